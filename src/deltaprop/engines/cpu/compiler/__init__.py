@@ -1,0 +1,1 @@
+"""From kernels, which are Python functions over vectors, to cached machine code."""

@@ -1,0 +1,51 @@
+"""Threads for compiled code that has released the GIL."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+
+
+def usable_cores(limit: int | None = None) -> int:
+    """`limit` if given. Otherwise the process's cores, or the fewer that joblib allows a worker."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    allowed = [os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS")]
+    return limit or max(1, min([cores, *(int(count) for count in allowed if count.isdigit())]))
+
+
+@cache
+def give_way_address() -> int:
+    if sys.platform == "win32":
+        function = ctypes.windll.kernel32.SwitchToThread
+    else:
+        function = ctypes.CDLL(None).sched_yield
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), "deltaprop")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of its parent's threads
+
+
+def together(work: Callable[[int], None], threads: int) -> None:
+    """Calls work(0) here and work(1), work(2), ... on other threads, or here if those are busy."""
+    if threads == 1:
+        return work(0)
+    helpers = []
+    try:
+        helpers += [_pool().submit(work, thread) for thread in range(1, threads)]
+        work(0)
+        for thread, helper in enumerate(helpers, 1):
+            if helper.cancel():
+                work(thread)
+            else:
+                helper.result()
+    except BaseException:
+        wait([helper for helper in helpers if not helper.cancel()])  # they still use the buffers
+        raise

@@ -1,0 +1,91 @@
+"""What an engine is given, and what it must do. Engines trust their callers to check the data."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from deltaprop.maths.dropout import Dropout
+from deltaprop.maths.losses import Loss
+from deltaprop.maths.primitives import Array
+from deltaprop.maths.rules import Rule
+from deltaprop.parameters import Parameters
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    x: Array  # two-dimensional, or a SciPy CSR matrix
+    y: Array  # a row of targets for each row of x or, if one-dimensional, class numbers
+    weights: Array | None = None  # factors on the rows' losses
+    counts: Array | None = None  # how many rows each counts as in a mean; one by default
+
+    def __len__(self) -> int:
+        return int(self.x.shape[0])
+
+
+class Steps(NamedTuple):
+    """Consecutive updates. Step i learns from the rows order[stops[i - 1] : stops[i]]."""
+
+    order: np.ndarray
+    stops: np.ndarray
+    factors: np.ndarray  # a row for each step, with the columns of FACTORS
+
+
+# `scale` turns a sum over rows into their mean; the others are arguments of `Rule.update`.
+FACTORS = ("scale", "pace", "l2", "shrink")
+
+
+@dataclass
+class Optimiser:
+    """An update rule and all that it has seen, so that a later fit can go on where one ended."""
+
+    rule: Rule
+    steps: int = 0
+    memory: list[list[Array]] = field(default_factory=list)  # [slot][array]; empty until needed
+
+    def suits(self, rule: Rule, parameters: Parameters) -> bool:
+        shapes = [array.shape for array in parameters.arrays]
+        return rule == self.rule and all([array.shape for array in slot] == shapes for slot in self.memory)
+
+
+class Stepper(Protocol):
+    """Takes steps on a working copy of the parameters."""
+
+    def load(self) -> None:
+        """Copies the parameters into the working copy."""
+
+    def take(self, rows: Rows, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+        """For each step: its rows' summed loss and, if l2 isn't zero, the squared weights before it."""
+
+    def arrays(self) -> list[Array]:
+        """The working copy, laid out like `Parameters.arrays`; valid until the next call."""
+
+    def finish(self) -> None:
+        """Brings the optimiser's memory up to date."""
+
+
+class Summer(Protocol):
+    """Sums over rows at the parameters' current values: all that a full-batch solver needs."""
+
+    def loss(self, rows: Rows) -> float: ...
+
+    def loss_and_gradient(self, rows: Rows) -> tuple[float, list[Array]]: ...
+
+
+class Engine(Protocol):
+    """`threads` is an upper limit, and None means every core that the process may use."""
+
+    def predict(self, parameters: Parameters, x: Array, threads: int | None) -> Array: ...
+
+    def Summer(self, parameters: Parameters, loss: Loss, threads: int | None) -> Summer: ...
+
+    def Stepper(
+        self,
+        parameters: Parameters,
+        loss: Loss,
+        optimiser: Optimiser,
+        dropout: Dropout,
+        batch: int,
+        sample: Array,  # inputs of the kind that it will get
+        threads: int | None,
+    ) -> Stepper: ...

@@ -1,0 +1,29 @@
+"""Errors that a user can mend. Each message names the cause and the remedy."""
+
+
+class DeltapropError(ValueError):
+    """Base of the errors below; the command line prints these without a traceback."""
+
+
+class SettingError(DeltapropError):
+    """An option is unknown, out of range, or at odds with another."""
+
+
+class DataError(DeltapropError):
+    """Data can't be read or used."""
+
+
+class ShapeError(DataError):
+    """Arrays don't fit each other or the network."""
+
+
+class NotFiniteError(DataError):
+    """Data holds NaN or infinity."""
+
+
+class DivergenceError(DeltapropError):
+    """The loss blew up during training."""
+
+
+class ModelFileError(DeltapropError):
+    """A file is not a model that this release can open."""

@@ -1,0 +1,46 @@
+"""Starting weights."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from deltaprop.settings import check_choice, check_number
+
+Random = np.random.Generator | np.random.RandomState
+Initialiser = Callable[[Random, int, int], tuple[np.ndarray, np.ndarray]]
+
+VARIANCES: dict[str, Callable[[int, int], float]] = {
+    "glorot": lambda inputs, outputs: 2 / (inputs + outputs),
+    "he": lambda inputs, outputs: 2 / inputs,
+    "lecun": lambda inputs, outputs: 1 / inputs,
+}
+INITIALISER_NAMES = (*VARIANCES, *(f"{name}_uniform" for name in VARIANCES), "zeros")
+
+
+def _normal(variance: Callable[[int, int], float]) -> Initialiser:
+    def draw(random: Random, inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
+        deviation = math.sqrt(variance(inputs, outputs))
+        return random.normal(0, deviation, (inputs, outputs)), np.zeros(outputs)
+
+    return draw
+
+
+def uniform(variance: Callable[[int, int], float], random_biases: bool = False) -> Initialiser:
+    def draw(random: Random, inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
+        bound = math.sqrt(3 * variance(inputs, outputs))
+        weights = random.uniform(-bound, bound, (inputs, outputs))
+        return weights, random.uniform(-bound, bound, outputs) if random_biases else np.zeros(outputs)
+
+    return draw
+
+
+def get_initialiser(init: str | float) -> Initialiser:
+    """`init` is a name, or the standard deviation of normally distributed weights."""
+    if not isinstance(init, str):
+        deviation = check_number("init", init)
+        return _normal(lambda inputs, outputs: deviation**2)
+    name, _, distribution = check_choice("init", init, INITIALISER_NAMES).partition("_")
+    if name == "zeros":
+        return get_initialiser(0)
+    return uniform(VARIANCES[name]) if distribution else _normal(VARIANCES[name])

@@ -1,0 +1,70 @@
+"""The operations that formulas are made of, besides arithmetic and comparisons.
+
+Each asks its argument which library it belongs to, so one formula runs on NumPy arrays, on any
+other Array API library, and on the `symbols` from which the compiled engine makes machine code.
+"""
+
+from typing import Any, TypeAlias
+
+Array: TypeAlias = Any
+
+
+def namespace(x: Array) -> Any:
+    if hasattr(x, "__array_namespace__"):
+        return x.__array_namespace__()
+    from array_api_compat import array_namespace
+
+    return array_namespace(x)
+
+
+def exp(x: Array) -> Array:
+    return namespace(x).exp(x)
+
+
+def log(x: Array) -> Array:
+    return namespace(x).log(x)
+
+
+def log1p(x: Array) -> Array:
+    return namespace(x).log1p(x)
+
+
+def tanh(x: Array) -> Array:
+    return namespace(x).tanh(x)
+
+
+def sqrt(x: Array) -> Array:
+    return namespace(x).sqrt(x)
+
+
+def sign(x: Array) -> Array:
+    return namespace(x).sign(x)
+
+
+def maximum(x: Array, floor: float) -> Array:
+    return where(x < floor, floor, x)  # NaN stays NaN
+
+
+def minimum(x: Array, ceiling: float) -> Array:
+    return where(x > ceiling, ceiling, x)
+
+
+def where(condition: Array, yes: Array | float, no: Array | float) -> Array:
+    return namespace(condition).where(condition, yes, no)
+
+
+def above_zero(x: Array) -> Array:
+    """1 where x is positive and 0 elsewhere, in the type of x."""
+    return namespace(x).astype(x > 0, x.dtype)
+
+
+def row_sum(x: Array) -> Array:
+    return namespace(x).sum(x, axis=-1, keepdims=True)
+
+
+def row_mean(x: Array) -> Array:
+    return namespace(x).mean(x, axis=-1, keepdims=True)
+
+
+def row_max(x: Array) -> Array:
+    return namespace(x).max(x, axis=-1, keepdims=True)

@@ -1,0 +1,43 @@
+"""Learning-rate schedules: the factor on the rate as `progress` goes from 0 to 1 over a fit."""
+
+from collections.abc import Callable
+
+from deltaprop.maths.primitives import Array, minimum, namespace, where
+from deltaprop.settings import check_choice
+
+Schedule = Callable[[Array], Array]
+
+
+def constant(progress: Array) -> Array:
+    return namespace(progress).ones_like(progress)
+
+
+def linear(progress: Array) -> Array:
+    return 1 - progress
+
+
+def cosine(progress: Array) -> Array:
+    xp = namespace(progress)
+    return (1 + xp.cos(xp.pi * progress)) / 2
+
+
+def exponential(progress: Array) -> Array:
+    return 0.01**progress
+
+
+def step(progress: Array) -> Array:
+    return where(progress < 0.5, 1.0, where(progress < 0.75, 0.1, 0.01))
+
+
+def one_cycle(progress: Array) -> Array:
+    """Up from a twenty-fifth over the first 15% of the steps, and straight down to zero."""
+    return minimum(0.04 + 0.96 * progress / 0.15, 1.0) * minimum((1 - progress) / 0.85, 1.0)
+
+
+SCHEDULES: dict[str, Schedule] = {
+    schedule.__name__: schedule for schedule in (constant, linear, cosine, exponential, step, one_cycle)
+}
+
+
+def get_schedule(schedule: str | Schedule) -> Schedule:
+    return schedule if callable(schedule) else SCHEDULES[check_choice("schedule", schedule, SCHEDULES)]
