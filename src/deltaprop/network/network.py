@@ -1,0 +1,290 @@
+"""`Network`: layers, a loss and gradient descent, with nothing chosen or scaled for you."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from deltaprop import engines
+from deltaprop.engines.interface import Optimiser, Rows
+from deltaprop.errors import DivergenceError, SettingError
+from deltaprop.maths.activations import Activation, get_activation
+from deltaprop.maths.initialisers import get_initialiser
+from deltaprop.maths.losses import get_loss
+from deltaprop.maths.rules import SOLVER_NAMES, Rule
+from deltaprop.maths.schedules import Schedule, get_schedule
+from deltaprop.network.inputs import as_inputs, as_row_weights, as_targets, classes_of
+from deltaprop.parameters import Parameters
+from deltaprop.settings import check_choice, check_count, check_number
+from deltaprop.training import choices, lbfgs
+from deltaprop.training.descent import Descent, descend
+from deltaprop.training.run import History, Run
+from deltaprop.training.sources import ArraySource, Source, select
+from deltaprop.training.stopping import Plateau
+
+LEAST_IMPROVEMENT = 1e-9  # so that a loss which has stuck counts as no better
+
+
+class Gradients(NamedTuple):
+    """Shaped like `Network.weights` and `Network.biases`."""
+
+    weights: list[np.ndarray]
+    biases: list[np.ndarray]
+
+
+class Network:
+    """A fully connected network. `sizes` runs from the inputs to the outputs: [784, 50, 10].
+
+    activation: for the hidden layers; or a list, for each hidden layer or for every layer.
+    output: the last layer's activation. By default the loss's usual one: identity for "squared".
+    loss: by default "categorical_cross_entropy" for softmax outputs, and otherwise "squared".
+    init: an initialiser's name, or the standard deviation of the weights. Biases start at zero.
+    seed: fixes the starting weights, the shuffling and the dropout.
+    threads: at most this many; by default as many cores as pay.
+    """
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activation: str | Activation | Sequence[str | Activation] = "sigmoid",
+        output: str | Activation | None = None,
+        loss: str | None = None,
+        *,
+        bias: bool = True,
+        init: str | float = "glorot",
+        label_smoothing: float = 0.0,
+        huber_delta: float = 1.0,
+        seed: int | None = None,
+        dtype: DTypeLike = "float32",
+        engine: str = "compiled",
+        threads: int | None = None,
+    ) -> None:
+        if np.ndim(sizes) != 1 or len(sizes) < 2:
+            raise SettingError(
+                f"sizes must list at least the inputs and the outputs, like [2, 4, 1], not {sizes!r}."
+            )
+        sizes = [check_count("Each layer's size", size) for size in sizes]
+        if isinstance(activation, list | tuple) and len(activation) == len(sizes) - 1 and output is None:
+            *activation, output = activation
+        last = None if output is None else get_activation(output)
+        named = last.name if last else ""
+        loss = loss or ("cross_entropy" if named == "softmax" else "squared")
+        exclusive = sizes[-1] > 1 and named in ("", "softmax", "identity")
+        self.loss_function = get_loss(loss, exclusive, label_smoothing, huber_delta)
+        activations = choices.choose_activations(
+            activation, last or self.loss_function.usual_output, len(sizes) - 2
+        )
+        choices.check_pairing(self.loss_function, activations[-1], sizes[-1])
+        self.dtype = np.dtype(check_choice("dtype", np.dtype(dtype).name, ("float32", "float64")))
+        self.engine = check_choice("engine", engine, engines.ENGINES)
+        self.threads = None if threads is None else check_count("threads", threads)
+        self.random = np.random.default_rng(None if seed is None else check_count("seed", seed, least=0))
+        self._parameters = Parameters.draw(
+            sizes, activations, get_initialiser(init), self.random, self.dtype, bias
+        )
+        self._optimiser: Optimiser | None = None
+        self.history = History()
+
+    def __repr__(self) -> str:
+        return f"Network({self.sizes}, activation={self.activations}, loss={self.loss_function.name!r})"
+
+    @property
+    def parameters(self) -> Parameters:
+        self._parameters.conform(self.dtype)
+        return self._parameters
+
+    @property
+    def sizes(self) -> list[int]:
+        return self.parameters.sizes
+
+    @property
+    def activations(self) -> list[str]:
+        return [activation.name for activation in self._parameters.activations]
+
+    @property
+    def weights(self) -> list[np.ndarray]:
+        """For each layer, an array of shape (inputs, outputs). Edit or replace them freely."""
+        return self._parameters.weights
+
+    @weights.setter
+    def weights(self, arrays: Sequence[ArrayLike]) -> None:
+        self._parameters.weights = [np.array(array, self.dtype) for array in arrays]
+
+    @property
+    def biases(self) -> list[np.ndarray]:
+        """For each layer, an array of shape (outputs,); an empty list with `bias=False`."""
+        return self._parameters.biases
+
+    @biases.setter
+    def biases(self, arrays: Sequence[ArrayLike]) -> None:
+        self._parameters.biases = [np.array(array, self.dtype) for array in arrays]
+
+    def forward(self, x: ArrayLike) -> np.ndarray:
+        """The outputs: a row for each row of x."""
+        parameters = self.parameters
+        rows, single = as_inputs(x, len(parameters.weights[0]), self.dtype)
+        outputs: np.ndarray = engines.predict(self.engine, parameters, rows, self.threads)
+        return outputs[0] if single else outputs
+
+    predict = forward
+
+    def classify(self, x: ArrayLike) -> np.ndarray:
+        """Each row's largest output or, with one output, whether it is nearer to 1 than to 0."""
+        outputs = self.forward(x)
+        are_logits = self.activations[-1] == "identity" and self.loss_function.usual_output == "sigmoid"
+        return classes_of(np.atleast_2d(outputs), 0 if are_logits else 0.5).reshape(outputs.shape[:-1])
+
+    def accuracy(self, x: ArrayLike, y: ArrayLike) -> float:
+        rows = self._rows(x, y)
+        return float(np.mean(self.classify(rows.x) == classes_of(rows.y)))
+
+    def loss(self, x: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Summed over the outputs and averaged over the rows."""
+        rows = self._rows(x, y, sample_weight)
+        return self._run().summer().loss(rows) / len(rows)
+
+    def gradients(self, x: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Gradients:
+        """The derivative of `loss` with respect to every weight and bias."""
+        rows = self._rows(x, y, sample_weight)
+        means = [total / len(rows) for total in self._run().summer().loss_and_gradient(rows)[1]]
+        return Gradients(means[: len(self.weights)], means[len(self.weights) :])
+
+    def fit(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        class_weight: str | Mapping[int, float] | None = None,
+        validation: tuple[ArrayLike, ArrayLike] | float | None = None,
+        shuffle: bool = True,
+        **options: Any,
+    ) -> History:
+        """Trains from the current weights. `options` are those of `fit_source`.
+
+        y: a row of targets for each row of x or, with several outputs, class numbers.
+        validation: a pair (x, y), or the fraction of the rows to set aside at random.
+        """
+        rows, chosen = self._rows(x, y, sample_weight, class_weight), None
+        if isinstance(validation, tuple | list) and len(validation) == 2:
+            held_out = self._rows(*validation)
+        elif validation is not None:
+            count = round(len(rows) * check_number("validation", validation, "(0, 1)"))
+            if not 0 < count < len(rows):
+                raise SettingError(
+                    f"validation={validation} can't split {len(rows)} rows in two: give a pair (x, y)."
+                )
+            aside, chosen = np.split(self.random.permutation(len(rows)), [count])
+            held_out = select(rows, aside)
+        source = ArraySource(rows, self.random.shuffle if shuffle else None, chosen)
+        return self.fit_source(source, validation=None if validation is None else held_out, **options)
+
+    def fit_source(
+        self,
+        source: Source,
+        *,
+        epochs: int | None = None,
+        steps: int | None = None,
+        batch: int | None = 32,
+        solver: str = "sgd",
+        rate: float | None = None,
+        schedule: str | Schedule = "constant",
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        betas: tuple[float, float] = (0.9, 0.999),
+        epsilon: float = 1e-8,
+        weight_decay: float | None = None,
+        l2: float = 0.0,
+        dropout: float | Sequence[float] = 0.0,
+        validation: Rows | None = None,
+        patience: int | None = None,
+        callbacks: Sequence[Callable[[Run], object]] = (),
+        on_progress: Callable[[float], object] | None = None,
+    ) -> History:
+        """Trains on a source of rows that are already checked.
+
+        epochs, steps: how long; 100 epochs by default. For "lbfgs", either counts iterations.
+        batch: rows in a step: 1 is online training, and None is full-batch.
+        solver: "sgd", "adam", "adamw" or "lbfgs".
+        rate: 0.1 for "sgd" and 0.001 for the Adams by default.
+        weight_decay: 0.01 for "adamw" and otherwise none by default.
+        l2: adds l2 / 2 times the sum of the squared weights to the loss.
+        patience: stop after this many epochs without a lower validation loss; restore the best weights.
+        callbacks: each is called with the `Run` after every epoch.
+        """
+        check_choice("solver", solver, SOLVER_NAMES)
+        if epochs is not None and steps is not None:
+            raise SettingError("Give epochs or steps, not both.")
+        if (momentum and solver != "sgd") or (nesterov and not momentum):
+            raise SettingError('momentum needs solver="sgd", and nesterov needs a momentum.')
+        if patience is not None and validation is None:
+            raise SettingError(
+                "patience needs rows to judge by: give validation=(x, y), or a fraction like 0.1."
+            )
+        if weight_decay is None:
+            weight_decay = 0.01 if solver == "adamw" else 0.0
+        plan = Descent(
+            self._optimiser_for(
+                choices.choose_rule(solver, momentum, nesterov, betas, epsilon, weight_decay)
+            ),
+            check_number("rate", (0.1 if solver == "sgd" else 0.001) if rate is None else rate, "(0, inf)"),
+            len(source) if batch is None else check_count("batch", batch),
+            choices.choose_dropout(dropout, len(self.weights) - 1, solver, self.random),
+            check_count("epochs", 100 if epochs is None else epochs),
+            None if steps is None else check_count("steps", steps),
+            get_schedule(schedule),
+            check_number("l2", l2),
+        )
+        plateau = Plateau()
+        if validation is not None:
+            patience = None if patience is None else check_count("patience", patience)
+            callbacks = [lambda run: self._validate(run, validation, plateau, patience), *callbacks]
+        self._parameters.conform(self.dtype, copy=True)  # arrays that the user assigned stay as they were
+        run = self._run(validation=validation, callbacks=callbacks, on_progress=on_progress)
+        self.history = run.history
+        self._optimiser = None if solver == "lbfgs" else plan.optimiser
+        try:
+            if solver == "lbfgs":
+                lbfgs.minimise(run, source.whole(), plan.steps or plan.epochs, plan.l2)
+            else:
+                descend(run, source, plan)
+        except DivergenceError:
+            self._optimiser = None  # its memory blew up too
+            raise
+        finally:
+            plateau.restore(run.parameters)
+        return self.history
+
+    def _validate(self, run: Run, rows: Rows, plateau: Plateau, patience: int | None) -> None:
+        if (
+            rows.y.ndim == 1
+            or self.activations[-1] == "softmax"
+            or (self.sizes[-1] == 1 and np.isin(rows.y, (0, 1)).all())
+        ):
+            run.history.validation_accuracy.append(self.accuracy(rows.x, rows.y))
+        if patience is not None:
+            plateau.see(run.history.validation_loss[-1], LEAST_IMPROVEMENT, run.parameters)
+            if plateau.waited >= patience:
+                run.stop("early stopping")
+
+    def _optimiser_for(self, rule: Rule) -> Optimiser:
+        """The last fit's optimiser goes on if it still fits, so that two short fits equal a long one."""
+        last = self._optimiser
+        return last if last is not None and last.suits(rule, self.parameters) else Optimiser(rule)
+
+    def _run(self, **options: Any) -> Run:
+        return Run(self.parameters, self.loss_function, self.engine, self.threads, **options)
+
+    def _rows(self, x: Any, y: Any, sample_weight: Any = None, class_weight: Any = None) -> Rows:
+        sizes = self.sizes
+        x, single = as_inputs(x, sizes[0], self.dtype)
+        y = as_targets(y, x.shape[0], single, sizes[-1], self.loss_function, self.dtype)
+        if sample_weight is None and class_weight is None:
+            return Rows(x, y)
+        weights = np.ones(len(y)) if sample_weight is None else as_row_weights(sample_weight, len(y))
+        if class_weight is not None:
+            factors = choices.class_factors(class_weight, range(max(2, sizes[-1])), classes_of(y))
+            weights = as_row_weights(weights * factors, len(y))
+        # Scaled over all rows, not by batch, where a batch of one would cancel its own weight.
+        return Rows(x, y, weights / weights.mean())

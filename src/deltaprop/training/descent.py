@@ -1,0 +1,108 @@
+"""The epoch loop for online, mini-batch and full-batch gradient descent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deltaprop.engines import get_engine
+from deltaprop.engines.interface import FACTORS, Optimiser, Stepper, Steps
+from deltaprop.maths.dropout import Dropout
+from deltaprop.maths.schedules import Schedule, constant
+from deltaprop.training.run import Run
+from deltaprop.training.sources import Chunk, Source
+
+BUNDLE_ROWS = 16_384  # unwatched epochs this short go to the engine together, to save Python's time
+
+
+@dataclass(frozen=True)
+class Descent:
+    optimiser: Optimiser
+    rate: float
+    batch: int
+    dropout: Dropout
+    epochs: int = 1
+    steps: int | None = None  # instead of epochs
+    schedule: Schedule = constant
+    l2: float = 0.0
+    l2_per_batch: bool = False  # scikit-learn's alpha, which is divided by the batch's size
+
+
+def descend(run: Run, source: Source, plan: Descent) -> None:
+    """Trains `run.parameters` in place. Divergence leaves them as they last were sound."""
+    batch = min(plan.batch, len(source))
+    stepper = get_engine(run.engine).Stepper(
+        run.parameters, run.loss, plan.optimiser, plan.dropout, batch, source.sample(), run.threads
+    )
+    loop = _Loop(run, source, plan, batch, stepper)
+    try:
+        while loop.done < loop.total and not run.history.stopped:
+            loop.advance()
+    except KeyboardInterrupt:
+        run.stop("interrupted")
+        if loop.ahead_of_parameters and all(np.isfinite(array).all() for array in stepper.arrays()):
+            run.parameters.assign(stepper.arrays())
+        raise
+    finally:
+        stepper.finish()
+
+
+class _Loop:
+    def __init__(self, run: Run, source: Source, plan: Descent, batch: int, stepper: Stepper) -> None:
+        self._run, self._source, self._plan, self._batch, self._stepper = run, source, plan, batch, stepper
+        self._steps_per_epoch = -(-len(source) // batch)
+        self.done, self.total = 0, plan.steps or plan.epochs * self._steps_per_epoch
+        self.ahead_of_parameters = False
+
+    def advance(self) -> None:
+        """One epoch, or a bundle of them."""
+        run, stepper = self._run, self._stepper
+        epochs_left = -(-(self.total - self.done) // self._steps_per_epoch)
+        epochs = 1 if run.is_watched else max(1, min(epochs_left, BUNDLE_ROWS // len(self._source)))
+        if run.callbacks or not self.done:  # a callback may have edited the weights
+            stepper.load()
+        self.ahead_of_parameters = True
+        records = []
+        for chunk in self._source.chunks(self._batch, epochs):
+            records.append(self._take(chunk))
+            if run.on_progress:
+                run.on_progress(self.done / self.total)
+            if self.done == self.total:
+                break
+        record = np.concatenate(records, axis=1)
+        starts = np.arange(0, record.shape[1], self._steps_per_epoch)
+        sizes, losses, penalties, _ = np.add.reduceat(record, starts, axis=1)
+        rates = record[3, np.minimum(starts + self._steps_per_epoch, record.shape[1]) - 1]
+        mean_losses = (losses / sizes).tolist()
+        run.check(mean_losses, stepper.arrays())
+        run.parameters.assign(stepper.arrays())
+        self.ahead_of_parameters = False
+        run.end_epochs(mean_losses, (penalties / sizes).tolist(), rates.tolist())
+
+    @np.errstate(over="ignore", invalid="ignore")  # `Run.check` reports divergence
+    def _take(self, chunk: Chunk) -> np.ndarray:
+        """A column for each step: its rows, its loss and its penalty times those rows, and its rate."""
+        plan, optimiser = self._plan, self._plan.optimiser
+        stops = chunk.stops[: self.total - self.done]
+        sizes = stops.astype(np.float64)
+        sizes[1:] -= stops[:-1]
+        counts = sizes
+        if chunk.rows.counts is not None:
+            starts = np.concatenate([[0], stops[:-1]])
+            counts = np.add.reduceat(chunk.rows.counts[chunk.order[: stops[-1]]], starts, dtype=np.float64)
+            counts[counts == 0] = np.inf  # a batch of weightless rows teaches nothing
+        offsets = np.arange(len(stops), dtype=np.float64)
+        rates = plan.rate * self._run.rate_factor * plan.schedule((self.done + offsets) / self.total)
+
+        factors = np.empty((len(stops), len(FACTORS)))
+        scale, pace, l2, shrink = factors.T
+        scale[:] = 1 / counts
+        pace[:] = optimiser.rule.pace(rates, optimiser.steps + 1 + offsets)
+        l2[:] = plan.l2 * scale if plan.l2_per_batch else plan.l2
+        shrink[:] = rates * optimiser.rule.weight_decay
+
+        losses, squares = self._stepper.take(chunk.rows, Steps(chunk.order, stops, factors))
+        self.done += len(stops)
+        record = np.empty((4, len(stops)))
+        record[0], record[1], record[3] = sizes, losses * scale * sizes, rates
+        record[2] = squares * l2 * sizes / 2 if plan.l2 else 0
+        return record

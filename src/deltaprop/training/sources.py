@@ -1,0 +1,72 @@
+"""Where the training loop gets its rows."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from deltaprop.engines.interface import Rows
+from deltaprop.maths.primitives import Array
+
+
+class Chunk(NamedTuple):
+    """Whole batches: batch i is the rows order[stops[i - 1] : stops[i]]."""
+
+    rows: Rows
+    order: np.ndarray
+    stops: np.ndarray
+
+
+class Source(Protocol):
+    def __len__(self) -> int:
+        """Rows in an epoch."""
+
+    def sample(self) -> Array:
+        """Inputs of the kind that the chunks hold."""
+
+    def chunks(self, batch: int, epochs: int) -> Iterator[Chunk]:
+        """The next epochs. A chunk need only stay valid until the following one is asked for."""
+
+    def whole(self) -> Rows:
+        """Every row, unchanged, for a full-batch solver."""
+
+
+def batch_stops(count: int, batch: int) -> np.ndarray:
+    return np.minimum(np.arange(batch, count + batch, batch, dtype=np.int64), count)
+
+
+def select(rows: Rows, chosen: np.ndarray) -> Rows:
+    return Rows(
+        *(None if part is None else part[chosen] for part in (rows.x, rows.y, rows.weights, rows.counts))
+    )
+
+
+class ArraySource:
+    """Rows in memory, or the `chosen` ones among them. `shuffle` permutes an array in place."""
+
+    def __init__(
+        self, rows: Rows, shuffle: Callable[[np.ndarray], None] | None, chosen: np.ndarray | None = None
+    ) -> None:
+        self._rows, self._shuffle, self._chosen = rows, shuffle, chosen
+        self._order = np.arange(len(rows), dtype=np.int64) if chosen is None else chosen.astype(np.int64)
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def sample(self) -> Array:
+        return self._rows.x
+
+    def chunks(self, batch: int, epochs: int) -> Iterator[Chunk]:
+        count = len(self)
+        orders = np.empty((epochs, count), np.int64)
+        if self._shuffle is None or batch >= count:  # one batch is the same in any order
+            orders[:] = self._order
+        else:
+            for order in orders:
+                self._shuffle(self._order)
+                order[:] = self._order
+        stops = np.add.outer(np.arange(0, epochs * count, count), batch_stops(count, batch))
+        yield Chunk(self._rows, orders.ravel(), stops.ravel())
+
+    def whole(self) -> Rows:
+        return self._rows if self._chosen is None else select(self._rows, self._chosen)
