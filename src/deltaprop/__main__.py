@@ -1,0 +1,5 @@
+import sys
+
+from deltaprop.cli import main
+
+sys.exit(main())

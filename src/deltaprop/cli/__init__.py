@@ -1,0 +1,45 @@
+"""The `deltaprop` command. NumPy and everything heavier load only once a command needs them."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from deltaprop.cli.parser import build_parser
+from deltaprop.errors import DeltapropError
+
+INTERRUPTED = 130
+CLOSED_PIPE = 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console can't show must not end the run
+        sys.stdout.reconfigure(errors="backslashreplace")
+    parser = build_parser()
+    options = vars(parser.parse_args(arguments))
+    command = options.pop("command")
+    if command is None:
+        parser.print_help()
+        return 0
+    try:
+        from deltaprop.cli import commands
+
+        getattr(commands, command)(**options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else Python complains at exit
+        return CLOSED_PIPE
+    except DeltapropError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename or 'A file'} can't be used: {error.strerror or error}.")
+    except MemoryError:
+        return _fail("There isn't enough memory: use less data, smaller layers or a smaller batch.")
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"deltaprop: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,137 @@
+"""Anything that users name as data: "mnist", a file, a folder, or arrays."""
+
+import math
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deltaprop.data.folders import Part, holds_idx, part_of, parts_in
+from deltaprop.data.idx import read_idx
+from deltaprop.data.pixel_csv import read_pixel_csv
+from deltaprop.data.samples import MNIST_SHAPE, Samples, whole_if_possible
+from deltaprop.errors import DataError, NotFiniteError, ShapeError
+from deltaprop.network.inputs import as_numbers
+
+MNIST = Path(__file__).parent / "mnist"
+Target = str | int | None
+
+
+class Dataset(NamedTuple):
+    """What the data lacks, labels or a test part, is None."""
+
+    x: np.ndarray
+    y: np.ndarray | None
+    x_test: np.ndarray | None
+    y_test: np.ndarray | None
+
+
+def load_data(data: Any, target: Target = None, *, flat: bool = False, scale: bool = False) -> Dataset:
+    """Plain arrays from "mnist", an IDX file, a CSV file of images, or a folder of either.
+
+    Values and shapes are as stored: MNIST is (60000, 28, 28) bytes.
+    target: the label column of a CSV file, by name or position, if it isn't found by itself.
+    flat: make each sample one row, as `Network` and the estimators want it.
+    scale: give float32, with the training values brought into 0..1.
+    """
+    training, test = read_dataset(data, target)
+    low, high = value_range(training.x) if scale else (0, 1)
+
+    def arrange(x: np.ndarray) -> np.ndarray:
+        return (rescale(x, low, high) if scale else x).reshape((len(x), -1) if flat else x.shape)
+
+    return Dataset(
+        arrange(training.x), training.y, *((None, None) if test is None else (arrange(test.x), test.y))
+    )
+
+
+def value_range(x: np.ndarray) -> tuple[float, float]:
+    """The scale that pixels were saved on: 0..1 or 0..255 if they fit it, even when all are dim."""
+    low, high = float(x.min()), float(x.max())
+    if low >= 0 and (high <= 1 or 64 <= high <= 255):
+        return 0, 1 if high <= 1 else 255
+    return low, high if high > low else low + 1
+
+
+def rescale(x: np.ndarray, low: float, high: float) -> np.ndarray:
+    scaled: np.ndarray = np.subtract(x, low, dtype=np.float32)
+    scaled /= high - low
+    return scaled
+
+
+def read_dataset(data: Any, target: Target = None) -> tuple[Samples, Samples | None]:
+    """The training samples, and the test samples if the data has both."""
+    if not isinstance(data, str | os.PathLike):
+        return _from_arrays(data), None
+    parts = [part for part in _locate(data) if part is not None]
+    first, *rest = (_read(part, target) for part in parts)
+    return first, rest[0] if rest else None
+
+
+def read_part(data: Any, target: Target = None, test: bool = True) -> Samples:
+    """The data's test part or training part; if it lacks that one, the other."""
+    if not isinstance(data, str | os.PathLike):
+        return _from_arrays(data)
+    parts = [part for part in _locate(data) if part is not None]
+    return _read(parts[-1 if test else 0], target)
+
+
+def input_files(data: Any) -> list[Path]:
+    """Every file that belongs to the data, whether or not a command reads it."""
+    parts = _locate(data) if isinstance(data, str | os.PathLike) else ()
+    return [path for part in parts for path in part or () if path is not None]
+
+
+def is_built_in(data: Any) -> bool:
+    return isinstance(data, str) and data.lower() == "mnist"
+
+
+def _locate(data: str | os.PathLike[str]) -> tuple[Part | None, Part | None]:
+    path = MNIST if is_built_in(data) else Path(data).expanduser()
+    if path.is_dir():
+        return parts_in(path)
+    if not path.is_file():
+        raise DataError(
+            f'There is no file or folder {path}: check the path, or use "mnist" for the built-in digits.'
+        )
+    return part_of(path) if holds_idx(path) else Part(path), None
+
+
+def _read(part: Part, target: Target) -> Samples:
+    if not holds_idx(part.samples):
+        return read_pixel_csv(part.samples, target)
+    x = read_idx(part.samples)
+    y = None if part.labels is None else read_idx(part.labels)
+    return _checked(x, y, str(part.samples), str(part.labels))
+
+
+def _from_arrays(data: Any) -> Samples:
+    if isinstance(data, Samples):
+        return data
+    x, y = (
+        data[:2]
+        if isinstance(data, Dataset) or (isinstance(data, tuple) and len(data) == 2)
+        else (data, None)
+    )
+    return _checked(x, None if y is None else np.asarray(y), "x", "y")
+
+
+def _checked(x: Any, y: np.ndarray | None, x_name: str, y_name: str) -> Samples:
+    x = as_numbers(x_name, x, np.float32)
+    if not x.size or not x.ndim:
+        raise DataError(f"{x_name} holds no samples: give at least one.")
+    if x.shape[1:] in ((math.prod(MNIST_SHAPE),), (*MNIST_SHAPE, 1), (1, *MNIST_SHAPE)):
+        x = x.reshape(-1, *MNIST_SHAPE)
+    if y is not None:
+        if y.shape[:1] != x.shape[:1]:
+            raise ShapeError(
+                f"{x_name} has {len(x):,} samples but {y_name} has {y.size:,} labels: give a matching pair."
+            )
+        y = np.array(y.tolist()) if y.dtype == object else y
+        if y.dtype == object or (y.dtype.kind == "f" and not np.isfinite(y).all()):
+            raise NotFiniteError(
+                f"{y_name} has missing labels (NaN or None): fill them in, or drop those samples."
+            )
+        y = whole_if_possible(y[:, 0] if y.shape[1:] == (1,) else y)
+    return Samples(x, y, x_name)

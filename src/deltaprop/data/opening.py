@@ -1,0 +1,52 @@
+"""Opening a file by what it holds, whatever its name says."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import cast
+
+from deltaprop.errors import DataError
+
+MAX_BYTES = 8 * 2**30  # of one file's values, once unpacked
+_GZIP = b"\x1f\x8b"
+_ARCHIVES = (b"PK\x03\x04", b"Rar!", b"7z\xbc\xaf", b"BZh", b"\xfd7zXZ")
+_PAGES = (b"<!doctype", b"<html", b"<?xml", b"<head", b"<!--", b"<body", b"<script", b"<meta")
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[io.BufferedReader]:
+    """The file's bytes, without gzip around them. Some servers wrap a .gz file a second time."""
+    try:
+        with ExitStack() as stack:
+            stream = stack.enter_context(path.open("rb"))
+            for _ in range(2):
+                if stream.peek(2).startswith(_GZIP):
+                    stream = cast(io.BufferedReader, stack.enter_context(gzip.GzipFile(fileobj=stream)))
+            _refuse_impostors(path, stream.peek(512)[:512])
+            yield stream
+    except EOFError:
+        raise truncated(path, "its gzip stream ends early") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise DataError(f"{path} is a damaged gzip file ({error}): download or copy it again.") from None
+
+
+def truncated(path: Path, evidence: str) -> DataError:
+    return DataError(f"{path} is truncated ({evidence}): download or copy it again.")
+
+
+def _refuse_impostors(path: Path, start: bytes) -> None:
+    if not start:
+        raise DataError(f"{path} is empty: download or copy it again.")
+    if start.lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith(_PAGES):
+        raise DataError(
+            f"{path} is an HTML page, not data: the download failed, so fetch the file itself again."
+        )
+    if start.startswith(b"version https://git-lfs"):
+        raise DataError(f"{path} is a Git LFS pointer, not data: run 'git lfs pull' to fetch the file.")
+    if start.startswith(_ARCHIVES) or start[257:262] == b"ustar":
+        raise DataError(
+            f"{path} is an archive or a workbook: unpack it and give the folder, or save it as CSV."
+        )

@@ -1,0 +1,42 @@
+"""Samples as they were stored, and where they came from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deltaprop.errors import DataError
+
+MNIST_SHAPE = (28, 28)
+
+
+@dataclass(frozen=True)
+class Samples:
+    x: np.ndarray
+    y: np.ndarray | None
+    name: str
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @property
+    def labels(self) -> np.ndarray:
+        if self.y is None:
+            raise DataError(
+                f"There are no labels in {self.name}, so it can only be predicted: "
+                "give data with a label column, or IDX images with their labels file beside them."
+            )
+        return self.y
+
+    def select(self, chosen: np.ndarray) -> "Samples":
+        return Samples(self.x[chosen], None if self.y is None else self.y[chosen], self.name)
+
+
+def whole_if_possible(labels: np.ndarray) -> np.ndarray:
+    """Labels stored as 3.0 are the class 3."""
+    if (
+        labels.dtype.kind in "iuf"
+        and (np.abs(labels.astype(np.float64)) < 2**53).all()
+        and (labels % 1 == 0).all()
+    ):
+        return labels.astype(np.int64)
+    return labels

@@ -1,0 +1,78 @@
+"""Writing files so that nothing is lost: whole or not at all, and never over an input."""
+
+import os
+import secrets
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+from typing import TypeAlias
+
+from deltaprop.errors import SettingError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def check_output(path: PathLike, inputs: Iterable[Path] = ()) -> Path:
+    """Call this before the work, so that a bad path doesn't cost it."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise SettingError(f"{path} is a folder: name a file to write.")
+    if path.exists() and any(path.samefile(each) for each in inputs):
+        raise SettingError(f"{path} is an input of this command: choose another name for the output.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise SettingError(f"{path} is read-only: choose another name for the output.")
+    if not _is_stream(path):
+        check_folder(path.resolve().parent)
+    return path
+
+
+def check_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        raise SettingError(f"The folder {folder} doesn't exist: create it, or choose another output.")
+    if not os.access(folder, os.W_OK):
+        raise SettingError(f"The folder {folder} is read-only: choose another place for the output.")
+
+
+def write(path: PathLike, content: bytes, replace: bool = True) -> Path:
+    """Writes atomically, and returns the path. Without `replace`, a taken name gets a number."""
+    path = Path(path).expanduser()
+    if _is_stream(path):
+        path.write_bytes(content)
+        return path
+    draft = path.resolve().with_name(f".deltaprop-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if not replace:
+            path = _claim_free_name(path)
+        elif path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path.resolve())  # through a link, not over it
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+    return path
+
+
+def stem_of(data: object) -> str:
+    """What to name an output after."""
+    named = isinstance(data, str | os.PathLike)
+    return (Path(os.path.abspath(str(data))).name.split(".")[0] if named else "") or "data"  # noqa: PTH100
+
+
+def _is_stream(path: Path) -> bool:
+    return path.is_char_device() or path.is_fifo()
+
+
+def _claim_free_name(path: Path) -> Path:
+    for number in count(1):
+        candidate = path if number == 1 else path.with_stem(f"{path.stem}-{number}")
+        try:
+            candidate.touch(exist_ok=False)  # atomic, so two runs can't take the same name
+        except FileExistsError:
+            continue
+        break
+    return candidate

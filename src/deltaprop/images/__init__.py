@@ -1,0 +1,1 @@
+"""Straightening, distorting and drawing small pictures."""

@@ -1,0 +1,80 @@
+"""Handwritten characters, made comparable: bright on black, centred and upright."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from deltaprop.engines.cpu.team import together, usable_cores
+from deltaprop.images.kernels import compiled_measure, compiled_resample
+
+PICTURES_PER_THREAD = 256
+POSE_NUMBERS = 5
+
+
+class Warps(NamedTuple):
+    """Where each pixel of a picture is taken from: an affine map of its place, plus ripples."""
+
+    affines: np.ndarray  # a row (xx, xy, x0, yx, yy, y0) for each picture
+    ripples: np.ndarray  # a bank of smooth fields, each with a shift for every pixel
+    picks: np.ndarray  # for each picture, which ripple moves x and which y
+
+    @classmethod
+    def none(cls, count: int, pixels: int) -> "Warps":
+        identity = np.array([1, 0, 0, 0, 1, 0], np.float32)
+        return cls(
+            np.tile(identity, (count, 1)), np.zeros((1, pixels), np.float32), np.zeros((count, 2), np.int64)
+        )
+
+
+def _as_bytes(images: np.ndarray) -> np.ndarray:
+    if images.dtype == np.uint8:
+        return np.ascontiguousarray(images)
+    result = np.empty(images.shape, np.uint8)
+    for start in range(0, len(images), PICTURES_PER_THREAD):
+        part = images[start : start + PICTURES_PER_THREAD].astype(np.float32)
+        part -= part.min(axis=(1, 2), keepdims=True)
+        part /= np.maximum(part.max(axis=(1, 2), keepdims=True), np.finfo(np.float32).tiny)
+        result[start : start + len(part)] = part * 255 + 0.5
+    return result
+
+
+def _in_shares(count: int, work: Callable[[slice], None]) -> None:
+    threads = max(1, min(usable_cores(), count // PICTURES_PER_THREAD))
+    together(lambda share: work(slice(count * share // threads, count * (share + 1) // threads)), threads)
+
+
+class Glyphs:
+    """Pictures of shape (count, height, width), on any scale, dark on light or light on dark."""
+
+    def __init__(self, images: np.ndarray) -> None:
+        self._images = _as_bytes(images)
+        self._poses = np.zeros((len(images), POSE_NUMBERS), np.float32)
+        measure = compiled_measure()
+        _in_shares(len(images), lambda part: measure(self._images[part], self._poses[part]))
+        y, x = np.indices(images.shape[1:], np.float32).reshape(2, -1)
+        self._grid = np.stack([x - x.mean(), y - y.mean()])
+
+    def render(
+        self, chosen: np.ndarray, warps: Warps | None = None, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """A row of pixels from 0 to 1 for each chosen picture."""
+        count, pixels = len(chosen), self._grid.shape[1]
+        affines, ripples, picks = warps or Warps.none(count, pixels)
+        result = np.empty((count, pixels), np.float32) if out is None else out[:count]
+        resample, chosen = compiled_resample(), np.ascontiguousarray(chosen, np.int64)
+
+        def work(part: slice) -> None:
+            resample(
+                self._images,
+                self._poses,
+                chosen[part],
+                affines[part],
+                ripples,
+                picks[part],
+                self._grid,
+                result[part],
+            )
+
+        _in_shares(count, work)
+        return result

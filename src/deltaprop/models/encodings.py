@@ -1,0 +1,99 @@
+"""From samples as users have them to the rows that a network takes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from deltaprop.data.loading import rescale, value_range
+from deltaprop.errors import DataError, ShapeError
+
+Encoder = Callable[[np.ndarray], np.ndarray]  # from samples' positions to their rows
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Samples as they are, flattened. A subclass's fields are what the model file stores."""
+
+    kind: ClassVar[str] = "raw"
+    shape: tuple[int, ...]  # of one sample
+
+    def shaped(self, x: np.ndarray) -> np.ndarray:
+        """A stack of samples, from flattened ones or a single one too."""
+        size = math.prod(self.shape)
+        if x.shape[1:] == self.shape or (x.ndim > 1 and x.shape[1:] == (size,)):
+            return x.reshape(-1, *self.shape)
+        if x.shape in (self.shape, (size,)):
+            return x.reshape(1, *self.shape)
+        if math.prod(x.shape[1:]) == size and (len(self.shape) == 1 or 1 in x.shape[1:]):
+            return x.reshape(-1, *self.shape)
+        raise ShapeError(
+            f"The model takes samples of shape {self.shape}, but the data has shape {x.shape}: "
+            "give samples like those that it was trained on."
+        )
+
+    def encoder(self, x: np.ndarray) -> Encoder:
+        return lambda chosen: x[chosen].reshape(len(chosen), -1)
+
+
+@dataclass(frozen=True)
+class Standardised(Encoding):
+    """Each number less its training mean, over its training deviation."""
+
+    kind = "standardised"
+    means: tuple[float, ...]
+    deviations: tuple[float, ...]
+
+    @classmethod
+    def learn(cls, x: np.ndarray) -> "Standardised":
+        rows = x.reshape(len(x), -1)
+        deviations = np.where(rows.max(axis=0) > rows.min(axis=0), rows.std(axis=0, dtype=np.float64), 1)
+        return cls(
+            x.shape[1:], tuple(rows.mean(axis=0, dtype=np.float64).tolist()), tuple(deviations.tolist())
+        )
+
+    def encoder(self, x: np.ndarray) -> Encoder:
+        flat, means, deviations = super().encoder(x), np.array(self.means), np.array(self.deviations)
+        return lambda chosen: ((flat(chosen) - means) / deviations).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Pixels(Encoding):
+    """Brightness brought from `low`..`high` into 0..1. Data on 0..1 and on 0..255 are interchangeable."""
+
+    kind = "pixels"
+    low: float
+    high: float
+
+    def encoder(self, x: np.ndarray) -> Encoder:
+        flat, (low, high) = super().encoder(x), self._scale_of(x)
+        return lambda chosen: rescale(flat(chosen), low, high)
+
+    def _scale_of(self, x: np.ndarray) -> tuple[float, float]:
+        usual, given = ((0, 1), (0, 255)), value_range(x)
+        if (self.low, self.high) in usual and given in usual and (x.dtype.kind == "f" or given[1] > 1):
+            return given
+        span, least, most = self.high - self.low, float(x.min()), float(x.max())
+        if least < self.low - span or most > self.high + span:
+            raise DataError(
+                f"These pixels run from {least:g} to {most:g}, but the model was trained on "
+                f"{self.low:g} to {self.high:g}: put them on that scale."
+            )
+        return self.low, self.high
+
+
+@dataclass(frozen=True)
+class Handwriting(Encoding):
+    """Each picture bright on black from 0 to 1, centred and deskewed."""
+
+    kind = "handwriting"
+
+    def encoder(self, x: np.ndarray) -> Encoder:
+        from deltaprop.images.glyphs import Glyphs
+
+        return Glyphs(x).render
+
+
+ENCODINGS = {encoding.kind: encoding for encoding in (Encoding, Standardised, Pixels, Handwriting)}

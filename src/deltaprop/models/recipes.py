@@ -1,0 +1,70 @@
+"""How to train on given data. The choices follow what the samples look like, never their name."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from deltaprop.data.loading import value_range
+from deltaprop.images.strokes import is_handwriting
+from deltaprop.maths.rules import SOLVER_NAMES
+from deltaprop.models.encodings import Encoding, Handwriting, Pixels, Standardised
+from deltaprop.settings import check_choice, check_count
+
+LEAST_STEPS = 2500  # a small data set gets more epochs, up to the most
+MOST_EPOCHS = 300
+LBFGS_ITERATIONS = 200
+
+
+@dataclass(frozen=True)
+class Recipe:
+    hidden: tuple[int, ...]
+    epochs: int
+    batch: int
+    rate: float
+    weight_decay: float
+    dropout: float = 0.0
+    distortion: float = 0.0
+    activation: str = "relu"
+    loss: str = "cross_entropy"
+    label_smoothing: float = 0.05
+    solver: str = "adamw"
+    schedule: str = "one_cycle"
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "hidden": list(self.hidden)}
+
+
+# Chosen on rows held out from the training parts of MNIST and Fashion-MNIST.
+DISTORTED = Recipe((256, 128), epochs=20, batch=256, rate=0.005, weight_decay=0.05, distortion=1.0)
+UNDISTORTED = Recipe((512, 256), epochs=20, batch=256, rate=0.002, weight_decay=0.1, dropout=0.1)
+
+
+def choose_encoding(x: np.ndarray, classes: np.ndarray, plain: bool) -> Encoding:
+    if x.ndim < 3:
+        return Standardised.learn(x)
+    if not plain and is_handwriting(x, classes):
+        return Handwriting(x.shape[1:])
+    return Pixels(x.shape[1:], *value_range(x))
+
+
+def choose_recipe(encoding: Encoding, rows: int, plain: bool, given: dict[str, Any]) -> Recipe:
+    """`given` holds the fields that the user set; those that depend on them follow."""
+    solver = check_choice("solver", given.get("solver", Recipe.solver), SOLVER_NAMES)
+    usual = DISTORTED if isinstance(encoding, Handwriting) and not plain else UNDISTORTED
+    batch = min(rows, check_count("batch", given.get("batch", min(usual.batch, max(32, rows // 64)))))
+    epochs = min(MOST_EPOCHS, max(usual.epochs, math.ceil(LEAST_STEPS * batch / rows)))
+    rate = (
+        0.03 * math.sqrt(min(batch, 128))
+        if solver == "sgd"
+        else usual.rate * math.sqrt(min(1, batch / usual.batch))
+    )
+    recipe = replace(usual, batch=batch, epochs=epochs, rate=float(f"{rate:.2g}"))
+    if solver != "adamw":
+        recipe = replace(recipe, weight_decay=0.0)
+    if solver == "lbfgs":
+        recipe = replace(recipe, batch=rows, epochs=LBFGS_ITERATIONS, dropout=0.0, distortion=0.0)
+    if "cross_entropy" not in given.get("loss", recipe.loss):
+        recipe = replace(recipe, label_smoothing=0.0)
+    return replace(recipe, **given)

@@ -1,0 +1,50 @@
+"""Training rows that are encoded, and perhaps distorted, a chunk at a time."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from deltaprop.engines.interface import Rows
+from deltaprop.models.encodings import Encoder, Encoding
+from deltaprop.training.sources import Chunk, batch_stops
+
+CHUNK_CELLS = 2**21  # about; a chunk that stays in the last cache is read back quickly
+
+
+def chunk_rows(encoding: Encoding) -> int:
+    return max(1, CHUNK_CELLS // math.prod(encoding.shape))
+
+
+def _distorter(x: np.ndarray, strength: float, random: np.random.Generator) -> tuple[Encoder, Encoder]:
+    from deltaprop.images.distortion import Distortion
+    from deltaprop.images.glyphs import Glyphs
+
+    glyphs, distortion = Glyphs(x), Distortion(x.shape[1:], strength, random)
+    return glyphs.render, lambda chosen: glyphs.render(chosen, distortion.draw(len(chosen)))
+
+
+class EncodedSource:
+    def __init__(
+        self, x: np.ndarray, y: np.ndarray, encoding: Encoding, distortion: float, random: np.random.Generator
+    ) -> None:
+        self._y, self._random, self._rows = y, random, chunk_rows(encoding)
+        self._encode, self._vary = (
+            _distorter(x, distortion, random) if distortion else [encoding.encoder(x)] * 2
+        )
+
+    def __len__(self) -> int:
+        return len(self._y)
+
+    def sample(self) -> np.ndarray:
+        return self._encode(np.arange(0, len(self), max(1, len(self) // 32)))
+
+    def chunks(self, batch: int, epochs: int) -> Iterator[Chunk]:
+        rows = max(1, self._rows // batch) * batch
+        for _ in range(epochs):
+            for chosen in np.split(self._random.permutation(len(self)), range(rows, len(self), rows)):
+                order = np.arange(len(chosen), dtype=np.int64)
+                yield Chunk(Rows(self._vary(chosen), self._y[chosen]), order, batch_stops(len(chosen), batch))
+
+    def whole(self) -> Rows:
+        return Rows(self._encode(np.arange(len(self))), self._y)

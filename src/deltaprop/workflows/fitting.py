@@ -1,0 +1,155 @@
+"""Fitting a model to samples, and scoring it on others that it never saw."""
+
+import copy
+import math
+import zlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from deltaprop.data import Samples
+from deltaprop.errors import DataError, DivergenceError, SettingError
+from deltaprop.models import Model
+from deltaprop.models.encodings import Encoding
+from deltaprop.models.recipes import Recipe, choose_encoding, choose_recipe
+from deltaprop.models.sources import EncodedSource
+from deltaprop.network import Network
+from deltaprop.training.run import Run
+from deltaprop.workflows.reporting import Reporter
+
+HELD_OUT = 0.1  # of the samples, when there is no test part
+FEWEST_TO_SCORE = 50
+RUNAWAY_LOSS = 30  # times the root of the number of classes, which is about the loss of guessing
+
+
+def find_classes(training: Samples, earlier: Model | None) -> np.ndarray:
+    labels = training.labels
+    if labels.ndim != 1 or labels.dtype.kind not in "biuU":
+        raise DataError(
+            f"The labels of {training.name} must be one whole number or name for each sample: "
+            "to predict quantities, use deltaprop.MLPRegressor."
+        )
+    classes = np.unique(labels)
+    if earlier is not None:
+        if (
+            earlier.classes is None
+            or len(earlier.networks) > 1
+            or not np.isin(classes, earlier.classes).all()
+        ):
+            raise DataError("The data has classes that the earlier model lacks: train a new model instead.")
+        return earlier.classes
+    if len(classes) < 2:
+        raise DataError(
+            f"Every sample in {training.name} has the label {classes[0]}: give at least two classes."
+        )
+    if len(classes) > max(100, len(labels) // 2):
+        raise DataError(
+            f"{training.name} has {len(classes):,} different labels among {len(labels):,} samples, "
+            "so they aren't classes: name the label column with --target."
+        )
+    return classes
+
+
+def _hold_out(samples: Samples, seed: int) -> tuple[Samples, Samples] | None:
+    """Splits by a hash of the values, so that identical samples stay on one side."""
+    hashes = np.array([zlib.crc32(sample.tobytes()) for sample in samples.x])
+    distinct = np.random.default_rng(seed).permutation(np.unique(hashes))
+    if len(distinct) < FEWEST_TO_SCORE:
+        return None
+    aside = np.isin(hashes, distinct[: round(HELD_OUT * len(distinct))])
+    return samples.select(~aside), samples.select(aside)
+
+
+@dataclass
+class Job:
+    classes: np.ndarray
+    given: dict[str, Any]
+    plain: bool
+    seed: int
+    earlier: Model | None
+    reporter: Reporter
+    model: Model | None = None  # the best so far, which is what an interruption keeps
+
+    def run(self, training: Samples, testing: Samples | None) -> None:
+        if testing is not None:
+            testing.labels  # noqa: B018 (raises now, not after training)
+            self._fit(training, testing).scores["scored_on"] = "test"
+            return
+        # An earlier model may have seen any of these samples, so none of them can score it.
+        split = None if self.earlier is not None else _hold_out(training, self.seed)
+        scores: dict[str, Any] = {"accuracy": None, "scored_on": None}
+        if split is not None:
+            self.reporter.say(
+                f"No test data: scoring on {len(split[1]):,} held-out samples, then training on all."
+            )
+            scores = {**self._fit(*split).scores, "scored_on": "held-out"}
+        self._fit(training, None).scores = scores
+
+    def _fit(self, training: Samples, testing: Samples | None) -> Model:
+        order = np.argsort(self.classes)
+        numbers = order[np.searchsorted(self.classes, training.labels, sorter=order)]
+        encoding = self.earlier.encoding if self.earlier else choose_encoding(training.x, numbers, self.plain)
+        x = encoding.shaped(training.x)
+        if testing is not None:
+            encoding.shaped(testing.x)
+        recipe, network = self._start(encoding, len(x))
+        facts = {**recipe.as_dict(), "encoding": encoding.kind, "seed": self.seed}
+        model = Model(network, encoding, self.classes, facts)
+        self.reporter.recipe(network, recipe, encoding, self.seed)
+        targets = numbers if network.sizes[-1] > 1 else numbers[:, None].astype(network.dtype)
+        source = EncodedSource(x, targets, encoding, recipe.distortion, network.random)
+        self.model = self.model or model
+        with self.reporter.progress(recipe.epochs) as bar:
+            network.fit_source(
+                source,
+                **{
+                    name: getattr(recipe, name)
+                    for name in ("epochs", "batch", "solver", "rate", "schedule", "dropout", "weight_decay")
+                },
+                callbacks=[self._check_runaway, bar.end_epoch],
+                on_progress=bar.advance,
+            )
+        self.model = model
+        if testing is not None:
+            model.scores = model.evaluate(testing)
+        return model
+
+    def _start(self, encoding: Encoding, rows: int) -> tuple[Recipe, Network]:
+        if self.earlier is None:
+            recipe = choose_recipe(encoding, rows, self.plain, self.given)
+            sizes = [math.prod(encoding.shape), *recipe.hidden, len(self.classes)]
+            output = "sigmoid" if recipe.loss == "binary_cross_entropy" else "softmax"
+            return recipe, Network(
+                sizes,
+                recipe.activation,
+                output,
+                recipe.loss,
+                label_smoothing=recipe.label_smoothing,
+                seed=self.seed,
+            )
+        network = copy.deepcopy(self.earlier.networks[0])
+        network.random = np.random.default_rng(self.seed)
+        fixed = {
+            "hidden": tuple(network.sizes[1:-1]),
+            "activation": network.activations[0],
+            "loss": network.loss_function.name,
+        }
+        if fixed.keys() & self.given.keys():
+            raise SettingError(
+                "A model keeps its layers, activation and loss when it goes on: leave those options out."
+            )
+        recipe = choose_recipe(encoding, rows, self.plain, self.given | fixed)
+        recipe = replace(recipe, label_smoothing=getattr(network.loss_function, "label_smoothing", 0.0))
+        # A gentler rate refines what the model knows; the full one would overwrite it.
+        return recipe if "rate" in self.given else replace(
+            recipe, rate=float(f"{recipe.rate / 4:.2g}")
+        ), network
+
+    def _check_runaway(self, run: Run) -> None:
+        """Adam's bounded steps keep a hopeless run finite, so it needs a tighter limit than overflow."""
+        if run.history.loss[-1] > RUNAWAY_LOSS * len(self.classes) ** 0.5:
+            raise DivergenceError(
+                f"Training diverged in epoch {run.epoch}, with a loss of {run.history.loss[-1]:.3g}: "
+                "lower the rate."
+            )
