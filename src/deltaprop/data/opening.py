@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import cast
 
 from deltaprop.errors import DataError
 
@@ -24,7 +23,7 @@ def unpacked(path: Path) -> Iterator[io.BufferedReader]:
             stream = stack.enter_context(path.open("rb"))
             for _ in range(2):
                 if stream.peek(2).startswith(_GZIP):
-                    stream = cast(io.BufferedReader, stack.enter_context(gzip.GzipFile(fileobj=stream)))
+                    stream = stack.enter_context(io.BufferedReader(gzip.GzipFile(mode="rb", fileobj=stream)))
             _refuse_impostors(path, stream.peek(512)[:512])
             yield stream
     except EOFError:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from deltaprop.maths.schedules import SCHEDULES
 from deltaprop.training.run import Run
 
 SMALLEST_ADAPTIVE_RATE = 1e-6
@@ -37,7 +38,9 @@ class EpochKeeper:
             estimator.best_loss_ = plateau.best
         if self._rate_rule == "invscaling":
             run.rate_factor = (estimator.t_ + 1) ** -estimator.power_t
-        if plateau.waited > estimator.n_iter_no_change:
+        # A schedule earns its gain at the end, so a pause in the training loss doesn't cut it short.
+        scheduled = estimator.learning_rate != "constant" and estimator.learning_rate in SCHEDULES
+        if plateau.waited > estimator.n_iter_no_change and (judged_by_score or not scheduled):
             self._on_plateau(run, "Validation score" if judged_by_score else "Training loss")
 
     @property

@@ -25,7 +25,7 @@ class Dropout:
 
 def lot(seed: Array, step: Array, layer: Array, row: Array, unit: Array) -> Array:
     """A number in [0, 2**31) that looks random, from unsigned 32-bit arguments."""
-    return _mix(_mix(_mix(_mix(seed + step) + layer) + row) + unit) >> 1
+    return _mix(_mix(_mix(_mix(_mix(seed) + step) + layer) + row) + unit) >> 1
 
 
 def _mix(bits: Array) -> Array:

@@ -46,6 +46,10 @@ class Standardised(Encoding):
     means: tuple[float, ...]
     deviations: tuple[float, ...]
 
+    def __post_init__(self) -> None:
+        if not len(self.means) == len(self.deviations) == math.prod(self.shape):
+            raise ShapeError("Each number of a sample needs one mean and one deviation.")
+
     @classmethod
     def learn(cls, x: np.ndarray) -> "Standardised":
         rows = x.reshape(len(x), -1)

@@ -15,6 +15,7 @@ from deltaprop.errors import ModelFileError
 from deltaprop.maths.activations import ACTIVATIONS
 from deltaprop.models.encodings import ENCODINGS, Encoding
 from deltaprop.network import Network
+from deltaprop.network.inputs import as_numbers
 
 FORMAT_VERSION = 1
 SUFFIX = ".safetensors"
@@ -35,6 +36,8 @@ def to_bytes(contents: Contents) -> bytes:
         for kind, arrays in (("weights", network.parameters.weights), ("biases", network.biases))
         for layer, array in enumerate(arrays)
     }
+    for name, tensor in tensors.items():
+        as_numbers(name, tensor, tensor.dtype)  # a file with NaN in it would not open again
     description = {
         "format_version": FORMAT_VERSION,
         "networks": [

@@ -59,7 +59,7 @@ class ArraySource:
     def chunks(self, batch: int, epochs: int) -> Iterator[Chunk]:
         count = len(self)
         orders = np.empty((epochs, count), np.int64)
-        if self._shuffle is None or batch >= count:  # one batch is the same in any order
+        if self._shuffle is None:
             orders[:] = self._order
         else:
             for order in orders:

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from deltaprop.engines.cpu.kernels.zeros import WORD
 
 LINE_BYTES = 64
+_allocate = np.zeros  # tests put guard zones around what this returns
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -21,7 +22,7 @@ def padded(rows: int, width: int, dtype: DTypeLike) -> np.ndarray:
     if stride * size % (8 * LINE_BYTES) == 0:
         stride += WORD  # else the rows of a panel would all compete for the same few cache sets
     count = round_up(rows, WORD) * stride
-    memory = np.zeros(count + LINE_BYTES // size, dtype)
+    memory = _allocate(count + LINE_BYTES // size, dtype)
     start = -memory.ctypes.data % LINE_BYTES // size
     return memory[start : start + count].reshape(-1, stride)[:rows, :width]
 

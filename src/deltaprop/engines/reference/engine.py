@@ -108,7 +108,7 @@ class Stepper:
     @_quietly
     def take(self, rows: Rows, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         losses, squares = [], []
-        for chosen, factors in zip(np.split(steps.order, steps.stops[:-1]), steps.factors, strict=True):
+        for chosen, factors in zip(np.split(steps.order, steps.stops)[:-1], steps.factors, strict=True):
             batch = _batch(self._working, rows, chosen)
             loss, gradient = backpropagate(self._working, self._loss, *batch, self._masks(len(chosen)))
             losses.append(float(loss))

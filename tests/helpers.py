@@ -1,0 +1,85 @@
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from deltaprop.maths.activations import ACTIVATIONS
+from deltaprop.maths.initialisers import uniform
+from deltaprop.maths.losses import LOSSES, get_loss
+from deltaprop.parameters import Parameters
+
+ACTIVATION_NAMES = sorted({activation.name for activation in ACTIVATIONS.values()})
+PAIRINGS = [
+    (output, loss)
+    for loss in LOSSES
+    for output in ACTIVATION_NAMES
+    if get_loss(loss, True).accepts(ACTIVATIONS[output])
+]
+IDX_CODES = {"u1": 0x08, "i1": 0x09, "i2": 0x0B, "i4": 0x0C, "f4": 0x0D, "f8": 0x0E}
+
+
+def make_parameters(sizes, activations, dtype="float64", bias=True, seed=0):
+    initialiser = uniform(lambda inputs, outputs: 1 / inputs, random_biases=True)
+    functions = [ACTIVATIONS[name] for name in activations]
+    return Parameters.draw(sizes, functions, initialiser, np.random.default_rng(seed), dtype, bias)
+
+
+def make_loss(name):
+    return get_loss(name, True, label_smoothing=0.1 if "entropy" in name else 0, huber_delta=0.3)
+
+
+def finite_differences(function, arrays, step=1e-6):
+    """Central differences of a function that reads `arrays`, which are nudged in place."""
+    slopes = [np.zeros_like(array) for array in arrays]
+    for array, slope in zip(arrays, slopes, strict=True):
+        for place in np.ndindex(array.shape):
+            kept = array[place]
+            array[place] = kept + step
+            above = function()
+            array[place] = kept - step
+            slope[place] = (above - function()) / (2 * step)
+            array[place] = kept
+    return slopes
+
+
+def assert_all_close(actual, expected, tolerance):
+    """Relative to the largest element, since sums cancel."""
+    assert len(actual) == len(expected)
+    for got, wanted in zip(actual, expected, strict=True):
+        assert np.shape(got) == np.shape(wanted)
+        atol = tolerance * max(np.abs(wanted).max(), 1e-2)
+        np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=atol, equal_nan=False)
+
+
+def idx_bytes(array):
+    kind = array.dtype.str[1:]
+    header = struct.pack(f">xxBB{array.ndim}I", IDX_CODES[kind], array.ndim, *array.shape)
+    return header + array.astype(f">{kind}").tobytes()
+
+
+def write(name, content):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def write_idx_folder(folder, x, y, x_test, y_test):
+    for part, images, labels in (("train", x, y), ("t10k", x_test, y_test)):
+        write(f"{folder}/{part}-images-idx3-ubyte", idx_bytes(images))
+        write(f"{folder}/{part}-labels-idx1-ubyte", idx_bytes(labels.astype("u1")))
+    return folder
+
+
+def csv_text(rows, separator=","):
+    return "".join(separator.join(map(str, row)) + "\n" for row in rows)
+
+
+def run_python(code, **options):
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=False, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done

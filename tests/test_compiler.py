@@ -1,0 +1,167 @@
+import os
+import pickle
+import textwrap
+
+import llvmlite.binding as llvm
+import numpy as np
+import pytest
+from helpers import assert_all_close, make_parameters, run_python
+from hypothesis import given
+from hypothesis import strategies as st
+from llvmlite import ir
+
+import deltaprop as dp
+from deltaprop.engines import cpu
+from deltaprop.engines.cpu.compiler import binding, target
+from deltaprop.errors import SettingError
+from deltaprop.maths import activations
+
+
+@pytest.fixture(autouse=True)
+def forget_new_activations():
+    known = dict(activations.ACTIVATIONS)
+    yield
+    activations.ACTIVATIONS.clear()
+    activations.ACTIVATIONS.update(known)
+
+
+def compiled(function, dtype):
+    class Trial(dp.Activation, name="trial"):
+        def value(self, z):
+            return function(z)
+
+        def slope(self, z, a):
+            return 1
+
+    parameters = make_parameters([1, 1], ["trial"], dtype, bias=False)
+    parameters.weights[0][:] = 1
+    return lambda values: cpu.predict(parameters, np.array(values, dtype)[:, None])[:, 0]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("function", "low", "high"),
+    [
+        (np.exp, -80, 80),
+        (np.expm1, -80, 80),
+        (np.tanh, -1e3, 1e3),
+        (np.log, 2.0**-100, 2.0**100),
+        (np.log1p, -0.9375, 1e6),
+    ],
+)
+def test_elementary_functions_are_within_four_units_in_the_last_place(function, low, high, dtype):
+    ours, info = compiled(function, dtype), np.finfo(dtype)
+
+    @given(st.lists(st.floats(low, high, width=info.bits), min_size=1, max_size=200))
+    def check(values):
+        exact = function(np.array(values, np.longdouble))
+        np.testing.assert_allclose(ours(values), exact, rtol=4 * info.eps, atol=4 * info.tiny)
+
+    check()
+    ends = np.array([np.nan, np.inf, -np.inf, 0, -1, -2, 1e4, -1e4], dtype)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(ours(ends), function(ends), rtol=4 * info.eps)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda z: np.where(z > 0, z, 0.3 * np.expm1(z)),
+        lambda z: np.clip(z, -1, 2) ** 2 + 2**z + np.abs(z) ** 1.5,
+        lambda z: np.sin(z) * np.cos(z) + np.maximum(0, z) - np.minimum(z, 0.5) + np.square(z),
+        lambda z: ((z >= 0) & (z != 1)) * 2.0 + ((z <= -1) | (z == 2)).astype(z.dtype) + np.ones_like(z),
+    ],
+)
+def test_formulas_may_be_written_in_numpy(function):
+    values = np.arange(-3, 3, 0.25)
+    np.testing.assert_allclose(compiled(function, "float64")(values), function(values))
+
+
+@pytest.mark.parametrize(("function", "remedy"), [(np.arctan, "reference"), (lambda z: max(z, 0), "where")])
+def test_a_formula_that_cannot_be_compiled_names_the_remedy(function, remedy):
+    with pytest.raises(SettingError, match=remedy):
+        compiled(function, "float64")([1.0])
+
+
+def test_a_users_activation_trains_on_both_engines():
+    class Bent(dp.Activation, name="bent"):
+        def value(self, z):
+            return (np.sqrt(z**2 + 1) - 1) / 2 + z
+
+        def slope(self, z, a):
+            return z / (2 * np.sqrt(z**2 + 1)) + 1
+
+    x = np.random.default_rng(0).normal(size=(40, 3))
+    networks = [dp.Network([3, 5, 1], "bent", seed=0, engine=engine) for engine in ("compiled", "reference")]
+    for network in networks:
+        history = network.fit(x, x[:, 0] ** 2, epochs=5, batch=8, rate=0.05)
+        assert history.loss[-1] < history.loss[0]
+    assert_all_close(networks[0].weights, networks[1].weights, 1e-4)
+
+
+def test_built_in_names_are_protected():
+    with pytest.raises(SettingError, match="built in"):
+        type("Mine", (dp.Activation,), {}, name="relu")
+
+
+def test_kernels_compile_for_arm_with_fused_vector_arithmetic():
+    x = np.eye(40)
+    dp.Network([40, 8, 3], "gelu", "softmax").fit(x, np.arange(40) % 3, epochs=1, solver="adam", dropout=0.1)
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    try:
+        machine = llvm.Target.from_triple("aarch64-unknown-linux-gnu").create_target_machine(opt=0)
+    except RuntimeError:
+        pytest.skip("this llvmlite was built without the Arm target")
+    module = ir.Module()
+    for number, variant in enumerate({each.kernel: each for each in binding._variants.values()}.values()):
+        variant._replace(target=target.NEON).emit(module, f"kernel{number}")
+    assert "fmul\tv" in machine.emit_assembly(llvm.parse_assembly(str(module)))
+
+
+@pytest.mark.skipif(not target.IS_X86, reason="reads x86 feature names")
+@pytest.mark.parametrize(
+    ("features", "expected"),
+    [("+avx2,+avx,+avx512f", target.AVX512), ("+avx,+avx2,-avx512f", target.AVX2), ("", target.SSE)],
+)
+def test_the_target_follows_numbas_features(features, expected, monkeypatch):
+    monkeypatch.setattr(target, "features", lambda: features)
+    assert target.host.__wrapped__() == expected
+
+
+def test_the_cache_serves_a_new_process_and_new_sizes_but_not_an_edited_formula(tmp_path):
+    def run(formula, width):
+        script = f"""
+            import numpy as np, deltaprop as dp
+            class Mine(dp.Activation, name="mine"):
+                def value(self, z): return {formula}
+                def slope(self, z, a): return 1
+            network = dp.Network([1, {width}], output="mine", bias=False)
+            network.weights[0][:] = 3
+            print(network.loss([[1]], np.zeros((1, {width}))) / {width})
+        """
+        done = run_python(textwrap.dedent(script), env={**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)})
+        return float(done.stdout), "compiling" in done.stderr
+
+    assert run("z + z", 2) == (18, True)
+    assert run("z + z", 300) == (18, False)
+    assert run("z * z", 2) == (40.5, True)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_trains_like_its_parent(tmp_path):
+    def train():
+        x = np.random.default_rng(0).normal(size=(256, 200))
+        return (
+            dp.Network([200, 100, 1], seed=0, threads=2).fit(x, x[:, 0], epochs=2, batch=128, rate=0.01).loss
+        )
+
+    expected = train()
+    if (child := os.fork()) == 0:
+        try:
+            (tmp_path / "loss").write_bytes(pickle.dumps(train()))
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)
+    assert pickle.loads((tmp_path / "loss").read_bytes()) == expected

@@ -1,0 +1,190 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_all_close
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import neural_network
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV
+
+import deltaprop as dp
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+RANDOM = np.random.default_rng(0)
+X, WEIGHTS = RANDOM.normal(size=(230, 6)), RANDOM.uniform(0.1, 3, 230)
+LABELS = np.array(["猫", "dog", "eel"])[X[:, :3].argmax(axis=1)]
+TASKS = {
+    "binary": ("MLPClassifier", X[:, 0] > 0.5, {}),
+    "classes": ("MLPClassifier", LABELS, {}),
+    "labels": ("MLPClassifier", (X[:, :4] > 0).astype(int), {}),
+    "quantity": ("MLPRegressor", X[:, 0] * X[:, 1], {}),
+    "quantities": ("MLPRegressor", X[:, :2] ** 2, {}),
+    "counts": ("MLPRegressor", RANDOM.poisson(np.exp(X[:, 0])), {"loss": "poisson"}),
+}
+
+
+@pytest.mark.parametrize("name", ["MLPClassifier", "MLPRegressor"])
+def test_parameters_and_defaults_are_scikit_learns(name):
+    assert getattr(neural_network, name)().get_params().items() <= getattr(dp, name)().get_params().items()
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(
+    ("options", "weights"),
+    [
+        ({}, None),
+        ({"activation": "logistic", "alpha": 0.5, "batch_size": 17}, WEIGHTS),
+        ({"solver": "sgd", "learning_rate": "invscaling", "activation": "tanh", "shuffle": False}, None),
+        ({"solver": "sgd", "learning_rate": "adaptive", "tol": 0.1, "n_iter_no_change": 1}, None),
+        ({"early_stopping": True, "n_iter_no_change": 2, "learning_rate_init": 0.02}, WEIGHTS),
+        ({"warm_start": True, "batch_size": 500, "random_state": "state"}, None),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*batch_size")
+def test_the_same_random_state_gives_scikit_learns_model(task, options, weights):
+    name, y, more = TASKS[task]
+    models = []
+    for library in (dp, neural_network):
+        state = np.random.RandomState(3) if options.get("random_state") else 3
+        model = getattr(library, name)(
+            hidden_layer_sizes=(9, 5), max_iter=25, **more, **{**options, "random_state": state}
+        )
+        models.append(model.fit(X, y, weights).fit(X, y, weights))
+    ours, theirs = models
+    for attribute, expected in vars(theirs).items():
+        if attribute in ("coefs_", "intercepts_"):
+            assert_all_close(getattr(ours, attribute), expected, 1e-8)
+        elif attribute in ("classes_", "out_activation_") or expected is None:
+            assert_array_equal(getattr(ours, attribute), expected)
+        elif attribute.endswith("_") and not attribute.startswith("_"):
+            assert getattr(ours, attribute) == pytest.approx(expected, rel=1e-8), attribute
+    assert ours.predict(X) == pytest.approx(theirs.predict(X))
+    assert ours.predict(X).dtype == theirs.predict(X).dtype
+
+
+@pytest.mark.parametrize("task", ["classes", "quantity"])
+def test_lbfgs_follows_scikit_learns_path(task):
+    name, y, _ = TASKS[task]
+    options = {"hidden_layer_sizes": 7, "solver": "lbfgs", "max_iter": 10, "alpha": 0.1, "random_state": 0}
+    ours, theirs = (getattr(library, name)(**options).fit(X, y, WEIGHTS) for library in (dp, neural_network))
+    assert_all_close(ours.coefs_, theirs.coefs_, 1e-6)
+    assert (ours.loss_, ours.n_iter_) == (pytest.approx(theirs.loss_), theirs.n_iter_)
+
+
+def test_partial_fit_goes_on_across_pickling_and_missing_classes():
+    ours, theirs = (library.MLPClassifier(8, random_state=0) for library in (dp, neural_network))
+    for chosen in (LABELS == "dog", LABELS != "dog", slice(0, 1), slice(None)):
+        for model in (ours, theirs):
+            model.partial_fit(X[chosen], LABELS[chosen], classes=["dog", "eel", "猫"])
+        ours = pickle.loads(pickle.dumps(ours))
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
+
+
+def test_assigning_to_coefs_takes_effect():
+    model = dp.MLPRegressor(hidden_layer_sizes=(), max_iter=1, warm_start=True, solver="sgd").fit(X, X[:, 0])
+    model.coefs_, model.intercepts_ = [np.ones((6, 1))], [[2]]
+    assert_allclose(model.predict(X), X.sum(axis=1) + 2)
+    model.coefs_[0][1:] = 0
+    assert_allclose(model.predict(X), X[:, 0] + 2)
+    assert model.fit(X, X[:, 0] + 2).loss_ < 1e-5
+
+
+def test_sparse_matrices_and_data_frames_give_the_same_model():
+    x = X * (X > 1)
+    frame = pd.DataFrame(x, columns=list("abcde重"))
+    dense, *others = (
+        dp.MLPClassifier(max_iter=5, random_state=0).fit(each, LABELS)
+        for each in (x, sparse.csc_matrix(x), frame)
+    )
+    for other in others:
+        assert_all_close(other.coefs_, dense.coefs_, 1e-12)
+    with pytest.raises(ValueError, match="feature names"):
+        others[1].predict(frame.iloc[:, ::-1])
+
+
+def test_your_own_validation_set_is_scored_and_never_trained_on():
+    options = {"max_iter": 8, "random_state": 0, "learning_rate_init": 0.01}
+    watched = dp.MLPClassifier(**options).fit(X[:180], LABELS[:180], X_val=X[180:], y_val=LABELS[180:])
+    assert_array_equal(watched.coefs_[0], dp.MLPClassifier(**options).fit(X[:180], LABELS[:180]).coefs_[0])
+    assert len(watched.validation_loss_curve_) == 8
+    assert watched.validation_loss_curve_[-1] == pytest.approx(
+        log_loss(LABELS[180:], watched.predict_proba(X[180:]))
+    )
+    assert watched.validation_scores_[-1] == watched.score(X[180:], LABELS[180:])
+
+
+@pytest.mark.parametrize("solver", ["adam", "lbfgs"])
+def test_early_stopping_on_your_own_validation_set(solver):
+    model = dp.MLPRegressor(solver=solver, early_stopping=True, n_iter_no_change=3, random_state=0)
+    model.fit(X, X[:, 0], X_val=X, y_val=-X[:, 0])
+    assert model.n_iter_ == np.argmax(model.validation_scores_) + 5
+    assert model.score(X, -X[:, 0]) == pytest.approx(max(model.validation_scores_))
+
+
+def test_a_warm_start_that_gains_nothing_restores_the_earlier_best_weights():
+    model = dp.MLPRegressor(early_stopping=True, warm_start=True, max_iter=20, random_state=0)
+    best = model.fit(X, X[:, 0], X_val=X, y_val=X[:, 0]).predict(X)
+    assert_array_equal(model.fit(X, -X[:, 0], X_val=X, y_val=X[:, 0]).predict(X), best)
+
+
+@pytest.mark.parametrize(("class_weight", "expected"), [(None, 0.1), ("balanced", 0.5), ({"rare": 3}, 0.25)])
+def test_class_weights_shift_the_probability(class_weight, expected):
+    y = np.where(np.arange(100) < 10, "rare", "common")
+    model = dp.MLPClassifier((), solver="lbfgs", class_weight=class_weight, random_state=0).fit(
+        np.zeros((100, 1)), y
+    )
+    assert model.predict_proba([[0]])[0, 1] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("loss", "expected"), [("squared_error", 11), ("absolute_error", 1), ("huber", 1 + 1 / 9)]
+)
+def test_robust_losses_resist_an_outlier(loss, expected):
+    model = dp.MLPRegressor(
+        loss, (), learning_rate_init=0.3, learning_rate="linear", max_iter=500, random_state=0
+    )
+    model.fit(np.zeros((10, 1)), [1] * 9 + [101])
+    assert model.predict([[0]])[0] == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"dropout": [0.1, 0.2]},
+        {"activation": ["gelu", "silu"]},
+        {"loss": "squared_error"},
+        {"label_smoothing": 0.1},
+        {"solver": "adamw"},
+    ],
+)
+def test_additions_change_the_model_alike_on_both_engines(options):
+    common = {"hidden_layer_sizes": (20, 20), "max_iter": 30, "learning_rate_init": 0.02, "random_state": 0}
+    ours, reference = (
+        dp.MLPClassifier(**common, **options, engine=name).fit(X, LABELS)
+        for name in ("compiled", "reference")
+    )
+    assert ours.score(X, LABELS) > 0.95
+    assert_all_close(ours.coefs_, reference.coefs_, 1e-7)
+    assert not np.allclose(ours.coefs_[0], dp.MLPClassifier(**common).fit(X, LABELS).coefs_[0])
+
+
+def test_a_refused_fit_leaves_the_model_whole():
+    model = dp.MLPClassifier(max_iter=2).fit(X, LABELS)
+    before = model.predict(X)
+    with pytest.raises(ValueError, match="sample_weight"):
+        model.fit(X[:, :2], X[:, 0] > 0, sample_weight=[1, 2])
+    assert_array_equal(model.predict(X), before)
+
+
+def test_grid_search_over_processes_matches_one_process():
+    search = GridSearchCV(
+        dp.MLPClassifier(max_iter=5, random_state=0), {"alpha": [0, 10]}, cv=2, scoring="neg_log_loss"
+    )
+    alone, spread = (
+        search.set_params(n_jobs=jobs).fit(X, LABELS).cv_results_["mean_test_score"] for jobs in (1, 2)
+    )
+    assert_array_equal(alone, spread)

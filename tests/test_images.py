@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import ndimage
+
+from deltaprop.images.distortion import Distortion
+from deltaprop.images.glyphs import Glyphs
+from deltaprop.images.strokes import is_handwriting
+
+
+def expected_picture(image, affine, ripple_x, ripple_y):
+    ink = image / image.max()
+    y, x = np.indices(image.shape)
+    covariance = np.cov(x.ravel(), y.ravel(), aweights=ink.ravel(), bias=True)
+    slant = np.clip(covariance[0, 1] / max(covariance[1, 1], 1), -1, 1)
+    at_x, at_y = affine.reshape(2, 3) @ [(x - x.mean()).ravel(), (y - y.mean()).ravel(), np.ones(x.size)]
+    at_x, at_y = at_x + ripple_x, at_y + ripple_y
+    centre_y, centre_x = ndimage.center_of_mass(ink)
+    return ndimage.map_coordinates(
+        ink, [at_y + centre_y, at_x + slant * at_y + centre_x], order=1, mode="grid-constant"
+    )
+
+
+@given(st.integers(3, 40), st.integers(3, 40), st.sampled_from([0, 1, 8]), st.integers(0, 99))
+def test_rendering_matches_scipy(height, width, strength, seed):
+    random = np.random.default_rng(seed)
+    images = np.pad(random.integers(1, 256, (3, height - 2, width - 2), "u1"), [(0, 0), (1, 1), (1, 1)])
+    warps, chosen = Distortion((height, width), strength, random).draw(4), np.array([2, 0, 1, 2])
+    for picture, source, affine, picks in zip(
+        Glyphs(images).render(chosen, warps), chosen, warps.affines, warps.picks, strict=True
+    ):
+        assert_allclose(picture, expected_picture(images[source], affine, *warps.ripples[picks]), atol=1e-3)
+
+
+@pytest.mark.parametrize("change", [lambda x: 255 - x, lambda x: x / 255, lambda x: (x / 255 - 0.13) / 0.31])
+def test_scale_and_polarity_make_no_difference(mnist, change):
+    x, everything = mnist.x[:20], np.arange(20)
+    assert_allclose(Glyphs(change(x)).render(everything), Glyphs(x).render(everything), atol=0.01)
+
+
+def test_a_blank_picture_stays_blank():
+    assert not Glyphs(np.full((2, 9, 9), 200.0)).render(np.arange(2)).any()
+
+
+def test_digits_are_handwriting_but_blobs_noise_and_telling_slants_are_not(mnist):
+    x, y = mnist.x[:1000], mnist.y[:1000]
+    assert is_handwriting(x, y)
+    assert is_handwriting(255 - x, y)
+    assert not is_handwriting(ndimage.grey_dilation(x, (1, 7, 7)), y)
+    assert not is_handwriting(np.random.default_rng(0).integers(256, size=x.shape), y)
+    lines = np.pad([np.eye(14), np.eye(14)[::-1]], [(0, 0), (7, 7), (7, 7)])
+    assert not is_handwriting(lines[y % 2], y % 2)
