@@ -1,5 +1,3 @@
-import sys
+from deltaprop.cli import run
 
-from deltaprop.cli import main
-
-sys.exit(main())
+run()

@@ -1,9 +1,11 @@
 """The `deltaprop` command. NumPy and everything heavier load only once a command needs them."""
 
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from deltaprop.cli.parser import build_parser
 from deltaprop.errors import DeltapropError
@@ -38,6 +40,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("There isn't enough memory: use less data, smaller layers or a smaller batch.")
     return 0
+
+
+def run() -> NoReturn:
+    """The program's entry point. Collecting the objects of imports costs it a third of a second."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _fail(message: str) -> int:

@@ -55,13 +55,11 @@ class Glyphs:
         y, x = np.indices(images.shape[1:], np.float32).reshape(2, -1)
         self._grid = np.stack([x - x.mean(), y - y.mean()])
 
-    def render(
-        self, chosen: np.ndarray, warps: Warps | None = None, out: np.ndarray | None = None
-    ) -> np.ndarray:
+    def render(self, chosen: np.ndarray, warps: Warps | None = None) -> np.ndarray:
         """A row of pixels from 0 to 1 for each chosen picture."""
         count, pixels = len(chosen), self._grid.shape[1]
         affines, ripples, picks = warps or Warps.none(count, pixels)
-        result = np.empty((count, pixels), np.float32) if out is None else out[:count]
+        result = np.empty((count, pixels), np.float32)
         resample, chosen = compiled_resample(), np.ascontiguousarray(chosen, np.int64)
 
         def work(part: slice) -> None:

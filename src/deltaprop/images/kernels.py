@@ -8,7 +8,7 @@ from numba import types
 
 from deltaprop.engines.cpu.compiler.cache import compiled
 
-f32, u32 = np.float32, np.uint32
+f32, i32, u32 = np.float32, np.int32, np.uint32
 
 
 def measure(images: np.ndarray, poses: np.ndarray) -> None:
@@ -53,43 +53,43 @@ def resample(
 ) -> None:
     """Upright, centred and distorted in one bilinear pass, so that distortion adds no blur.
 
-    Only the middle one of the three loops over pixels jumps about in memory; the others vectorise.
+    The one loop that jumps about in memory stands alone, so that the others vectorise.
     """
     _, height, width = images.shape
-    stride, pixels = width + 3, height * width
-    canvas = np.empty((height + 4) * stride, np.uint8)  # with a rim of paper
-    quads = np.empty((height + 2) * stride, u32)  # each pixel with its three neighbours
-    places, across, down = np.empty(pixels, u32), np.empty(pixels, f32), np.empty(pixels, f32)
+    pixels, start, zero = height * width, width + 1, f32(0)
+    canvas = np.empty(start + pixels + 2 * width + 2, np.uint8)  # with a line of paper above and below
+    quads = np.empty(start + pixels + width + 1, u32)  # each pixel with its three neighbours
+    middle, below = canvas[start:], canvas[width:]
+    places, found = np.empty(pixels, u32), np.empty(pixels, i32)
+    lefts, rights, downs = np.empty(pixels, f32), np.empty(pixels, f32), np.empty(pixels, f32)
+    grid_x, grid_y, last_x, last_y = grid[0], grid[1], f32(width - 1), f32(height - 1)
     for n in range(len(chosen)):
         paper, gain, centre_x, centre_y, slant = poses[chosen[n]]
-        canvas[:] = paper
-        for y in range(height):
-            line, source = canvas[(y + 1) * stride + 1 :], images[chosen[n], y]
-            for x in range(width):
-                line[x] = source[x]
-        below = canvas[stride:]
+        source, picture = images[chosen[n]].reshape(-1), result[n]
+        canvas[:] = np.uint8(paper)
+        for p in range(pixels):
+            middle[p] = source[p]
         for p in range(len(quads)):
             quads[p] = canvas[p] | canvas[p + 1] << 8 | below[p] << 16 | below[p + 1] << 24
 
         xx, xy, x0, yx, yy, y0 = affines[n]
         ripple_x, ripple_y = ripples[picks[n, 0]], ripples[picks[n, 1]]
-        left, top = centre_x + f32((width + 1) / 2), centre_y + f32((height + 1) / 2)
         for p in range(pixels):
-            at_y = yx * grid[0, p] + yy * grid[1, p] + y0 + ripple_y[p]
-            at_x = xx * grid[0, p] + xy * grid[1, p] + x0 + ripple_x[p] + slant * at_y
-            at_x, at_y = (
-                min(max(at_x + left, f32(0)), f32(width + 1)),
-                min(max(at_y + top, f32(0)), f32(height + 1)),
-            )
-            column, row = np.floor(at_x), np.floor(at_y)
-            places[p], across[p], down[p] = np.int32(row * f32(stride) + column), at_x - column, at_y - row
+            y = yx * grid_x[p] + yy * grid_y[p] + y0 + ripple_y[p]
+            x = xx * grid_x[p] + xy * grid_y[p] + x0 + ripple_x[p] + slant * y
+            x = min(max(x + (centre_x + last_x * f32(0.5)), f32(-1)), f32(width))
+            y = min(max(y + (centre_y + last_y * f32(0.5)), f32(-1)), f32(height))
+            column, row = np.floor(x), np.floor(y)
+            places[p], downs[p] = i32(row * f32(width) + column + f32(start)), y - row
+            lefts[p] = column + f32(1) - x if (column >= zero) & (column <= last_x) else zero
+            rights[p] = x - column if column < last_x else zero
         for p in range(pixels):
-            places[p] = quads[places[p]]
+            found[p] = quads[places[p]]
         for p in range(pixels):
-            quad = places[p]
-            a, b, c, d = f32(quad & 255), f32(quad >> 8 & 255), f32(quad >> 16 & 255), f32(quad >> 24)
-            upper, lower = a + (b - a) * across[p], c + (d - c) * across[p]
-            result[n, p] = (upper + (lower - upper) * down[p] - paper) * gain
+            quad = found[p]
+            a, b, c, d = f32(quad & 255), f32(quad >> 8 & 255), f32(quad >> 16 & 255), f32(quad >> 24 & 255)
+            left, right = a + (c - a) * downs[p] - paper, b + (d - b) * downs[p] - paper
+            picture[p] = (left * lefts[p] + right * rights[p]) * gain
 
 
 _PICTURES, _TABLE = types.Array(types.uint8, 3, "C", readonly=True), types.float32[:, ::1]

@@ -12,7 +12,7 @@ from deltaprop.maths.rules import SOLVER_NAMES
 from deltaprop.models.encodings import Encoding, Handwriting, Pixels, Standardised
 from deltaprop.settings import check_choice, check_count
 
-LEAST_STEPS = 2500  # a small data set gets more epochs, up to the most
+LEAST_STEPS = 2000  # a small data set gets more epochs, up to the most
 MOST_EPOCHS = 300
 LBFGS_ITERATIONS = 200
 
@@ -37,7 +37,7 @@ class Recipe:
 
 
 # Chosen on rows held out from the training parts of MNIST and Fashion-MNIST.
-DISTORTED = Recipe((256, 128), epochs=20, batch=256, rate=0.005, weight_decay=0.05, distortion=1.0)
+DISTORTED = Recipe((256, 128), epochs=18, batch=512, rate=0.008, weight_decay=0.05, distortion=1.0)
 UNDISTORTED = Recipe((512, 256), epochs=20, batch=256, rate=0.002, weight_decay=0.1, dropout=0.1)
 
 
