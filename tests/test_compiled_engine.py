@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from deltaprop.engines import cpu, reference
-from deltaprop.engines.cpu import engine, layout, runner
+from deltaprop.engines.cpu import layout, runner, session
 from deltaprop.engines.cpu.compiler import target
 from deltaprop.engines.interface import Optimiser, Rows, Steps
 from deltaprop.maths.dropout import Dropout
@@ -43,6 +43,7 @@ def guard_zones(monkeypatch):
         return memory[GUARD:-GUARD].view(dtype)
 
     monkeypatch.setattr(layout, "_allocate", zeros)
+    monkeypatch.setattr(session, "_spares", {})
     yield
     assert all(memory[:GUARD].min() == memory[-GUARD:].min() == 255 for memory in fenced)
 
@@ -68,10 +69,11 @@ def outcome(module, parameters, loss, rows, rule=RULES[0], batch=7, l2=0.0, drop
         losses, squares = stepper.take(
             rows, Steps(np.random.default_rng(seed).permutation(len(rows)), stops, factors)
         )
+    arrays = [array.copy() for array in stepper.arrays()]
     stepper.finish()
     memory = [array for slot in optimiser.memory for array in slot]
     sums = [total, summer.loss(rows), losses, squares * l2, optimiser.steps]
-    return [module.predict(parameters, rows.x, threads), *gradient, *stepper.arrays(), *memory, *sums]
+    return [module.predict(parameters, rows.x, threads), *gradient, *arrays, *memory, *sums]
 
 
 def assert_engines_agree(parameters, *arguments, **options):
@@ -118,7 +120,7 @@ def test_awkward_shapes(shape, dtype, examples, monkeypatch):
     """LLVM builds any vector width from what this machine has, so every tile shape is run here."""
     if shape != "host":
         monkeypatch.setattr(target, "host", lambda: getattr(target, shape))
-    monkeypatch.setattr(engine, "WORK_PER_SHARE", 1)  # threads even for small jobs
+    monkeypatch.setattr(session, "WORK_PER_SHARE", 1)  # threads even for small jobs
     monkeypatch.setattr(runner, "WORK_PER_CALL", 1e6)  # and steps that span several calls
 
     @settings(max_examples=examples)
@@ -197,6 +199,15 @@ def test_weights_are_the_same_bits_on_any_number_of_threads_and_beside_other_fit
 
     with ThreadPoolExecutor(3) as pool:
         assert len({*pool.map(weights, [1, 2, 3, 8, 16, 2])}) == 1
+
+
+@pytest.mark.parametrize("batch", [1, 2, 9])
+def test_reused_buffers_keep_nothing_of_a_diverged_run(batch):
+    parameters, loss = make_parameters([40, 5, 3], ["silu", "identity"]), make_loss("squared")
+    rows = make_rows(20, 40, 3, "float64", density=0.2)
+    wild = outcome(cpu, parameters, loss, Rows(rows.x * 1e300, rows.y), RULES[3], batch, 0.1)
+    assert np.isnan(wild[5]).any()
+    assert_engines_agree(parameters, loss, Rows(sparse.csr_array(rows.x[::-1]), rows.y), RULES[3], batch, 0.1)
 
 
 def test_denormals_work_again_after_a_kernel():

@@ -23,7 +23,7 @@ class Samples:
         if self.y is None:
             raise DataError(
                 f"There are no labels in {self.name}, so it can only be predicted: "
-                "give data with a label column, or IDX images with their labels file beside them."
+                "give a CSV file with a label column, IDX images beside their labels, or arrays (x, y)."
             )
         return self.y
 

@@ -19,6 +19,7 @@ def get_engine(name: str) -> Engine:
 
 
 def predict(engine: str, parameters: Parameters, x: Array, threads: int | None) -> Array:
-    """NumPy finishes a small prediction before the compiled engine has laid out its buffers."""
-    small = x.shape[0] <= FEW_ROWS or x.shape[0] * parameters.count <= LITTLE_WORK
+    """NumPy finishes a small prediction before the compiled engine has copied the weights."""
+    rows = x.nnz / x.shape[1] if hasattr(x, "nnz") else x.shape[0]
+    small = rows <= FEW_ROWS or rows * parameters.count <= LITTLE_WORK
     return (reference if small else get_engine(engine)).predict(parameters, x, threads)

@@ -52,7 +52,7 @@ class Stepper(Protocol):
     """Takes steps on a working copy of the parameters."""
 
     def load(self) -> None:
-        """Copies the parameters into the working copy."""
+        """Copies the parameters into the working copy again."""
 
     def take(self, rows: Rows, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         """For each step: its rows' summed loss and, if l2 isn't zero, the squared weights before it."""
@@ -61,7 +61,7 @@ class Stepper(Protocol):
         """The working copy, laid out like `Parameters.arrays`; valid until the next call."""
 
     def finish(self) -> None:
-        """Brings the optimiser's memory up to date."""
+        """Brings the optimiser's memory up to date, and ends this stepper's use."""
 
 
 class Summer(Protocol):

@@ -20,7 +20,7 @@ from deltaprop.estimators.progress import EpochKeeper
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.schedules import SCHEDULES, constant
-from deltaprop.network.inputs import as_csr, as_row_weights, as_targets
+from deltaprop.network.inputs import as_csr, as_row_weights, as_targets, is_finite
 from deltaprop.parameters import Parameters
 from deltaprop.training import choices, lbfgs
 from deltaprop.training.descent import Descent, descend
@@ -129,7 +129,11 @@ class BaseMLP(BaseEstimator):
         return self
 
     def _rows(self, X: Any, y: Any, sample_weight: Any, afresh: bool, incremental: bool) -> Rows:
-        X, y = validate_data(self, X, y, accept_sparse="csr", multi_output=True, dtype=FLOATS, reset=afresh)
+        plain_y = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf" and np.isfinite(y).all()
+        if afresh or not (plain_y and self._is_plain(X) and len(y) == len(X)):
+            X, y = validate_data(
+                self, X, y, accept_sparse="csr", multi_output=True, dtype=FLOATS, reset=afresh
+            )
         if y.ndim == 2 and y.shape[1] == 1:
             y = column_or_1d(y, warn=True)
         y, outputs = self._encode(y.toarray() if hasattr(y, "toarray") else y, afresh, incremental)
@@ -145,6 +149,12 @@ class BaseMLP(BaseEstimator):
             given = np.full(len(y), sample_weight) if np.isscalar(sample_weight) else sample_weight
             counts = as_row_weights(check_array(given, ensure_2d=False, input_name="sample_weight"), len(y))
         return Rows(X if isinstance(X, np.ndarray) else as_csr(X), y, counts, counts)
+
+    def _is_plain(self, X: Any) -> bool:
+        """Whether `validate_data`, which takes longer than a small job, would pass X unchanged."""
+        if type(X) is not np.ndarray or X.dtype not in FLOATS or hasattr(self, "feature_names_in_"):
+            return False
+        return X.shape[1:] == (getattr(self, "n_features_in_", -1),) and X.size > 0 and is_finite(X)
 
     def _validation_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         return self._rows(X, y, sample_weight, afresh=False, incremental=True)
@@ -257,8 +267,9 @@ class BaseMLP(BaseEstimator):
         return parameters
 
     def _forward(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", reset=False)
+        if not (hasattr(self, "coefs_") and self._is_plain(X)):
+            check_is_fitted(self)
+            X = validate_data(self, X, accept_sparse="csr", reset=False)
         parameters = self._parameters(X)
         if X.dtype == np.float64:  # as in scikit-learn, the wider type wins
             parameters.conform(np.float64)

@@ -97,7 +97,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
     def predict(self, X: Any) -> np.ndarray:
         outputs = self._forward(X)
-        if self._multilabel:
+        if outputs.shape[1] > 1 and self.out_activation_ != "softmax":
             return (outputs > 0.5).astype(int)
         labels: np.ndarray = self.classes_.take(
             classes_of(outputs), mode="clip"

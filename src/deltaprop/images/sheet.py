@@ -2,6 +2,8 @@
 
 import io
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -10,6 +12,16 @@ CELL = 56  # pixels, at least; small pictures grow by a whole factor, so that th
 LARGEST_CELL = 128
 GAP = 8
 CAPTION = 18
+FONT_SIZE = 13
+CHINESE_FONTS = ("msyh.ttc", "Hiragino Sans GB.ttc", "NotoSansCJK-Regular.ttc", "wqy-microhei.ttc")
+
+
+def _lettering(captions: Sequence[str]) -> tuple[Any, Sequence[str]]:
+    """Pillow's own font lacks Chinese. Without a system font that has it, captions show code points."""
+    for name in () if all(map(str.isascii, captions)) else CHINESE_FONTS:
+        with suppress(OSError):
+            return ImageFont.truetype(name, FONT_SIZE), captions
+    return ImageFont.load_default(FONT_SIZE), [ascii(caption)[1:-1] for caption in captions]
 
 
 def draw_sheet(pictures: np.ndarray, captions: Sequence[str], columns: int) -> Image.Image:
@@ -18,7 +30,7 @@ def draw_sheet(pictures: np.ndarray, captions: Sequence[str], columns: int) -> I
     side = max(height, width)
     zoom = -(-CELL // side) if side <= LARGEST_CELL else LARGEST_CELL / side
     size = max(1, round(width * zoom)), max(1, round(height * zoom))
-    font = ImageFont.load_default(13)
+    font, captions = _lettering(captions)
     step_x = max(size[0], *(int(font.getlength(caption)) for caption in captions)) + GAP
     step_y = size[1] + CAPTION + GAP
     sheet = Image.new("RGB", (columns * step_x + GAP, -(-len(pictures) // columns) * step_y + GAP), "white")

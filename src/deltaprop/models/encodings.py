@@ -77,7 +77,7 @@ class Pixels(Encoding):
 
     def _scale_of(self, x: np.ndarray) -> tuple[float, float]:
         usual, given = ((0, 1), (0, 255)), value_range(x)
-        if (self.low, self.high) in usual and given in usual and (x.dtype.kind == "f" or given[1] > 1):
+        if (self.low, self.high) in usual and given in usual:
             return given
         span, least, most = self.high - self.low, float(x.min()), float(x.max())
         if least < self.low - span or most > self.high + span:

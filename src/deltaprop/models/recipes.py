@@ -38,7 +38,7 @@ class Recipe:
 
 # Chosen on rows held out from the training parts of MNIST and Fashion-MNIST.
 DISTORTED = Recipe((256, 128), epochs=18, batch=512, rate=0.008, weight_decay=0.05, distortion=1.0)
-UNDISTORTED = Recipe((512, 256), epochs=20, batch=256, rate=0.002, weight_decay=0.1, dropout=0.1)
+UNDISTORTED = Recipe((512, 256), epochs=20, batch=256, rate=0.002, weight_decay=0.1)
 
 
 def choose_encoding(x: np.ndarray, classes: np.ndarray, plain: bool) -> Encoding:
@@ -64,7 +64,7 @@ def choose_recipe(encoding: Encoding, rows: int, plain: bool, given: dict[str, A
     if solver != "adamw":
         recipe = replace(recipe, weight_decay=0.0)
     if solver == "lbfgs":
-        recipe = replace(recipe, batch=rows, epochs=LBFGS_ITERATIONS, dropout=0.0, distortion=0.0)
+        recipe = replace(recipe, batch=rows, epochs=LBFGS_ITERATIONS, distortion=0.0)
     if "cross_entropy" not in given.get("loss", recipe.loss):
         recipe = replace(recipe, label_smoothing=0.0)
     return replace(recipe, **given)

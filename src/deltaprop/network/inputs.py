@@ -10,6 +10,11 @@ from deltaprop.errors import DataError, NotFiniteError, ShapeError
 from deltaprop.maths.losses import Loss
 
 
+def is_finite(array: np.ndarray) -> bool:
+    """In one fast pass, by summing; so huge values, whose sum overflows, may be refused too."""
+    return math.isfinite(np.einsum(array, list(range(array.ndim)), []))
+
+
 def as_numbers(name: str, values: Any, dtype: DTypeLike) -> np.ndarray:
     """An array, in whatever type it has, whose values are all finite in `dtype`."""
     try:
@@ -20,7 +25,11 @@ def as_numbers(name: str, values: Any, dtype: DTypeLike) -> np.ndarray:
         raise DataError(f"{name} must be numbers, in rows of equal length ({error}).") from None
     if array.dtype.kind == "c":
         raise DataError(f"{name} holds complex numbers: give their real and imaginary parts as columns.")
-    if array.dtype.kind == "f" and array.size:
+    if (
+        array.dtype.kind == "f"
+        and array.size
+        and not (array.itemsize <= np.dtype(dtype).itemsize and is_finite(array))
+    ):
         limit = float(np.finfo(dtype).max)
         if not (-limit <= float(array.min()) and float(array.max()) <= limit):
             place = np.unravel_index(np.argmin(np.abs(array) <= np.float64(limit)), array.shape)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from deltaprop import engines
 from deltaprop.engines.interface import Optimiser, Rows
-from deltaprop.errors import DivergenceError, SettingError
+from deltaprop.errors import DataError, DivergenceError, SettingError
 from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.initialisers import get_initialiser
 from deltaprop.maths.losses import get_loss
@@ -152,37 +152,8 @@ class Network:
 
     def fit(
         self,
-        x: ArrayLike,
-        y: ArrayLike,
-        *,
-        sample_weight: ArrayLike | None = None,
-        class_weight: str | Mapping[int, float] | None = None,
-        validation: tuple[ArrayLike, ArrayLike] | float | None = None,
-        shuffle: bool = True,
-        **options: Any,
-    ) -> History:
-        """Trains from the current weights. `options` are those of `fit_source`.
-
-        y: a row of targets for each row of x or, with several outputs, class numbers.
-        validation: a pair (x, y), or the fraction of the rows to set aside at random.
-        """
-        rows, chosen = self._rows(x, y, sample_weight, class_weight), None
-        if isinstance(validation, tuple | list) and len(validation) == 2:
-            held_out = self._rows(*validation)
-        elif validation is not None:
-            count = round(len(rows) * check_number("validation", validation, "(0, 1)"))
-            if not 0 < count < len(rows):
-                raise SettingError(
-                    f"validation={validation} can't split {len(rows)} rows in two: give a pair (x, y)."
-                )
-            aside, chosen = np.split(self.random.permutation(len(rows)), [count])
-            held_out = select(rows, aside)
-        source = ArraySource(rows, self.random.shuffle if shuffle else None, chosen)
-        return self.fit_source(source, validation=None if validation is None else held_out, **options)
-
-    def fit_source(
-        self,
-        source: Source,
+        x: ArrayLike | Source,
+        y: ArrayLike | None = None,
         *,
         epochs: int | None = None,
         steps: int | None = None,
@@ -197,21 +168,27 @@ class Network:
         weight_decay: float | None = None,
         l2: float = 0.0,
         dropout: float | Sequence[float] = 0.0,
-        validation: Rows | None = None,
+        sample_weight: ArrayLike | None = None,
+        class_weight: str | Mapping[int, float] | None = None,
+        shuffle: bool = True,
+        validation: tuple[ArrayLike, ArrayLike] | float | None = None,
         patience: int | None = None,
         callbacks: Sequence[Callable[[Run], object]] = (),
         on_progress: Callable[[float], object] | None = None,
     ) -> History:
-        """Trains on a source of rows that are already checked.
+        """Trains from the current weights. After Ctrl-C or divergence, the network stays usable.
 
+        y: a row of targets for each row of x or, with several outputs, class numbers.
         epochs, steps: how long; 100 epochs by default. For "lbfgs", either counts iterations.
         batch: rows in a step: 1 is online training, and None is full-batch.
         solver: "sgd", "adam", "adamw" or "lbfgs".
         rate: 0.1 for "sgd" and 0.001 for the Adams by default.
         weight_decay: 0.01 for "adamw" and otherwise none by default.
         l2: adds l2 / 2 times the sum of the squared weights to the loss.
+        validation: a pair (x, y), or the fraction of the rows to set aside at random.
         patience: stop after this many epochs without a lower validation loss; restore the best weights.
         callbacks: each is called with the `Run` after every epoch.
+        on_progress: called now and then with the fraction that is done.
         """
         check_choice("solver", solver, SOLVER_NAMES)
         if epochs is not None and steps is not None:
@@ -224,6 +201,12 @@ class Network:
             )
         if weight_decay is None:
             weight_decay = 0.01 if solver == "adamw" else 0.0
+        if isinstance(x, Source):  # it brings its own targets, checked and shuffled
+            source, held_out = x, None
+        else:
+            rows = self._rows(x, y, sample_weight, class_weight)
+            chosen, held_out = self._split(rows, validation)
+            source = ArraySource(rows, self.random.shuffle if shuffle and batch else None, chosen)
         plan = Descent(
             self._optimiser_for(
                 choices.choose_rule(solver, momentum, nesterov, betas, epsilon, weight_decay)
@@ -237,11 +220,11 @@ class Network:
             check_number("l2", l2),
         )
         plateau = Plateau()
-        if validation is not None:
+        if held_out is not None:
             patience = None if patience is None else check_count("patience", patience)
-            callbacks = [lambda run: self._validate(run, validation, plateau, patience), *callbacks]
+            callbacks = [lambda run: self._validate(run, held_out, plateau, patience), *callbacks]
         self._parameters.conform(self.dtype, copy=True)  # arrays that the user assigned stay as they were
-        run = self._run(validation=validation, callbacks=callbacks, on_progress=on_progress)
+        run = self._run(validation=held_out, callbacks=callbacks, on_progress=on_progress)
         self.history = run.history
         self._optimiser = None if solver == "lbfgs" else plan.optimiser
         try:
@@ -255,6 +238,18 @@ class Network:
         finally:
             plateau.restore(run.parameters)
         return self.history
+
+    def _split(self, rows: Rows, validation: Any) -> tuple[np.ndarray | None, Rows | None]:
+        """Which rows to train on, if not all, and the rows to validate on."""
+        if validation is None:
+            return None, None
+        if isinstance(validation, tuple | list) and len(validation) == 2:
+            return None, self._rows(*validation)
+        count = round(len(rows) * check_number("validation", validation, "(0, 1)"))
+        if not 0 < count < len(rows):
+            raise SettingError(f"validation={validation} can't split {len(rows)} rows: give a pair (x, y).")
+        aside, chosen = np.split(self.random.permutation(len(rows)), [count])
+        return chosen, select(rows, aside)
 
     def _validate(self, run: Run, rows: Rows, plateau: Plateau, patience: int | None) -> None:
         if (
@@ -277,6 +272,8 @@ class Network:
         return Run(self.parameters, self.loss_function, self.engine, self.threads, **options)
 
     def _rows(self, x: Any, y: Any, sample_weight: Any = None, class_weight: Any = None) -> Rows:
+        if y is None:
+            raise DataError("y is missing: give a target for each row of x.")
         sizes = self.sizes
         x, single = as_inputs(x, sizes[0], self.dtype)
         y = as_targets(y, x.shape[0], single, sizes[-1], self.loss_function, self.dtype)

@@ -58,7 +58,7 @@ class _Loop:
         run, stepper = self._run, self._stepper
         epochs_left = -(-(self.total - self.done) // self._steps_per_epoch)
         epochs = 1 if run.is_watched else max(1, min(epochs_left, BUNDLE_ROWS // len(self._source)))
-        if run.callbacks or not self.done:  # a callback may have edited the weights
+        if run.callbacks and self.done:  # a callback may have edited the weights
             stepper.load()
         self.ahead_of_parameters = True
         records = []

@@ -1,7 +1,7 @@
 """Where the training loop gets its rows."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class Chunk(NamedTuple):
     stops: np.ndarray
 
 
+@runtime_checkable
 class Source(Protocol):
     def __len__(self) -> int:
         """Rows in an epoch."""

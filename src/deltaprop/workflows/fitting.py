@@ -99,16 +99,20 @@ class Job:
         self.reporter.recipe(network, recipe, encoding, self.seed)
         targets = numbers if network.sizes[-1] > 1 else numbers[:, None].astype(network.dtype)
         source = EncodedSource(x, targets, encoding, recipe.distortion, network.random)
-        self.model = self.model or model
+
+        def advance(fraction: float) -> None:
+            self.model = self.model or model  # from its first steps on, it is worth keeping
+            bar.advance(fraction)
+
         with self.reporter.progress(recipe.epochs) as bar:
-            network.fit_source(
+            network.fit(
                 source,
                 **{
                     name: getattr(recipe, name)
                     for name in ("epochs", "batch", "solver", "rate", "schedule", "dropout", "weight_decay")
                 },
                 callbacks=[self._check_runaway, bar.end_epoch],
-                on_progress=bar.advance,
+                on_progress=advance,
             )
         self.model = model
         if testing is not None:

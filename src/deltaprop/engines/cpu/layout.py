@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from deltaprop.engines.cpu.kernels.zeros import WORD
 
@@ -32,7 +32,7 @@ def padded_like(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
     return [padded(len(array) if array.ndim == 2 else 1, array.shape[-1], array.dtype) for array in arrays]
 
 
-def copy_into(copies: Sequence[np.ndarray], arrays: Sequence[np.ndarray]) -> None:
+def copy_into(copies: Sequence[np.ndarray], arrays: Sequence[ArrayLike]) -> None:
     for copy, array in zip(copies, arrays, strict=True):
         copy[...] = array
 

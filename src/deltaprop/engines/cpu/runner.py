@@ -52,9 +52,12 @@ class Runner:
         """Sets the calls that each share of rows goes through."""
         self._rows = _Listing(calls)
 
+    def rewind(self) -> None:
+        self._jobs[1]["step"] = 0
+
     @property
     def steps_taken(self) -> int:
-        """In the latest `run`, even one that was interrupted."""
+        """In the latest `run` since `rewind`, even one that was interrupted."""
         return int(self._jobs[1]["step"])
 
     def run(self, steps: Steps, earlier_steps: int = 0) -> np.ndarray:

@@ -33,7 +33,7 @@ def _announce() -> None:
 
 class _Announcer(numba.core.event.Listener):
     def on_start(self, event: Any) -> None:
-        if event.data["dispatcher"].py_func.__module__.startswith("deltaprop."):
+        if str(getattr(event.data["dispatcher"], "__module__", "")).startswith("deltaprop."):
             _announce()
 
     def on_end(self, event: Any) -> None:

@@ -102,6 +102,6 @@ def update(
             before = weights.vector(k, j)
             row_squares.value += before * before
             for matrix, vector in zip(state, results, strict=True):
-                matrix[k, j] = vector
+                matrix.store_inside(k, j, vector)
         squares.value += row_squares.value
     task.squares.value += (squares.value.total() * penalised).to(ir.DoubleType())
