@@ -20,6 +20,7 @@ from deltaprop.workflows.reporting import Reporter
 
 HELD_OUT = 0.1  # of the samples, when there is no test part
 FEWEST_TO_SCORE = 50
+FIT_OPTIONS = ("epochs", "batch", "solver", "rate", "schedule", "dropout", "weight_decay")
 RUNAWAY_LOSS = 30  # times the root of the number of classes, which is about the loss of guessing
 
 
@@ -32,11 +33,9 @@ def find_classes(training: Samples, earlier: Model | None) -> np.ndarray:
         )
     classes = np.unique(labels)
     if earlier is not None:
-        if (
-            earlier.classes is None
-            or len(earlier.networks) > 1
-            or not np.isin(classes, earlier.classes).all()
-        ):
+        if earlier.classes is None or len(earlier.networks) > 1:
+            raise SettingError("Only a model with classes and one network can go on here: use Network.fit.")
+        if not set(classes.tolist()) <= set(earlier.classes.tolist()):
             raise DataError("The data has classes that the earlier model lacks: train a new model instead.")
         return earlier.classes
     if len(classes) < 2:
@@ -73,7 +72,6 @@ class Job:
 
     def run(self, training: Samples, testing: Samples | None) -> None:
         if testing is not None:
-            testing.labels  # noqa: B018 (raises now, not after training)
             self._fit(training, testing).scores["scored_on"] = "test"
             return
         # An earlier model may have seen any of these samples, so none of them can score it.
@@ -91,11 +89,14 @@ class Job:
         numbers = order[np.searchsorted(self.classes, training.labels, sorter=order)]
         encoding = self.earlier.encoding if self.earlier else choose_encoding(training.x, numbers, self.plain)
         x = encoding.shaped(training.x)
-        if testing is not None:
-            encoding.shaped(testing.x)
-        recipe, network = self._start(encoding, len(x))
+        if self.earlier is None:
+            recipe, network = self._begin(encoding, len(x))
+        else:
+            recipe, network = self._go_on(self.earlier, len(x))
         facts = {**recipe.as_dict(), "encoding": encoding.kind, "seed": self.seed}
         model = Model(network, encoding, self.classes, facts)
+        if testing is not None:
+            model.evaluate(testing)  # test data that doesn't suit fails now, not after training
         self.reporter.recipe(network, recipe, encoding, self.seed)
         targets = numbers if network.sizes[-1] > 1 else numbers[:, None].astype(network.dtype)
         source = EncodedSource(x, targets, encoding, recipe.distortion, network.random)
@@ -105,36 +106,33 @@ class Job:
             bar.advance(fraction)
 
         with self.reporter.progress(recipe.epochs) as bar:
+            options = {name: getattr(recipe, name) for name in FIT_OPTIONS}
             network.fit(
-                source,
-                **{
-                    name: getattr(recipe, name)
-                    for name in ("epochs", "batch", "solver", "rate", "schedule", "dropout", "weight_decay")
-                },
-                callbacks=[self._check_runaway, bar.end_epoch],
-                on_progress=advance,
+                source, **options, callbacks=[self._check_runaway, bar.end_epoch], on_progress=advance
             )
         self.model = model
         if testing is not None:
             model.scores = model.evaluate(testing)
         return model
 
-    def _start(self, encoding: Encoding, rows: int) -> tuple[Recipe, Network]:
-        if self.earlier is None:
-            recipe = choose_recipe(encoding, rows, self.plain, self.given)
-            sizes = [math.prod(encoding.shape), *recipe.hidden, len(self.classes)]
-            output = "sigmoid" if recipe.loss == "binary_cross_entropy" else "softmax"
-            return recipe, Network(
-                sizes,
-                recipe.activation,
-                output,
-                recipe.loss,
-                label_smoothing=recipe.label_smoothing,
-                seed=self.seed,
-            )
-        network = copy.deepcopy(self.earlier.networks[0])
+    def _begin(self, encoding: Encoding, rows: int) -> tuple[Recipe, Network]:
+        recipe = choose_recipe(encoding, rows, self.plain, self.given)
+        sizes = [math.prod(encoding.shape), *recipe.hidden, len(self.classes)]
+        output = "sigmoid" if recipe.loss == "binary_cross_entropy" else "softmax"
+        network = Network(
+            sizes,
+            recipe.activation,
+            output,
+            recipe.loss,
+            label_smoothing=recipe.label_smoothing,
+            seed=self.seed,
+        )
+        return recipe, network
+
+    def _go_on(self, earlier: Model, rows: int) -> tuple[Recipe, Network]:
+        network = copy.deepcopy(earlier.networks[0])
         network.random = np.random.default_rng(self.seed)
-        fixed = {
+        fixed: dict[str, Any] = {
             "hidden": tuple(network.sizes[1:-1]),
             "activation": network.activations[0],
             "loss": network.loss_function.name,
@@ -143,12 +141,11 @@ class Job:
             raise SettingError(
                 "A model keeps its layers, activation and loss when it goes on: leave those options out."
             )
-        recipe = choose_recipe(encoding, rows, self.plain, self.given | fixed)
-        recipe = replace(recipe, label_smoothing=getattr(network.loss_function, "label_smoothing", 0.0))
-        # A gentler rate refines what the model knows; the full one would overwrite it.
-        return recipe if "rate" in self.given else replace(
-            recipe, rate=float(f"{recipe.rate / 4:.2g}")
-        ), network
+        fixed["label_smoothing"] = getattr(network.loss_function, "label_smoothing", 0.0)
+        recipe = choose_recipe(earlier.encoding, rows, self.plain, self.given | fixed)
+        if "rate" not in self.given:  # a gentler one refines what the model knows, and doesn't overwrite it
+            recipe = replace(recipe, rate=recipe.rate / 4)
+        return recipe, network
 
     def _check_runaway(self, run: Run) -> None:
         """Adam's bounded steps keep a hopeless run finite, so it needs a tighter limit than overflow."""

@@ -57,12 +57,9 @@ def train(
     earlier = load(starts[0]) if starts else start_from
     assert earlier is None or isinstance(earlier, Model)
     seed = secrets.randbelow(10**6) if seed is None else check_count("seed", seed, least=0)
-    layers = (
-        None
-        if hidden is None
-        else tuple(check_count("Each hidden size", size) for size in np.atleast_1d(hidden).tolist())
-    )
-    options: dict[str, Any] = {"hidden": layers, "activation": activation, "loss": loss, "solver": solver}
+    if hidden is not None:
+        hidden = tuple(check_count("Each hidden size", size) for size in np.atleast_1d(hidden).tolist())
+    options: dict[str, Any] = {"hidden": hidden, "activation": activation, "loss": loss, "solver": solver}
     options |= {"rate": rate, "batch": batch, "dropout": dropout, "epochs": epochs}
     given = {
         name: value.item() if isinstance(value, np.generic) else value
