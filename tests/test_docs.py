@@ -1,7 +1,9 @@
 import re
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -12,7 +14,7 @@ def examples(page):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run_in_order(page, capsys):
     names = {}
     for example in examples(page):
@@ -29,3 +31,14 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings], link
+
+
+def test_the_notebook_runs_and_shows_its_work():
+    notebook = nbformat.read(ROOT / "docs" / "xor-to-mnist.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=300).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    shown = [kind for output in outputs for kind in output.get("data", {})]
+    assert (shown.count("text/markdown"), shown.count("image/png")) == (1, 4)
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert "The gradient is wrong for W1." in printed
+    assert "test 97." in printed

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from deltaprop.models import Model as Model
     from deltaprop.models import load as load
     from deltaprop.network import Network as Network
+    from deltaprop.teaching.explanation import explain as explain
+    from deltaprop.teaching.gradient_check import check_gradient as check_gradient
     from deltaprop.workflows.showing import show as show
     from deltaprop.workflows.training import train as train
 
@@ -25,6 +27,8 @@ _HOMES = {
     "MLPRegressor": "estimators",
     "Model": "models",
     "Network": "network",
+    "check_gradient": "teaching.gradient_check",
+    "explain": "teaching.explanation",
     "load": "models",
     "load_data": "data",
     "show": "workflows.showing",
@@ -34,6 +38,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("errors", "lab", "plots"):
+        return import_module(f"deltaprop.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'deltaprop' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"deltaprop.{_HOMES[name]}"), name)

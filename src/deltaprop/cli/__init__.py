@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from deltaprop.cli.parser import build_parser
@@ -24,9 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.print_help()
         return 0
     try:
-        from deltaprop.cli import commands
-
-        getattr(commands, command)(**options)
+        module = "teaching" if command in ("lab", "explain") else "commands"
+        getattr(import_module(f"deltaprop.cli.{module}"), command)(**options)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -1,4 +1,4 @@
-"""Each command: one call of the Python API, and printing."""
+"""The commands on data and models: each is one call of the Python API, and printing."""
 
 import json
 import os
@@ -32,7 +32,7 @@ def train(data: str, as_json: bool, **options: Any) -> None:
         "\nTry next:\n"
         f"  deltaprop predict {saved} {tests} -o predictions.csv\n"
         f"  deltaprop show {source}\n"
-        f"  deltaprop train {source} --plain --hidden 50 --activation sigmoid --solver sgd"
+        "  deltaprop lab"
     )
 
 

@@ -2,9 +2,11 @@
 
 import argparse
 import re
-from typing import NoReturn
+from collections.abc import Collection
+from typing import Any, NoReturn
 
 from deltaprop import __version__
+from deltaprop.cli import values
 from deltaprop.maths.activations import ACTIVATIONS
 from deltaprop.maths.losses import LOSS_NAMES
 from deltaprop.maths.rules import SOLVER_NAMES
@@ -13,17 +15,95 @@ _DATA = '"mnist" (built in), an IDX file, a CSV file of 784 pixels a row, or a f
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # so that -1,2 is a value, as from Python 3.14
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"deltaprop: {message}: see '{self.prog} --help'.\n")
 
 
-def _sizes(text: str) -> list[int]:
-    parts = re.split(r"[,，x\s]+|(?<=\d)-", text.strip("[]() ,"))  # noqa: RUF001 (a Chinese keyboard's comma)
-    if parts in ([""], ["0"], ["none"]):
-        return []
-    if not all(part.isdecimal() for part in parts):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a list of sizes like 200,100")
-    return [int(part) for part in parts]
+def _add_choice(group: Any, option: str, names: Collection[str], summary: str = "") -> None:
+    explained = f"{summary}{', '.join(names)}"
+    group.add_argument(
+        f"--{option}", type=str.lower, choices=names, metavar=option[0].upper(), help=explained
+    )
+
+
+def _command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
+    added = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    added.add_argument("--json", dest="as_json", action="store_true", help="print the result as JSON")
+    return added
+
+
+def _data_command(
+    commands: Any, name: str, summary: str, takes_model: bool = False
+) -> argparse.ArgumentParser:
+    added = _command(commands, name, summary)
+    if takes_model:
+        added.add_argument("model", metavar="MODEL", help="a file that 'deltaprop train' saved")
+    added.add_argument("data", metavar="DATA", help=_DATA)
+    added.add_argument(
+        "--target", metavar="NAME", help="a CSV file's label column: a name, or a position from 0"
+    )
+    return added
+
+
+def _add_train(commands: Any) -> None:
+    train = _data_command(commands, "train", "train a network, score it and save it")
+    train.add_argument("--test", metavar="DATA", help="data to score on, if DATA has no test part")
+    train.add_argument(
+        "-o", "--output", metavar="MODEL", default=".", help="default: a new file named after DATA"
+    )
+    train.add_argument("--from", dest="start_from", metavar="MODEL", help="go on training from a saved model")
+    recipe = train.add_argument_group("recipe", "What you leave out is chosen to suit the data.")
+    recipe.add_argument(
+        "--hidden", type=values.sizes, metavar="200,100", help="sizes of the hidden layers; 0 for none"
+    )
+    for name, names in (("activation", ACTIVATIONS), ("loss", LOSS_NAMES), ("solver", SOLVER_NAMES)):
+        _add_choice(recipe, name, names)
+    recipe.add_argument("--rate", type=float, metavar="R", help="the highest learning rate")
+    recipe.add_argument("--batch", type=int, metavar="N", help="samples in a step")
+    recipe.add_argument("--dropout", type=float, metavar="P", help="the share of hidden units to drop")
+    recipe.add_argument("--epochs", type=int, metavar="N", help="passes over the data")
+    recipe.add_argument("--plain", action="store_true", help="no deskewing and no distortion")
+    recipe.add_argument("--seed", type=int, metavar="N", help="makes the run repeatable")
+
+
+def _add_lab(commands: Any) -> None:
+    lab = _command(commands, "lab", "list the classic experiments, or run one")
+    lab.add_argument("name", nargs="?", metavar="NAME", help="leave it out for the list")
+    lab.add_argument("--source", action="store_true", help="print it as a script, instead of running it")
+    lab.add_argument("-o", "--output", default=".", metavar="FOLDER", help="for the pictures (default: here)")
+    lab.add_argument("--epochs", type=int, metavar="N", help="passes over the data")
+    lab.add_argument("--rate", type=float, metavar="R", help="the learning rate")
+    lab.add_argument("--hidden", type=values.sizes, metavar="N", help="sizes of the hidden layers")
+    lab.add_argument("--seed", type=int, metavar="N", help="for the weights and any random data (default: 0)")
+
+
+def _add_explain(commands: Any) -> None:
+    explain = _command(commands, "explain", "work through one training step of a small network")
+    explain.epilog = (
+        'Example: deltaprop explain --inputs 1,2 --targets 1 --weights "0.1,0.2;0.3,0.4" "0.5;0.6"'
+    )
+    explain.add_argument("--markdown", action="store_true", help="print Markdown with LaTeX, for a report")
+    explain.add_argument("-o", dest="file", metavar="FILE", help="save it; a name in .md means Markdown")
+    explain.add_argument("--digits", type=int, default=6, metavar="N", help="significant digits (default: 6)")
+    given = explain.add_argument_group("the step", "What you leave out is made up.")
+    given.add_argument("--inputs", type=values.matrix, metavar="1,2", help="a row; semicolons part several")
+    given.add_argument("--targets", type=values.matrix, metavar="0,1", help="a number for each output")
+    layers: dict[str, Any] = {"type": values.matrix, "nargs": "+", "action": "extend"}
+    given.add_argument(
+        "--weights", metavar="W", help="a matrix for each layer: a row for each input", **layers
+    )
+    given.add_argument("--biases", metavar="B", help="a row for each layer; with --weights, zeros", **layers)
+    given.add_argument("--no-bias", dest="bias", action="store_false", help="a network without biases")
+    given.add_argument("--hidden", type=values.sizes, metavar="N", help="sizes of the hidden layers")
+    _add_choice(given, "activation", ACTIVATIONS, "of the hidden layers: ")
+    _add_choice(given, "output", ACTIVATIONS, "the last layer's activation: ")
+    _add_choice(given, "loss", LOSS_NAMES)
+    given.add_argument("--rate", type=float, default=0.1, metavar="R", help="learning rate (default: 0.1)")
+    given.add_argument("--seed", type=int, metavar="N", help="makes up other numbers")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -34,45 +114,16 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"deltaprop {__version__}")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+    _add_train(commands)
+    _data_command(commands, "evaluate", "score a model on labelled data", takes_model=True)
 
-    def command(name: str, summary: str, takes_model: bool = False) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        if takes_model:
-            added.add_argument("model", metavar="MODEL", help="a file that 'deltaprop train' saved")
-        added.add_argument("data", metavar="DATA", help=_DATA)
-        added.add_argument(
-            "--target", metavar="NAME", help="a CSV file's label column: a name, or a position from 0"
-        )
-        added.add_argument("--json", dest="as_json", action="store_true", help="print the result as JSON")
-        return added
-
-    train = command("train", "train a network, score it and save it")
-    train.add_argument("--test", metavar="DATA", help="data to score on, if DATA has no test part")
-    train.add_argument(
-        "-o", "--output", metavar="MODEL", default=".", help="default: a new file named after DATA"
-    )
-    train.add_argument("--from", dest="start_from", metavar="MODEL", help="go on training from a saved model")
-    recipe = train.add_argument_group("recipe", "What you leave out is chosen to suit the data.")
-    recipe.add_argument(
-        "--hidden", type=_sizes, metavar="200,100", help="sizes of the hidden layers; 0 for none"
-    )
-    for name, names in (("activation", ACTIVATIONS), ("loss", LOSS_NAMES), ("solver", SOLVER_NAMES)):
-        recipe.add_argument(
-            f"--{name}", type=str.lower, choices=names, metavar=name[0].upper(), help=", ".join(names)
-        )
-    recipe.add_argument("--rate", type=float, metavar="R", help="the highest learning rate")
-    recipe.add_argument("--batch", type=int, metavar="N", help="samples in a step")
-    recipe.add_argument("--dropout", type=float, metavar="P", help="the share of hidden units to drop")
-    recipe.add_argument("--epochs", type=int, metavar="N", help="passes over the data")
-    recipe.add_argument("--plain", action="store_true", help="no deskewing and no distortion")
-    recipe.add_argument("--seed", type=int, metavar="N", help="makes the run repeatable")
-
-    command("evaluate", "score a model on labelled data", takes_model=True)
-
-    predict = command("predict", "predict a label for each sample", takes_model=True)
+    predict = _data_command(commands, "predict", "predict a label for each sample", takes_model=True)
     predict.add_argument("-o", "--output", metavar="OUT.csv", help="default: standard output")
 
-    show = command("show", "draw a labelled sheet of samples")
+    show = _data_command(commands, "show", "draw a labelled sheet of samples")
     show.add_argument("-o", "--output", metavar="OUT.png", help="default: a new file named after DATA")
     show.add_argument("--count", type=int, default=100, metavar="N", help="how many samples (default: 100)")
+
+    _add_lab(commands)
+    _add_explain(commands)
     return parser

@@ -22,9 +22,9 @@ class Dataset(NamedTuple):
     """What the data lacks, labels or a test part, is None."""
 
     x: np.ndarray
-    y: np.ndarray | None
-    x_test: np.ndarray | None
-    y_test: np.ndarray | None
+    y: np.ndarray | Any  # not `| None`, which would make every use of MNIST need a check
+    x_test: np.ndarray | Any
+    y_test: np.ndarray | Any
 
 
 def load_data(data: Any, target: Target = None, *, flat: bool = False, scale: bool = False) -> Dataset:

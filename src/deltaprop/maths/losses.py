@@ -34,6 +34,10 @@ class Loss:
         """dLoss/da."""
         raise NotImplementedError
 
+    def smoothed(self, y: Array) -> Array:
+        """The targets after label smoothing."""
+        return y
+
     def value_and_delta(self, output: Activation, z: Array, y: Array) -> tuple[Array, Array]:
         """The loss and dLoss/dz, from the last layer's weighted sums."""
         a = output.value(z)
@@ -119,9 +123,11 @@ class BinaryCrossEntropy(Loss):
     def slope(self, a: Array, y: Array) -> Array:
         return (1 - y) / maximum(1 - a, TINY) - y / maximum(a, TINY)
 
+    def smoothed(self, y: Array) -> Array:
+        return y + self.label_smoothing * (0.5 - y) if self.label_smoothing else y
+
     def value_and_delta(self, output: Activation, z: Array, y: Array) -> tuple[Array, Array]:
-        if self.label_smoothing:
-            y = y + self.label_smoothing * (0.5 - y)
+        y = self.smoothed(y)
         if output.name in ("sigmoid", "identity"):
             return softplus(z) - y * z, sigmoid(z) - y
         return super().value_and_delta(output, z, y)
@@ -139,9 +145,14 @@ class CategoricalCrossEntropy(Loss):
     bounds = (0, 1)
     label_smoothing: float = 0.0
 
+    def value(self, a: Array, y: Array) -> Array:
+        return -y * log(maximum(a, TINY))
+
+    def smoothed(self, y: Array) -> Array:
+        return y + self.label_smoothing * (row_mean(y) - y) if self.label_smoothing else y
+
     def value_and_delta(self, output: Activation, z: Array, y: Array) -> tuple[Array, Array]:
-        if self.label_smoothing:
-            y = y + self.label_smoothing * (row_mean(y) - y)
+        y = self.smoothed(y)
         shifted = z - row_max(z)
         powers = exp(shifted)
         total = row_sum(powers)

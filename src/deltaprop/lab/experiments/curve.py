@@ -1,0 +1,44 @@
+"""One hidden layer fits a wavy function, more closely as it gets wider.
+
+Each tanh unit adds one smooth step, so a curve with many bends needs many units. Here `hidden`
+lists the widths to compare.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+import deltaprop as dp
+from deltaprop import plots
+from deltaprop.lab import Result
+
+
+def wave(x: np.ndarray) -> np.ndarray:
+    return np.sin(6 * x) + 0.5 * np.cos(14 * x) + x
+
+
+def run(
+    epochs: int = 3000, rate: float = 0.02, hidden: Sequence[int] = (1, 3, 8, 32), seed: int = 0
+) -> Result:
+    x, x_test = np.linspace(-1, 1, 200), np.random.default_rng(seed).uniform(-1, 1, 1000)
+
+    nets, errors = {}, []
+    for width in hidden:
+        net = nets[f"width {width}"] = dp.Network([1, width, 1], "tanh", seed=seed)
+        # Steep steps all along the range; from small weights, every unit starts as the same line.
+        net.weights[0][:] = 6
+        net.biases[0][:] = -6 * (2 * (np.arange(width) + 0.5) / width - 1)
+        net.fit(x, wave(x), epochs=epochs, batch=20, solver="adam", rate=rate, schedule="cosine")
+        errors.append(float(np.sqrt(np.mean((net.forward(x_test).ravel() - wave(x_test)) ** 2))))
+        print(f"width {width:3}: RMSE {errors[-1]:.4f} on new points")
+
+    pictures = {
+        "fits": plots.fits(x, wave(x), {name: net.forward for name, net in nets.items()}),
+        "error": plots.curves({"new points": errors}, "RMSE", log=True, x=hidden, xlabel="hidden units"),
+        "loss": plots.curves({name: net.history.loss for name, net in nets.items()}, log=True),
+    }
+    return Result("curve", {"rmse": errors[-1], "widths": list(hidden), "rmse_by_width": errors}, pictures)
+
+
+if __name__ == "__main__":
+    run().save()

@@ -1,0 +1,60 @@
+"""A 2-30-1 network tells two irises apart by their sepals; then a second learns all three species.
+
+The second is scored by cross-validation: each fifth of the flowers is held out in turn, since one
+small test set would make the score a matter of luck. The data is Anderson's, published by Fisher.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.datasets import load_iris
+
+import deltaprop as dp
+from deltaprop import plots
+from deltaprop.lab import Result, Scoreboard
+
+FOLDS = 5
+
+
+def standardise(x: np.ndarray, like: np.ndarray) -> np.ndarray:
+    return (x - like.mean(axis=0)) / like.std(axis=0)
+
+
+def run(epochs: int = 300, rate: float = 1.0, hidden: Sequence[int] = (30,), seed: int = 0) -> Result:
+    iris = load_iris()
+
+    sepals, species = iris.data[iris.target < 2, :2], iris.target[iris.target < 2]
+    pair = dp.Network([2, *hidden, 1], "sigmoid", output="sigmoid", seed=seed)
+    pair.fit(standardise(sepals, sepals), species, epochs=epochs, batch=10, rate=rate)
+    accuracy = pair.accuracy(standardise(sepals, sepals), species)
+    print(f"Setosa or versicolor, from the sepals: {accuracy:.1%} of the training rows")
+
+    x, y = iris.data, iris.target
+    fold = np.random.default_rng(seed).permutation(len(y)) % FOLDS
+    boards = []
+    for aside in (fold == number for number in range(FOLDS)):
+        scaled = standardise(x, like=x[~aside])
+        train, held_out = (scaled[~aside], y[~aside]), (scaled[aside], y[aside])
+        net = dp.Network([4, *hidden, 3], "sigmoid", output="sigmoid", seed=seed)
+        boards.append(Scoreboard(net, verbose=False, train=train, test=held_out))
+        net.fit(*train, epochs=epochs, batch=10, rate=rate, callbacks=[boards[-1]])
+    means = {part: np.mean([board.accuracy[part] for board in boards], axis=0) for part in ("train", "test")}
+    held_out_accuracy = float(means["test"][-1])
+    print(f"All three species, from four columns: {held_out_accuracy:.1%} of the held-out rows")
+
+    pictures = {
+        "loss": plots.curves({"two species": pair.history.loss, "three species": net.history.loss}, log=True),
+        "accuracy": plots.curves(means, "accuracy", title="Three species: the mean of the folds"),
+        "boundary": plots.boundary(
+            lambda points: pair.classify(standardise(points, sepals)),
+            sepals,
+            species,
+            labels=iris.feature_names[:2],
+            classes=list(iris.target_names),
+        ),
+    }
+    return Result("iris", {"accuracy": accuracy, "held_out_accuracy": held_out_accuracy}, pictures)
+
+
+if __name__ == "__main__":
+    run().save()

@@ -1,0 +1,1 @@
+"""Seeing backpropagation at work, and checking one's own."""

@@ -1,0 +1,121 @@
+"""A user's loss, gradient and parameters, set up so that they can be probed and come to no harm."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from deltaprop.errors import DataError, NotFiniteError
+from deltaprop.network.inputs import as_numbers
+from deltaprop.teaching import nests
+from deltaprop.teaching.diagnosis import Finding, diagnose
+from deltaprop.teaching.differences import Prober
+from deltaprop.teaching.nests import Path
+
+SIDESTEP = 1e-2  # of an array's typical value: far enough to leave a kink, and still the same problem
+
+
+class Subject:
+    """The user's functions, on float64 copies or, if the loss ignores those, on the user's own arrays."""
+
+    def __init__(self, loss: Callable[..., Any], gradient: Any, parameters: Any) -> None:
+        self._random = np.random.default_rng(0)
+        self._loss = nests.caller("loss", loss, parameters)
+        self._gradient = nests.caller("gradient", gradient, parameters) if callable(gradient) else None
+        self._given_gradient = gradient
+        originals = nests.leaves(parameters)
+        if not originals:
+            raise DataError("There are no parameters: give an array, or a list or a dictionary of arrays.")
+        copies = {
+            path: as_numbers(nests.name_of(path), array, np.float64).astype(np.float64)
+            for path, array in originals.items()
+        }
+        self._originals = {
+            path: array
+            for path, array in originals.items()
+            if isinstance(array, np.ndarray) and array.dtype.kind == "f" and array.flags.writeable
+        }
+        self._start, self._parameters = copies, parameters
+        self.arrays = {path: array.copy() for path, array in copies.items()}
+
+    def _nest(self) -> Any:
+        return nests.refilled(self._parameters, self.arrays)
+
+    def _reset(self, arrays: Mapping[Path, np.ndarray]) -> None:
+        for path, array in arrays.items():
+            array[...] = self._start[path]
+
+    @contextmanager
+    def restoring(self) -> Iterator["Subject"]:
+        try:
+            self._choose_arrays()
+            yield self
+        finally:
+            self._reset(self._originals)
+
+    def _choose_arrays(self) -> None:
+        first = self.loss()
+        if not math.isfinite(first):
+            raise NotFiniteError(f"The loss is {first} at these parameters: mend it before its gradient.")
+        if self.loss() != first:
+            raise DataError(
+                "The loss changes from call to call: fix the batch and any dropout mask during the check, "
+                "and don't update the parameters in it."
+            )
+        for arrays in (self.arrays, self._originals):
+            if len(arrays) == len(self._start):
+                self.arrays = arrays
+                self.sidestep()
+                responds = self.loss() != first
+                self._reset(arrays)
+                if responds:
+                    return
+        raise DataError(
+            "The loss doesn't change with these parameters: compute it from those that it is given."
+        )
+
+    def loss(self) -> float:
+        value = self._loss(self._nest())
+        if isinstance(value, tuple | dict) or np.size(value) != 1 or value is None:
+            raise DataError("loss must return one number: sum or average over the rows and the outputs.")
+        return float(nests.as_floats("The loss", value).item())
+
+    def sidestep(self) -> bool:
+        """Moves to a point nearby, and says whether the loss is finite there."""
+        for array in self.arrays.values():
+            size = float(np.sqrt(np.mean(array**2))) if array.any() else 1.0
+            array += self._random.normal(0, SIDESTEP * size, array.shape)
+        with np.errstate(all="ignore"):
+            return math.isfinite(self.loss())
+
+    def _claims(self) -> dict[Path, np.ndarray | None]:
+        point = {path: array.copy() for path, array in self.arrays.items()}
+        self.loss()  # a backward pass often reads what the last forward pass kept
+        gradient = self._gradient(self._nest()) if self._gradient else self._given_gradient
+        parts = {path: nests.counterpart(gradient, self._parameters, path) for path in point}
+        claims = {
+            path: None if part is None else nests.as_floats(f"The gradient of {nests.name_of(path)}", part)
+            for path, part in parts.items()
+        }
+        for path, array in self.arrays.items():  # and often takes the step too
+            array[...] = point[path]
+        return claims
+
+    def examine(self, paths: list[Path], entries: int) -> tuple[dict[Path, Finding], list[Path]]:
+        """A finding for each array, and the arrays whose slopes are all too small to measure."""
+        claims, findings, blind = self._claims(), {}, []
+        prober = Prober(self.loss, list(self.arrays.values()), self._random)
+        for path in paths:
+            array, claimed = self.arrays[path], claims[path]
+            if claimed is None:
+                findings[path] = Finding(
+                    "missing", "has no gradient: return one for each parameter, laid out alike"
+                )
+                continue
+            slopes = prober.slopes(array, claimed if claimed.size == array.size else 0 * array, entries)
+            findings[path] = diagnose(claimed, array, slopes)
+            if (np.abs(slopes.values) <= slopes.margins).all():
+                blind.append(path)
+        return findings, blind
