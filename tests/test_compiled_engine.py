@@ -1,5 +1,6 @@
 """The compiled engine against the reference, with every buffer fenced in by guard zones."""
 
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,10 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
+import deltaprop as dp
 from deltaprop.engines import cpu, reference
-from deltaprop.engines.cpu import layout, runner, session
+from deltaprop.engines.cpu import direct, layout, plan, runner, session
 from deltaprop.engines.cpu.compiler import target
-from deltaprop.engines.interface import Optimiser, Rows, Steps
+from deltaprop.engines.interface import Load, Optimiser, Rows, Steps
+from deltaprop.errors import NotFiniteError
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.rules import SGD, Adam
 from deltaprop.training.sources import batch_stops
@@ -48,6 +51,14 @@ def guard_zones(monkeypatch):
     assert all(memory[:GUARD].min() == memory[-GUARD:].min() == 255 for memory in fenced)
 
 
+@pytest.fixture
+def eager_threads(monkeypatch):
+    """Threads even for small jobs, and steps that span several calls of the driver."""
+    for name, cycles in (("SHARE", 1), ("WAKE", 1), ("CUT", 30)):
+        monkeypatch.setattr(plan, f"CYCLES_TO_{name}", cycles)
+    monkeypatch.setattr(runner, "WORK_PER_CALL", 1e6)
+
+
 def make_rows(count, inputs, outputs, dtype, density=1.0, labelled=False, weighted=False, csr=False):
     random = np.random.default_rng(count)
     x = (random.normal(size=(count, inputs)) * (random.random((count, inputs)) < density)).astype(dtype)
@@ -61,7 +72,7 @@ def outcome(module, parameters, loss, rows, rule=RULES[0], batch=7, l2=0.0, drop
     total, gradient = summer.loss_and_gradient(rows)
     optimiser, batch = Optimiser(rule), min(batch, len(rows))
     rates = Dropout((dropout,) * (len(parameters.weights) - 1), 2**32 - 2)
-    stepper = module.Stepper(parameters, loss, optimiser, rates, batch, rows.x, threads)
+    stepper = module.Stepper(parameters, loss, optimiser, rates, Load(rows.x, batch, len(rows)), threads)
     stepper.load()
     stops = batch_stops(len(rows), batch)[:3]
     factors = np.tile([1 / batch, 0.01, l2, 0.01 * rule.weight_decay], (len(stops), 1))
@@ -116,12 +127,10 @@ def jobs(draw, dtype):
         ("NEON", "float64", 30),
     ],
 )
-def test_awkward_shapes(shape, dtype, examples, monkeypatch):
+def test_awkward_shapes(shape, dtype, examples, monkeypatch, eager_threads):
     """LLVM builds any vector width from what this machine has, so every tile shape is run here."""
     if shape != "host":
         monkeypatch.setattr(target, "host", lambda: getattr(target, shape))
-    monkeypatch.setattr(session, "WORK_PER_SHARE", 1)  # threads even for small jobs
-    monkeypatch.setattr(runner, "WORK_PER_CALL", 1e6)  # and steps that span several calls
 
     @settings(max_examples=examples)
     @given(jobs(dtype))
@@ -129,6 +138,95 @@ def test_awkward_shapes(shape, dtype, examples, monkeypatch):
         assert_engines_agree(*job[0], **job[1])
 
     check()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("background", [0, 0.01, -1])
+@pytest.mark.parametrize(("decay", "l2"), [(0, 0), (0.5, 0.1), (0, 90), (0, 100), (0, 150)])
+def test_online_descent_with_a_background_and_any_decay(decay, l2, background, threads, eager_threads):
+    parameters, rows = (
+        make_parameters([200, 130, 3], ["tanh", "identity"]),
+        make_rows(9, 200, 3, "float64", 0.2),
+    )
+    rows, rule = Rows(rows.x + background, rows.y), SGD(weight_decay=decay)
+    chosen = plan.choose(parameters, Load(rows.x, 1, 9), threads, plan.Purpose(rule=rule))
+    assert (chosen.background, chosen.shares) == (background, threads)
+    assert_engines_agree(parameters, make_loss("squared"), rows, rule, 1, l2, threads=threads)
+
+
+@pytest.mark.parametrize("background", [0.01, -1])
+def test_thousands_of_online_steps_in_float32_stay_as_exact_as_the_reference(background, mnist):
+    x = mnist.x[:3000].reshape(-1, 784) / np.float32(255) + np.float32(background)
+    nets = [
+        dp.Network([784, 16, 10], output="softmax", seed=0, engine=engine, dtype=dtype)
+        for engine, dtype in (("compiled", "float32"), ("reference", "float64"))
+    ]
+    histories = [net.fit(x, mnist.y[:3000], epochs=1, batch=1, rate=0.002, l2=1e-3) for net in nets]
+    assert_all_close(
+        *([*net.weights, h.loss, h.penalty] for net, h in zip(nets, histories, strict=True)), 1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("sizes", "batch", "expected"),
+    [
+        ([784, 50, 10], 100, [(True, 2), (False, 0)]),
+        ([784, 512, 512, 1], 32, [(True, 2), (True, 2), (False, 0)]),
+        ([784, 64, 64, 1], 5000, [(True, 0), (True, 0), (False, 0)]),
+    ],
+)
+def test_the_plan_skips_zeros_and_keeps_large_weights_on_one_core(sizes, batch, expected, mnist, monkeypatch):
+    monkeypatch.setattr(target, "host", lambda: target.AVX2)
+    parameters = make_parameters(sizes, ["relu"] * (len(sizes) - 1), "float32")
+    chosen = plan.choose(
+        parameters, Load(mnist.x.reshape(-1, 784), batch, 60_000), 2, plan.Purpose(rule=Adam())
+    )
+    assert [(layer.skips_inputs, len(layer.cuts[1:])) for layer in chosen.layers] == expected
+
+
+def test_small_jobs_and_limited_workers_get_one_thread(monkeypatch):
+    def shares(sizes, rows, threads=None):
+        parameters, load = (
+            make_parameters(sizes, ["relu", "identity"]),
+            Load(np.ones((9, sizes[0])), 150, rows),
+        )
+        return plan.choose(parameters, load, threads, plan.Purpose(rule=Adam())).shares
+
+    assert shares([4, 100, 3], 150, threads=16) == 1
+    assert shares([1000, 1000, 3], 10**5, threads=16) == 16
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert shares([1000, 1000, 3], 10**5) == 1
+
+
+def test_a_few_rows_see_edits_to_the_weights_and_keep_no_network_alive():
+    parameters, x = make_parameters([70, 9, 3], ["relu", "identity"]), np.ones((2, 70))
+    for array in parameters.arrays:
+        array += 1
+        assert_all_close([cpu.predict(parameters, x)], [reference.predict(parameters, x)], 1e-12)
+    assert cpu.predict_if_ready(parameters, x) is not None
+    assert cpu.predict_if_ready(parameters, x[:, 1:]) is cpu.predict_if_ready(parameters, x * np.inf) is None
+    first, ready = weakref.ref(parameters.weights[0]), len(direct._idle)
+    parameters.weights[0] = np.asfortranarray(parameters.weights[0] * 2)
+    assert first() is None
+    assert len(direct._idle) < ready
+    assert_all_close([cpu.predict(parameters, x)], [reference.predict(parameters, x)], 1e-12)
+
+
+def test_many_threads_predict_with_one_network():
+    net, x = dp.Network([300, 200, 4], seed=0), np.random.default_rng(0).normal(size=(600, 300))
+    with ThreadPoolExecutor(8) as pool:
+        assert_all_close([list(pool.map(net.forward, x))], [net.forward(x)], 1e-5)
+
+
+@pytest.mark.parametrize("engine", ["compiled", "reference"])
+@pytest.mark.parametrize("rows", [1, 1000])
+@pytest.mark.parametrize("bad", [np.nan, -np.inf, 1e300])
+def test_a_prediction_finds_inputs_that_are_not_finite(bad, rows, engine):
+    net, x = dp.Network([21, 3, 1], engine=engine), np.zeros((rows, 21))
+    net.forward(x)
+    x[-1, -1] = bad
+    with pytest.raises(NotFiniteError, match=rf"x\[{rows - 1}, 20\]"):
+        net.forward(x)
 
 
 @pytest.mark.parametrize(("output", "loss"), PAIRINGS)
@@ -179,17 +277,18 @@ def test_nan_is_never_hidden(name):
 )
 def test_arrays_in_any_layout(convert):
     parameters = make_parameters([21, 5, 2], ["tanh", "identity"], "float32")
-    x = np.random.default_rng(0).integers(200, size=(9, 21)).astype("float32")
-    np.testing.assert_array_equal(cpu.predict(parameters, convert(x)), cpu.predict(parameters, x))
+    x = np.random.default_rng(0).integers(200, size=(300, 21)).astype("float32")
+    for rows in (x[:9], x):
+        np.testing.assert_array_equal(cpu.predict(parameters, convert(rows)), cpu.predict(parameters, rows))
 
 
 def test_duplicate_entries_of_a_sparse_matrix_add_up():
     parameters = make_parameters([40, 3], ["identity"])
-    x = sparse.csr_array(([1.0, 2.0, 4.0], [39, 0, 39], [0, 3, 3]), shape=(2, 40))
+    x = sparse.csr_array(([1.0, 2.0, 4.0], [39, 0, 39], [0, *[3] * 300]), shape=(300, 40))
     assert_all_close([cpu.predict(parameters, x)], [reference.predict(parameters, x.toarray())], 1e-12)
 
 
-def test_weights_are_the_same_bits_on_any_number_of_threads_and_beside_other_fits():
+def test_a_thread_count_gives_the_same_bits_whoever_does_the_work_and_beside_other_fits(monkeypatch):
     parameters = make_parameters([200, 150, 130, 10], ["relu", "relu", "softmax"], "float32")
     rows = make_rows(600, 200, 10, "float32", 0.2, labelled=True)
 
@@ -198,7 +297,9 @@ def test_weights_are_the_same_bits_on_any_number_of_threads_and_beside_other_fit
         return b"".join(array.tobytes() for array in results[7:13])
 
     with ThreadPoolExecutor(3) as pool:
-        assert len({*pool.map(weights, [1, 2, 3, 8, 16, 2])}) == 1
+        crowded = list(pool.map(weights, [2, 16, 2, 2, 16]))
+    monkeypatch.setattr(runner, "together", lambda work, threads: work(0))  # the others never turn up
+    assert crowded == [weights(threads) for threads in (2, 16, 2, 2, 16)]
 
 
 @pytest.mark.parametrize("batch", [1, 2, 9])

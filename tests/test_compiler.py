@@ -33,9 +33,12 @@ def compiled(function, dtype):
         def slope(self, z, a):
             return 1
 
-    parameters = make_parameters([1, 1], ["trial"], dtype, bias=False)
-    parameters.weights[0][:] = 1
-    return lambda values: cpu.predict(parameters, np.array(values, dtype)[:, None])[:, 0]
+    def apply(values):
+        parameters = make_parameters([1, len(values)], ["trial"], dtype, bias=False)
+        parameters.weights[0][:] = values
+        return cpu.predict(parameters, np.ones((1, 1)))[0]
+
+    return apply
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from deltaprop.errors import NotFiniteError
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.primitives import Array
@@ -21,6 +22,14 @@ class Rows:
 
     def __len__(self) -> int:
         return int(self.x.shape[0])
+
+
+class Load(NamedTuple):
+    """What to expect, so that an engine can choose how to go about it."""
+
+    sample: Array  # inputs of the kind that will come
+    batch: int
+    rows: int  # in an epoch
 
 
 class Steps(NamedTuple):
@@ -46,6 +55,10 @@ class Optimiser:
     def suits(self, rule: Rule, parameters: Parameters) -> bool:
         shapes = [array.shape for array in parameters.arrays]
         return rule == self.rule and all([array.shape for array in slot] == shapes for slot in self.memory)
+
+
+def not_finite() -> NotFiniteError:
+    return NotFiniteError("The inputs hold NaN, infinity or numbers too large for the network's type.")
 
 
 class Stepper(Protocol):
@@ -75,7 +88,11 @@ class Summer(Protocol):
 class Engine(Protocol):
     """`threads` is an upper limit, and None means every core that the process may use."""
 
-    def predict(self, parameters: Parameters, x: Array, threads: int | None) -> Array: ...
+    def predict(self, parameters: Parameters, x: Array, threads: int | None) -> Array:
+        """Raises `not_finite()` for such dense inputs: a separate check would read them all again."""
+
+    def predict_if_ready(self, parameters: Parameters, x: object) -> Array | None:
+        """A short cut past all checks. It gives None unless it can vouch for both arguments itself."""
 
     def Summer(self, parameters: Parameters, loss: Loss, threads: int | None) -> Summer: ...
 
@@ -85,7 +102,6 @@ class Engine(Protocol):
         loss: Loss,
         optimiser: Optimiser,
         dropout: Dropout,
-        batch: int,
-        sample: Array,  # inputs of the kind that it will get
+        load: Load,
         threads: int | None,
     ) -> Stepper: ...

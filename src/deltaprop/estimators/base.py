@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deltaprop import engines
 from deltaprop.engines.interface import Optimiser, Rows
-from deltaprop.errors import DataError, DivergenceError, SettingError, ShapeError
+from deltaprop.errors import DataError, DivergenceError, NotFiniteError, SettingError, ShapeError
 from deltaprop.estimators import options
 from deltaprop.estimators.progress import EpochKeeper
 from deltaprop.maths.dropout import Dropout
@@ -130,7 +131,7 @@ class BaseMLP(BaseEstimator):
 
     def _rows(self, X: Any, y: Any, sample_weight: Any, afresh: bool, incremental: bool) -> Rows:
         plain_y = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf" and np.isfinite(y).all()
-        if afresh or not (plain_y and self._is_plain(X) and len(y) == len(X)):
+        if afresh or not (plain_y and self._is_plain(X) and len(y) == len(X) and is_finite(X)):
             X, y = validate_data(
                 self, X, y, accept_sparse="csr", multi_output=True, dtype=FLOATS, reset=afresh
             )
@@ -151,10 +152,10 @@ class BaseMLP(BaseEstimator):
         return Rows(X if isinstance(X, np.ndarray) else as_csr(X), y, counts, counts)
 
     def _is_plain(self, X: Any) -> bool:
-        """Whether `validate_data`, which takes longer than a small job, would pass X unchanged."""
+        """Whether `validate_data`, which takes longer than a small job, would pass a finite X unchanged."""
         if type(X) is not np.ndarray or X.dtype not in FLOATS or hasattr(self, "feature_names_in_"):
             return False
-        return X.shape[1:] == (getattr(self, "n_features_in_", -1),) and X.size > 0 and is_finite(X)
+        return X.shape[1:] == (getattr(self, "n_features_in_", -1),) and X.size > 0
 
     def _validation_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         return self._rows(X, y, sample_weight, afresh=False, incremental=True)
@@ -214,7 +215,7 @@ class BaseMLP(BaseEstimator):
         ]
 
     def _validation_score(self, run: Run, rows: Rows) -> float:
-        outputs = engines.predict(run.engine, run.parameters, rows.x, run.threads)
+        outputs = engines.get_engine(run.engine).predict(run.parameters, rows.x, run.threads)
         return self._score_outputs(outputs, rows) if np.isfinite(outputs).all() else math.nan
 
     def _descend(self, run: Run, source: ArraySource, dropout: Dropout, incremental: bool) -> None:
@@ -257,22 +258,34 @@ class BaseMLP(BaseEstimator):
         """scikit-learn descends the sum of squares over the outputs, but reports their mean."""
         return loss / self.n_outputs_ if self.loss == "squared_error" else loss
 
-    def _parameters(self, X: Any) -> Parameters:
+    def _current(self) -> Parameters:
         """Reads `coefs_` and `intercepts_` anew each time, so that assigning to them takes effect."""
         activations = choices.choose_activations(self.activation, self.out_activation_, len(self.coefs_) - 1)
-        parameters = Parameters(list(self.coefs_), list(self.intercepts_), activations)
+        return Parameters(list(self.coefs_), list(self.intercepts_), activations)
+
+    def _parameters(self, X: Any) -> Parameters:
+        parameters = self._current()
         parameters.conform(np.float32 if getattr(self.coefs_[0], "dtype", None) == np.float32 else np.float64)
         if parameters.sizes[0] != X.shape[1]:
             raise ShapeError(f"X has {X.shape[1]} features, but coefs_[0] has {parameters.sizes[0]} rows.")
         return parameters
 
     def _forward(self, X: Any) -> np.ndarray:
-        if not (hasattr(self, "coefs_") and self._is_plain(X)):
-            check_is_fitted(self)
-            X = validate_data(self, X, accept_sparse="csr", reset=False)
-        parameters = self._parameters(X)
-        if X.dtype == np.float64:  # as in scikit-learn, the wider type wins
-            parameters.conform(np.float64)
-        X = X if isinstance(X, np.ndarray) else as_csr(X)
-        outputs: np.ndarray = engines.predict(self.engine, parameters, X, options.threads(self.n_jobs))
+        if hasattr(self, "coefs_") and self._is_plain(X):
+            with suppress(NotFiniteError):  # scikit-learn words that below
+                return self._outputs(X)
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", reset=False)
+        return self._outputs(X if isinstance(X, np.ndarray) else as_csr(X))
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        engine = engines.get_engine(self.engine)
+        widens = X.dtype == np.float64 and getattr(self.coefs_[0], "dtype", None) == np.float32
+        outputs = None if widens else engine.predict_if_ready(self._current(), X)
+        if outputs is None:
+            parameters = self._parameters(X)
+            if widens:  # as in scikit-learn. For one use of new arrays on few rows, NumPy is quickest.
+                parameters.conform(np.float64)
+                engine = engines.get_engine("reference") if X.shape[0] <= AUTO_BATCH else engine
+            outputs = engine.predict(parameters, X, options.threads(self.n_jobs))
         return outputs

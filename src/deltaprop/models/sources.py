@@ -44,8 +44,6 @@ class EncodedSource:
         for _ in range(epochs):
             for chosen in np.split(self._random.permutation(len(self)), range(rows, len(self), rows)):
                 order = np.arange(len(chosen), dtype=np.int64)
-                # Within a batch, order is free; neighbours of one class have more zeros in common to skip.
-                chosen = chosen[np.lexsort((self._y[chosen].ravel(), order // batch))]
                 yield Chunk(Rows(self._vary(chosen), self._y[chosen]), order, batch_stops(len(chosen), batch))
 
     def whole(self) -> Rows:

@@ -15,8 +15,8 @@ def is_finite(array: np.ndarray) -> bool:
     return math.isfinite(np.einsum(array, list(range(array.ndim)), []))
 
 
-def as_numbers(name: str, values: Any, dtype: DTypeLike) -> np.ndarray:
-    """An array, in whatever type it has, whose values are all finite in `dtype`."""
+def as_numbers(name: str, values: Any, dtype: DTypeLike | None) -> np.ndarray:
+    """An array, in whatever type it has, whose values are all finite in `dtype` if that is given."""
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufc":
@@ -26,7 +26,8 @@ def as_numbers(name: str, values: Any, dtype: DTypeLike) -> np.ndarray:
     if array.dtype.kind == "c":
         raise DataError(f"{name} holds complex numbers: give their real and imaginary parts as columns.")
     if (
-        array.dtype.kind == "f"
+        dtype is not None
+        and array.dtype.kind == "f"
         and array.size
         and not (array.itemsize <= np.dtype(dtype).itemsize and is_finite(array))
     ):
@@ -45,6 +46,15 @@ def _not_finite(where: str, value: float, dtype: DTypeLike) -> NotFiniteError:
     return NotFiniteError(f"{where} is {value:.3g}, too large for {np.dtype(dtype)}: scale the data down.")
 
 
+def located(name: str, values: Any, dtype: DTypeLike, error: NotFiniteError) -> NotFiniteError:
+    """An engine's complaint, with the place of the first bad value."""
+    try:
+        as_numbers(name, values, dtype)
+    except NotFiniteError as precise:
+        return precise
+    return error
+
+
 def as_csr(x: Any) -> Any:
     x = x.tocsr()
     if x.nnz and not 0 <= x.indices[: x.nnz].min() <= x.indices[: x.nnz].max() < x.shape[1]:
@@ -52,13 +62,16 @@ def as_csr(x: Any) -> Any:
     return x
 
 
-def as_inputs(x: Any, width: int, dtype: DTypeLike) -> tuple[Any, bool]:
-    """Rows of `width` inputs, and whether `x` was one row without a batch dimension."""
+def as_inputs(x: Any, width: int, dtype: DTypeLike, scan: bool = True) -> tuple[Any, bool]:
+    """Rows of `width` inputs, and whether `x` was one row without a batch dimension.
+
+    Without `scan`, the caller has to notice dense inputs that aren't finite.
+    """
     if hasattr(x, "tocsr"):
         x = as_csr(x)
         as_numbers("x.data", x.data, dtype)
     else:
-        x = as_numbers("x", x, dtype)
+        x = as_numbers("x", x, dtype if scan else None)
     shape, single = x.shape, x.ndim == 0 or (x.ndim == 1 and width > 1)
     if x.ndim != 2:
         x = x.reshape((1, x.size) if single else (shape[0], math.prod(shape[1:])))

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from deltaprop import engines
 from deltaprop.engines.interface import Optimiser, Rows
-from deltaprop.errors import DataError, DivergenceError, SettingError
+from deltaprop.errors import DataError, DivergenceError, NotFiniteError, SettingError
 from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.initialisers import get_initialiser
 from deltaprop.maths.losses import get_loss
 from deltaprop.maths.rules import SOLVER_NAMES, Rule
 from deltaprop.maths.schedules import Schedule, get_schedule
-from deltaprop.network.inputs import as_inputs, as_row_weights, as_targets, classes_of
+from deltaprop.network.inputs import as_inputs, as_row_weights, as_targets, classes_of, located
 from deltaprop.parameters import Parameters
 from deltaprop.settings import check_choice, check_count, check_number
 from deltaprop.training import choices, lbfgs
@@ -122,9 +122,16 @@ class Network:
 
     def forward(self, x: ArrayLike) -> np.ndarray:
         """The outputs: a row for each row of x."""
-        parameters = self.parameters
-        rows, single = as_inputs(x, len(parameters.weights[0]), self.dtype)
-        outputs: np.ndarray = engines.predict(self.engine, parameters, rows, self.threads)
+        engine = engines.get_engine(self.engine)
+        rows = x[None] if type(x) is np.ndarray and x.ndim == 1 and len(x) > 1 else x
+        outputs, single = engine.predict_if_ready(self._parameters, rows), rows is not x
+        if outputs is None:
+            parameters = self.parameters
+            rows, single = as_inputs(x, len(parameters.weights[0]), self.dtype, scan=False)
+            try:
+                outputs = engine.predict(parameters, rows, self.threads)
+            except NotFiniteError as error:
+                raise located("x", x, self.dtype, error) from None
         return outputs[0] if single else outputs
 
     predict = forward

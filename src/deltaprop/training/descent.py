@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deltaprop.engines import get_engine
-from deltaprop.engines.interface import FACTORS, Optimiser, Stepper, Steps
+from deltaprop.engines.interface import FACTORS, Load, Optimiser, Stepper, Steps
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.schedules import Schedule, constant
 from deltaprop.training.run import Run
@@ -30,9 +30,8 @@ class Descent:
 def descend(run: Run, source: Source, plan: Descent) -> None:
     """Trains `run.parameters` in place. Divergence leaves them as they last were sound."""
     batch = min(plan.batch, len(source))
-    stepper = get_engine(run.engine).Stepper(
-        run.parameters, run.loss, plan.optimiser, plan.dropout, batch, source.sample(), run.threads
-    )
+    engine, load = get_engine(run.engine), Load(source.sample(), batch, len(source))
+    stepper = engine.Stepper(run.parameters, run.loss, plan.optimiser, plan.dropout, load, run.threads)
     loop = _Loop(run, source, plan, batch, stepper)
     try:
         while loop.done < loop.total and not run.history.stopped:

@@ -1,10 +1,11 @@
 """The compiled engine.
 
-`program` lays a network out in memory and lists the `kernels` that one step calls. `driver` runs
-that list over many steps on a `team` of threads. `compiler` turns a kernel into machine code, and
-`session` holds it all together for one job.
+`plan` decides how to run a job. `program` lists the calls of `kernels` that one step makes, with a
+`layer` for each layer's buffers. `driver` runs that list over many steps on a `team` of threads.
+`compiler` turns a kernel into machine code, and `session` holds it all together for one job.
 """
 
+from deltaprop.engines.cpu.direct import predict_if_ready
 from deltaprop.engines.cpu.engine import Stepper, Summer, predict
 
-__all__ = ["Stepper", "Summer", "predict"]
+__all__ = ["Stepper", "Summer", "predict", "predict_if_ready"]

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.engines.cpu import layout
-from deltaprop.engines.cpu.session import Purpose, Session
-from deltaprop.engines.interface import FACTORS, Optimiser, Rows, Steps
+from deltaprop.engines.cpu import direct
+from deltaprop.engines.cpu.layer import Trained
+from deltaprop.engines.cpu.plan import Purpose
+from deltaprop.engines.cpu.session import Session, copy_into
+from deltaprop.engines.interface import FACTORS, Load, Optimiser, Rows, Steps, not_finite
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
 from deltaprop.parameters import Parameters
@@ -17,15 +19,25 @@ def _all_at_once(count: int) -> Steps:
     return Steps(np.arange(count, dtype=np.int64), np.array([count], np.int64), np.zeros((1, len(FACTORS))))
 
 
-def _copies(padded: list[np.ndarray], parameters: Parameters) -> list[np.ndarray]:
-    return [array.copy() for array in layout.shaped_like(padded, parameters.arrays)]
+def _copies(arrays: list[np.ndarray]) -> list[np.ndarray]:
+    return [array.copy() for array in arrays]
+
+
+def _whole_gradient(trained: Trained) -> np.ndarray:
+    return sum(map(trained.gradient, range(1, trained.copies)), trained.gradient(0))
 
 
 def predict(parameters: Parameters, x: Any, threads: int | None = None) -> np.ndarray:
-    result = np.empty((x.shape[0], parameters.sizes[-1]), parameters.weights[0].dtype)
-    if len(result):
-        with closing(Session.open(parameters, x, len(result), threads, Purpose())) as session:
-            session.predict(x, _all_at_once(len(result)), result)
+    rows = x.shape[0]
+    if direct.get_ready(parameters, rows):
+        result = direct.predict_if_ready(parameters, np.asarray(x.toarray() if hasattr(x, "toarray") else x))
+        if result is not None:
+            return result
+    result = np.empty((rows, parameters.sizes[-1]), parameters.weights[0].dtype)
+    if rows:
+        with closing(Session.open(parameters, Load(x, rows, rows), threads, Purpose())) as session:
+            if not session.predict(x, _all_at_once(rows), result):
+                raise not_finite()
     return result
 
 
@@ -35,10 +47,12 @@ class Summer:
 
     def _sum(self, rows: Rows, gradient: bool) -> tuple[float, list[np.ndarray]]:
         with closing(
-            Session.open(self._parameters, rows.x, len(rows), self._threads, Purpose(gradient))
+            Session.open(
+                self._parameters, Load(rows.x, len(rows), len(rows)), self._threads, Purpose(gradient)
+            )
         ) as session:
             loss = float(session.run(self._loss, rows, _all_at_once(len(rows)))[0, 0])
-            return loss, _copies(session.gradients, self._parameters) if gradient else []
+            return loss, _copies(session.program.arrays(_whole_gradient)) if gradient else []
 
     def loss(self, rows: Rows) -> float:
         return self._sum(rows, gradient=False)[0]
@@ -54,23 +68,20 @@ class Stepper:
         loss: Loss,
         optimiser: Optimiser,
         dropout: Dropout,
-        batch: int,
-        sample: Any,
+        load: Load,
         threads: int | None = None,
     ) -> None:
         self._parameters, self._loss, self._optimiser = parameters, loss, optimiser
-        self._session = Session.open(
-            parameters, sample, batch, threads, Purpose(False, optimiser.rule, dropout)
-        )
+        self._session = Session.open(parameters, load, threads, Purpose(False, optimiser.rule, dropout))
         for slot, copies in enumerate(self._session.memory):
-            layout.copy_into(copies, optimiser.memory[slot] if optimiser.memory else [0] * len(copies))
-        self._arrays = layout.shaped_like(self._session.program.arrays, parameters.arrays)
+            copy_into(copies, optimiser.memory[slot] if optimiser.memory else [0] * len(copies))
 
     def load(self) -> None:
-        self._session.program.load(self._parameters)
+        self._session.load(self._parameters)
 
     def arrays(self) -> list[np.ndarray]:
-        return self._arrays
+        self._session.program.settle()
+        return self._session.values
 
     def take(self, rows: Rows, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         runner = self._session.runner
@@ -82,5 +93,7 @@ class Stepper:
         return losses, squares
 
     def finish(self) -> None:
-        self._optimiser.memory = [_copies(slot, self._parameters) for slot in self._session.memory]
+        self._optimiser.memory = [_copies(slot) for slot in self._session.memory]
+        # What overflowed has spread to the padding, which nothing would clean.
+        self._session.is_reusable &= all(np.isfinite(array).all() for array in self._session.values)
         self._session.close()

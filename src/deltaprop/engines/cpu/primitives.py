@@ -41,6 +41,14 @@ def invoke(context: Any, words: Any, task: Any) -> Any:
 
 
 @intrinsic
+def pointer_to(context: Any, address: Any) -> Any:
+    def codegen(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        return builder.inttoptr(values[0], cgutils.voidptr_t)
+
+    return types.voidptr(types.int64), codegen
+
+
+@intrinsic
 def atomic_read(context: Any, address: Any) -> Any:
     return _on_words(lambda builder, at: builder.load_atomic(_pointer(builder, at), "acquire", 8), address)
 

@@ -1,83 +1,89 @@
 """Hands a program's calls to the driver, a short while at a time."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from deltaprop.engines.cpu.compiler.binding import Call
 from deltaprop.engines.cpu.compiler.task import TASK
-from deltaprop.engines.cpu.driver import BLOCK, JOB, SIGNAL_WORDS, compiled_driver
-from deltaprop.engines.cpu.program import Program, Stage
+from deltaprop.engines.cpu.driver import JOB, PART, SIGNAL_BYTES, compiled_driver
+from deltaprop.engines.cpu.plan import Plan
 from deltaprop.engines.cpu.team import give_way_address, together
 from deltaprop.engines.interface import Steps
 
-WORK_PER_CALL = 1e9  # rows times weights: about a twentieth of a second on one fast core
+WORK_PER_CALL = 2e9  # rows times weights: about a tenth of a second on one core
 STEP_COST = 32  # of updating the weights, in rows
 PIECE_COST = 20_000  # of calling the kernels, in rows times weights
+SLOT_WORDS = 1024  # room for a call that is bound later; mostly for the constants of a user's formula
+
+Entry: TypeAlias = Call | Callable[[Any], Call]  # the second kind waits for the user's data
 
 
-class _Listing:
-    """Calls in a row in memory, where the driver can walk through them."""
-
-    def __init__(self, calls: Sequence[Call]) -> None:
-        self._calls = calls
-        self._words = np.array(list(chain.from_iterable(call.words for call in calls)), np.int64)
-        self.start = self._words.ctypes.data
-        self.end = self.start + self._words.nbytes
+class Phase(NamedTuple):
+    by_rows: bool
+    entries: list[list[Entry]]  # for each share
 
 
 class Runner:
-    def __init__(self, program: Program, stages: Sequence[Stage] = ()) -> None:
-        self._shares = shares = program.shares
-        self._stages = [_Listing(stage.gradient + stage.update) for stage in stages]
-        blocks: list[tuple[int, ...]] = []
-        for stage, listing in zip(stages, self._stages, strict=True):
-            update = listing.start + 8 * sum(len(call.words) for call in stage.gradient)
-            for first in range(0, stage.inputs, stage.block):
-                slot = first if stage.keeps_gradient else len(blocks) % shares * stage.block
-                blocks.append(
-                    (first, min(first + stage.block, stage.inputs), slot, listing.start, update, listing.end)
-                )
-        self._blocks = np.array(blocks, BLOCK)
-        self._tasks = np.zeros(shares, TASK)
-        self._signals = np.zeros((shares + 1, SIGNAL_WORDS), np.int64)
-        self._jobs = np.zeros(2, JOB)
-        self._capacity = program.capacity
-        piece = sum(array.size for array in program.arrays) * (program.capacity + STEP_COST) + PIECE_COST
-        self._pieces = max(1, int(WORK_PER_CALL / piece))
-        self._rows = _Listing([])
+    def __init__(self, plan: Plan, phases: Sequence[Phase], weights: int) -> None:
+        self._shares, self._phases = plan.shares, phases  # which keep the buffers alive
+        self._slots: list[tuple[int, Callable[[Any], Call]]] = []
+        self._bound: list[Call] = []
+        words: list[int] = []
+        parts = []
+        for phase in phases:
+            for entries in phase.entries:
+                start = len(words)
+                for entry in entries:
+                    if not isinstance(entry, Call):
+                        self._slots.append((len(words), entry))
+                    words += entry.words if isinstance(entry, Call) else [0] * SLOT_WORDS
+                parts.append((phase.by_rows, 8 * start, 8 * len(words)))
+        self._words, self._parts = np.array(words, np.int64), np.array(parts, PART)
+        for name in ("calls", "end"):
+            self._parts[name] += self._words.ctypes.data
+        self._tasks = np.zeros(plan.shares, TASK)
+        self._signals = np.zeros((plan.shares + 1) * SIGNAL_BYTES // 8, np.int64)
+        pieces = max(1, int(WORK_PER_CALL / (weights * (plan.capacity + STEP_COST) + PIECE_COST)))
+        addresses = (array.ctypes.data for array in (self._parts, self._tasks, self._signals))
+        self._fixed = plan.capacity, plan.shares, plan.row_shares, len(phases), pieces, *addresses
+        self._job = np.zeros(1, JOB)
+        self._address, self._drive = self._job.ctypes.data, compiled_driver()
 
-    def use(self, calls: Sequence[Call]) -> None:
-        """Sets the calls that each share of rows goes through."""
-        self._rows = _Listing(calls)
+    def use(self, data: Any) -> None:
+        """Binds the calls that read the user's data."""
+        self._bound = [entry(data) for _, entry in self._slots]
+        for (start, _), call in zip(self._slots, self._bound, strict=True):
+            self._words[start : start + SLOT_WORDS][: len(call.words)] = call.words
+            self._words[start + 1] = SLOT_WORDS
+
+    def let_go(self) -> None:
+        self._bound = []
 
     def rewind(self) -> None:
-        self._jobs[1]["step"] = 0
+        self._job["next_step"] = 0
 
     @property
     def steps_taken(self) -> int:
         """In the latest `run` since `rewind`, even one that was interrupted."""
-        return int(self._jobs[1]["step"])
+        return int(self._job["next_step"][0])
+
+    def prepare(self, steps: Steps, earlier_steps: int = 0) -> tuple[Callable[[int], None], np.ndarray]:
+        """A thread's work, and the sums that it adds to. The arrays of `steps` must stay alive."""
+        sums = np.zeros((self._shares, 2, len(steps.stops)))
+        order, stops, factors = (array.ctypes.data for array in steps)
+        given = order, len(steps.order), stops, len(steps.stops), factors, sums.ctypes.data, earlier_steps
+        self._job[0] = *self._fixed, give_way_address(), *given, 0, 0, 0, 0
+        drive, address = self._drive, self._address
+        return lambda thread: drive(thread, address), sums
 
     def run(self, steps: Steps, earlier_steps: int = 0) -> np.ndarray:
         """Two rows with a column for each step: its summed loss, and its squared weights."""
-        jobs, drive = self._jobs, compiled_driver()
-        jobs[:] = (
-            self._rows.start,
-            self._rows.end,
-            self._capacity,
-            self._pieces,
-            0,
-            0,
-            earlier_steps,
-            give_way_address(),
-        )
-        sums = np.zeros((self._shares, 2, len(steps.stops)))
-        arguments = (jobs, self._tasks, self._blocks, self._signals, *steps, sums)
+        work, sums = self.prepare(steps, earlier_steps)
         while True:
             self._signals.fill(0)
-            together(lambda thread: drive(thread, *arguments), self._shares)
+            together(work, self._shares)
             if self.steps_taken == len(steps.stops):
                 return sums[0] if self._shares == 1 else sums.sum(axis=0)
-            jobs[0] = jobs[1]
+            self._job["position"], self._job["step"] = self._job["next_position"], self._job["next_step"]

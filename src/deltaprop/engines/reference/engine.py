@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from deltaprop.engines.interface import Optimiser, Rows, Steps
+from deltaprop.engines.interface import Load, Optimiser, Rows, Steps, not_finite
 from deltaprop.engines.reference.backpropagation import backpropagate, forward, output_error
 from deltaprop.maths.dropout import Dropout, lot
 from deltaprop.maths.losses import Loss
@@ -49,8 +49,15 @@ def _batch(parameters: Parameters, rows: Rows, chosen: np.ndarray) -> tuple[Arra
 def predict(parameters: Parameters, x: Array, threads: int | None = None) -> Array:
     first = parameters.weights[0]
     if x.shape[0] <= SLICE_ROWS:
-        return forward(parameters, _like(first, x))[-1].a
+        x, xp = _like(first, x), namespace(first)
+        if not (hasattr(x, "tocsr") or xp.all(xp.isfinite(x))):
+            raise not_finite()
+        return forward(parameters, x)[-1].a
     return namespace(first).concat([predict(parameters, x[part, :]) for part in _slices(x.shape[0])])
+
+
+def predict_if_ready(parameters: Parameters, x: object) -> None:
+    return None
 
 
 class Summer:
@@ -86,8 +93,7 @@ class Stepper:
         loss: Loss,
         optimiser: Optimiser,
         dropout: Dropout,
-        batch: int,
-        sample: Array,
+        load: Load,
         threads: int | None = None,
     ) -> None:
         self._source = self._working = parameters

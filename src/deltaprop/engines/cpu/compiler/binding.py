@@ -1,12 +1,13 @@
 """Binding a kernel to its arguments, which compiles it if their kinds are new.
 
 Arrays and numbers are read when the code runs, so a new layer size compiles nothing. Only their
-element types, a formula's operations, and which arguments are None shape the code.
+element types, a formula's operations, booleans, and which arguments are None shape the code.
 """
 
 import struct
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,12 @@ HEADER = 2  # words before a call's arguments
 class Call(NamedTuple):
     words: list[int]  # the code's address, the number of words, then the arguments
     arguments: tuple[Any, ...]  # keeps alive the arrays that the words point to
+
+
+class Unpadded(NamedTuple):
+    """Marks a user's array that stands where a kernel would otherwise get one of the engine's own."""
+
+    array: np.ndarray
 
 
 class Variant(NamedTuple):
@@ -56,8 +63,15 @@ def _encode(argument: Any, words: list[int]) -> Hashable:
     """Appends an argument's words, and returns its kind."""
     if isinstance(argument, np.ndarray):
         stride = argument.strides[0] // argument.itemsize if argument.ndim == 2 else 0
-        words += (argument.ctypes.data, stride, argument.shape[-1])
+        words += (
+            argument.ctypes.data,
+            stride,
+            len(argument) if argument.ndim == 2 else 1,
+            argument.shape[-1],
+        )
         return argument.dtype
+    if isinstance(argument, Unpadded):
+        return "unpadded", _encode(argument.array, words)
     if isinstance(argument, Formula):
         return argument.graph, _encode(list(argument.constants), words)
     if isinstance(argument, list):
@@ -65,22 +79,24 @@ def _encode(argument: Any, words: list[int]) -> Hashable:
     if isinstance(argument, float):
         words += struct.unpack("q", struct.pack("d", argument))
         return "real"
-    if argument is None:
-        return None
+    if argument is None or isinstance(argument, bool):
+        return argument
     words.append(int(argument))
     return "index"
 
 
 def _decode(code: Code, kind: Any, words: Iterator[Value]) -> Any:
     if isinstance(kind, np.dtype):
-        return Matrix(code, kind, next(words), next(words), next(words))
+        return Matrix(code, kind, *islice(words, 4))
     if isinstance(kind, tuple):
+        if kind and isinstance(kind[0], str) and kind[0] == "unpadded":
+            return Matrix(code, kind[1], *islice(words, 4), padded=False)
         if kind and isinstance(kind[0], Graph):
             return Formula(kind[0], _decode(code, kind[1], words))
         return [_decode(code, each, words) for each in kind]
     if kind == "real":
         return next(words).bits_as(ir.DoubleType()).to(code.real)
-    return None if kind is None else next(words)
+    return next(words) if kind == "index" else kind
 
 
 _variants: dict[str, Variant] = {}

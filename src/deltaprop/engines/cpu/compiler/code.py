@@ -4,8 +4,8 @@ A kernel is a Python function that runs once, at compile time. `for i in code.lo
 loop in the machine code, while a plain `for i in range(4)` is unrolled into registers.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import cast
 
 import numpy as np
@@ -69,15 +69,20 @@ class Code:
                 yield option
 
     def loop(self, start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Value]:
-        builder = self.builder
         counter = self.variable(start)
+        with self.as_long_as(lambda: counter.value < stop):
+            yield counter.value
+            counter.value += step
+
+    @contextmanager
+    def as_long_as(self, condition: Callable[[], Value]) -> Iterator[None]:
+        builder = self.builder
         test, body, after = (builder.append_basic_block() for _ in range(3))
         builder.branch(test)
         builder.position_at_end(test)
-        builder.cbranch((counter.value < stop).ir, body, after)
+        builder.cbranch(condition().ir, body, after)
         builder.position_at_end(body)
-        yield counter.value
-        counter.value += step
+        yield
         builder.branch(test).set_metadata("llvm.loop", self._as_written(body.name))
         builder.position_at_end(after)
 
@@ -91,12 +96,18 @@ class Code:
 
 
 class Matrix:
-    """A NumPy array as a kernel sees it. One dimension counts as a single row."""
+    """A NumPy array as a kernel sees it. With one dimension, it is the same row throughout."""
 
-    def __init__(self, code: Code, dtype: np.dtype, address: Value, stride: Value, width: Value) -> None:
-        self._code, self._builder, self._align = code, code.builder, dtype.itemsize
-        self.element, self.stride, self.width = element_type(dtype), stride, width
-        self._start = code.builder.inttoptr(address.ir, self.element.as_pointer())
+    def __init__(self, code: Code, dtype: np.dtype, *words: Value, padded: bool = True) -> None:
+        self._code, self._builder, self._dtype, self.itemsize = code, code.builder, dtype, dtype.itemsize
+        self.address, self.stride, self.height, self.width = words
+        self.element, self.padded = element_type(dtype), padded
+        self._start = code.builder.inttoptr(self.address.ir, self.element.as_pointer())
+
+    def or_else(self, condition: Value, other: "Matrix") -> "Matrix":
+        """This matrix if the condition holds, and otherwise the other, which is as wide."""
+        place = where(condition, self.address, other.address), where(condition, self.stride, other.stride)
+        return Matrix(self._code, self._dtype, *place, other.height, other.width, padded=self.padded)
 
     def _at(self, row: Operand, column: Operand, type_: ir.Type) -> ir.Value:
         # Two steps, so that the row's address can leave a loop over columns, and the reverse.
@@ -111,23 +122,47 @@ class Matrix:
     def __setitem__(self, place: tuple[Operand, Operand], value: Value) -> None:
         """Stores a scalar, or a vector that starts there."""
         value = value.to(self.element)
-        self._builder.store(value.ir, self._at(*place, value.ir.type), align=self._align)
+        self._builder.store(value.ir, self._at(*place, value.ir.type), align=self.itemsize)
 
     def vector(self, row: Operand, column: Operand, lanes: int = 0) -> Value:
         """May read past the width, so only for the engine's own padded buffers."""
         type_ = ir.VectorType(self.element, lanes or self._code.lanes)
-        return Value(self._builder, self._builder.load(self._at(row, column, type_), align=self._align))
+        return Value(self._builder, self._builder.load(self._at(row, column, type_), align=self.itemsize))
 
     def vector_inside(self, row: Operand, column: Value) -> Value:
         """Reads nothing past the width, and gives zeros there: for users' arrays."""
         type_ = ir.VectorType(self.element, self._code.lanes)
         inside = self._code.inside(column, self.width).ir
-        arguments = (self._at(row, column, type_), I32(self._align), inside, ir.Constant(type_, None))
+        arguments = (self._at(row, column, type_), I32(self.itemsize), inside, ir.Constant(type_, None))
         return call(self._builder, f"llvm.masked.load.{mangled(type_)}.p0", type_, *arguments)
+
+    def vectors(self, row: Operand, column: Value, count: int) -> list[Value]:
+        """Side by side. Only the last may reach past the width."""
+        # One opaque address and fixed offsets: x86 is slower when each load adds two registers.
+        start = self.address + column * self.itemsize + row * (self.stride * self.itemsize)
+        rest = Matrix(self._code, self._dtype, start, self.stride, self.height, self.width - column)
+        *inner, last = (self._code.index(index * self._code.lanes) for index in range(count))
+        return [
+            *(rest.vector(0, j) for j in inner),
+            (rest.vector if self.padded else rest.vector_inside)(0, last),
+        ]
 
     def store_inside(self, row: Operand, column: Value, vector: Value) -> None:
         """Stores zeros in the lanes past the width, which keeps a buffer's padding clean."""
         self[row, column] = where(self._code.inside(column, self.width), vector, 0)
+
+    def clear_padding(self, row: Operand) -> None:
+        last = self.width // self._code.lanes * self._code.lanes
+        with self._code.when(last < self.width):
+            self.store_inside(row, last, self.vector(row, last))
+
+    def store_only_inside(self, row: Operand, column: Value, vector: Value) -> None:
+        """Writes nothing past the width: for users' arrays. Masked stores are slow on some processors."""
+        code, room = self._code, self.width - column
+        with code.when(room >= code.lanes):
+            self[row, column] = vector
+        for lane in code.loop(0, where(room < code.lanes, room, 0)):
+            self[row, column + lane] = vector.new(self._builder.extract_element(vector.ir, lane.ir))
 
     def prefetch(self, row: Operand, column: Operand) -> None:
         address = self._at(row, column, ir.IntType(8))

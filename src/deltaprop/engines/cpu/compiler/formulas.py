@@ -74,6 +74,10 @@ class Formula(NamedTuple):
         for column in code.loop(0, width, code.lanes):
             yield column, self._evaluate(code, self.graph.results, inputs(column), reduced)
 
+    def at(self, code: Code, *inputs: Value) -> list[Value]:
+        """The results of a formula that has no sum or maximum over a row."""
+        return self._evaluate(code, self.graph.results, inputs, {})
+
     def _evaluate(
         self, code: Code, wanted: Sequence[int], inputs: Sequence[Value], reduced: dict[int, Value]
     ) -> list[Value]:

@@ -11,10 +11,9 @@ from deltaprop.engines.interface import FACTORS
 class Task:
     """A step's rows come in pieces that fit the buffers; a task is one thread's share of a piece."""
 
-    first: Value  # the share: a range of the piece's rows or, for gradients, of a layer's inputs
+    first: Value  # the range of the piece's rows to work on
     stop: Value
-    slot: Value  # the row of the gradient buffer that input `first` goes to
-    rows: Value  # in this piece
+    closes: Value  # 1 if this is the step's last piece, and else 0
     done: Value  # rows of this step that earlier pieces held
     step: Value  # steps that the optimiser has taken
     order: Value  # address of this piece's row numbers
@@ -31,7 +30,7 @@ class Task:
             setattr(self, name, cell if dtype.kind == "f" else cell.value)
 
     def _list(self, address: Value, dtype: type) -> Matrix:
-        return Matrix(self._code, np.dtype(dtype), address, self._code.index(0), self._code.index(0))
+        return Matrix(self._code, np.dtype(dtype), address, *[self._code.index(0)] * 3)
 
     def source_row(self, row: Value) -> Value:
         """Where in the user's data this row of the piece is. Safe to ask for rows far ahead."""

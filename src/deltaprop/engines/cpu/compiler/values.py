@@ -103,6 +103,10 @@ class Value:
     def bits_as(self, type_: ir.Type) -> "Value":
         return self.new(self.builder.bitcast(self.ir, type_))
 
+    def lowest_bit(self) -> "Value":
+        """The position of the lowest set bit; there must be one."""
+        return self.intrinsic("cttz", self.new(ir.IntType(1)(1)))
+
     def intrinsic(self, name: str, *others: "Value") -> "Value":
         return call(
             self.builder,

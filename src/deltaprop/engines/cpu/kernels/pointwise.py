@@ -7,7 +7,7 @@ from llvmlite import ir
 from deltaprop.engines.cpu.compiler.code import Code, Matrix
 from deltaprop.engines.cpu.compiler.formulas import Formula
 from deltaprop.engines.cpu.compiler.task import Task
-from deltaprop.engines.cpu.compiler.values import I32, I64, Value, where
+from deltaprop.engines.cpu.compiler.values import I32, Value, where
 from deltaprop.engines.cpu.kernels.transfers import AHEAD
 from deltaprop.maths.dropout import lot
 
@@ -18,7 +18,15 @@ def apply(code: Code, task: Task, formula: Formula, arguments: list[Matrix], res
 
     for i in code.loop(task.first, task.stop):
         for j, (vector,) in formula.on_row(code, result.width, partial(load, i)):
-            result.store_inside(i, j, vector)
+            result[i, j] = vector
+        result.clear_padding(i)
+
+
+def deliver(code: Code, task: Task, formula: Formula, sums: Matrix, result: Matrix) -> None:
+    """The last activation, straight into the user's array."""
+    for i in code.loop(task.first, task.stop):
+        for j, (vector,) in formula.on_row(code, sums.width, lambda j, i=i: [sums.vector(i, j)]):  # type: ignore[misc]
+            result.store_only_inside(task.source_row(i), j, vector)
 
 
 def drop(
@@ -58,7 +66,7 @@ def output_error(
     total = code.variable(code.zeros)
     for i in code.loop(task.first, task.stop):
         row = task.source_row(i)
-        targets.prefetch(task.source_row(i + 2 * AHEAD), 0)
+        targets.prefetch(task.source_row(i + 8 * AHEAD), 0)
         for j, (losses, delta) in formula.on_row(code, sums.width, partial(load, i, row)):
             if row_weights:
                 losses, delta = losses * row_weights[0, row], delta * row_weights[0, row]
@@ -75,33 +83,28 @@ def update(
     penalised: Value,
     gradient: Matrix,
     inputs: Matrix | None,
-    lists: Matrix | None,
 ) -> None:
-    """Moves the task's rows of weights, which are state[0]; the rule's memory is the rest.
+    """Once the step closes, moves the weights, which are state[0]; the rule's memory is the rest.
 
     With `inputs`, the step has one row and `gradient` is its delta: their outer product is formed
-    on the way. With `lists` too, weights of zero inputs stay as they are, unless L2 moves them.
+    on the way. Padding needs no mask, since a zero gradient leaves a zero weight as it is.
     """
     weights, scale, pace = state[0], task.factor("scale"), task.factor("pace")
     l2, shrink = (task.factor(name) * penalised for name in ("l2", "shrink"))
-    skipping = l2.equals(0)
 
-    def load(k: Value, slot: Value, factor: Value, j: Value) -> list[Value]:
-        return [gradient.vector(slot, j) * factor, pace, l2, shrink, *(each.vector(k, j) for each in state)]
+    def load(k: Value, factor: Value, j: Value) -> list[Value]:
+        slopes = gradient.vector(0 if inputs else k, j) * factor
+        return [slopes, pace, l2, shrink, *(each.vector(k, j) for each in state)]
 
     squares = code.variable(code.zeros)
-    for term in code.loop(
-        task.first, where(skipping, lists[0, 0].to(I64), task.stop) if lists else task.stop
-    ):
-        k = where(skipping, lists[0, term + 1].to(I64), term) if lists else term
-        slot, factor = (
-            (code.index(0), scale * inputs[0, k]) if inputs else (task.slot + k - task.first, scale)
-        )
-        row_squares = code.variable(code.zeros)  # a short chain of additions for each row
-        for j, results in rule.on_row(code, weights.width, partial(load, k, slot, factor)):
+    for k in code.loop(0, weights.height * task.closes):
+        factor = scale * inputs[0, k] if inputs else scale
+        sums = [code.variable(code.zeros) for _ in range(2)]  # they take turns, so that neither waits
+        for j, results in rule.on_row(code, weights.width, partial(load, k, factor)):
             before = weights.vector(k, j)
-            row_squares.value += before * before
+            sums[0].value, sums[1].value = sums[1].value, sums[0].value + before * before
             for matrix, vector in zip(state, results, strict=True):
-                matrix.store_inside(k, j, vector)
-        squares.value += row_squares.value
-    task.squares.value += (squares.value.total() * penalised).to(ir.DoubleType())
+                matrix[k, j] = vector
+        squares.value += sums[0].value + sums[1].value
+    with code.when(l2.differs(0)):
+        task.squares.value += squares.value.total().to(ir.DoubleType())

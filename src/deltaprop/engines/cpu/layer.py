@@ -1,0 +1,200 @@
+"""One layer's buffers, and the kernel calls for its products and its update.
+
+Most methods take a `span` of the layer's inputs, which is a range of rows of its weights.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from deltaprop.engines.cpu import formulas, layout
+from deltaprop.engines.cpu.compiler import target
+from deltaprop.engines.cpu.compiler.binding import Call, Kernel, bind
+from deltaprop.engines.cpu.kernels import pointwise, products, transfers, zeros
+from deltaprop.engines.cpu.kernels.zeros import WORD
+from deltaprop.engines.cpu.layout import PAD, round_up
+from deltaprop.engines.cpu.plan import Plan, Purpose
+
+FEW_ROWS = 12  # up to here, transposing the weights costs more than it saves
+BLOCK_CELLS = 8192  # of weights whose gradient is still in the first cache when the update reads it
+MOST_BLOCKS = 64  # of a layer, as each takes Python some microseconds to lay out
+
+
+class Trained:
+    """Weights or biases, with the rule's memory and a gradient for each share that finds its own."""
+
+    def __init__(self, shape: tuple[int, int], dtype: np.dtype, purpose: Purpose, copies: int) -> None:
+        slots = purpose.rule.slots if purpose.rule else 0
+        self.state = [layout.padded(*shape, dtype) for _ in range(1 + slots)]
+        self.values, self.copies, self.apart = self.state[0], copies, round_up(shape[0], PAD)
+        self.gradients = layout.padded(copies * self.apart, shape[1], dtype)
+
+    def gradient(self, share: int) -> np.ndarray:
+        return self.gradients[share * self.apart :][: len(self.values)]
+
+
+class Layer:
+    def __init__(self, index: int, x: np.ndarray, outputs: int, plan: Plan, purpose: Purpose) -> None:
+        self._plan, self._purpose, self._dtype, self.how = plan, purpose, x.dtype, plan.layers[index]
+        self.x, self.inputs, self.outputs = x, x.shape[1], outputs
+        self.z, self.delta = self.buffer(outputs), self.buffer(outputs)
+        self.marks = layout.marks(self.inputs, plan.capacity) if self.how.skips_inputs else None
+        # Owners copy in the user's rows themselves. In one buffer, they would fight over lines of cache.
+        owners = 0 if index else len(self.how.cuts) - 1
+        self._sources = [(self.x, self.marks)] + [
+            (
+                self.buffer(self.inputs),
+                None if self.marks is None else layout.marks(self.inputs, plan.capacity),
+            )
+            for _ in range(1, owners)
+        ]
+        self._transposes = plan.capacity > FEW_ROWS * (1 if self.how.cuts else plan.row_shares)
+        skips_deltas = self.how.skips_deltas and self._transposes
+        self.delta_marks = layout.marks(outputs, plan.capacity) if skips_deltas else None
+        self.zeros = self.buffer(max(self.inputs, outputs), 1)[0]
+
+        # With one finder and one piece, a gradient is used at once, and needs no array of its own.
+        finders = plan.row_shares if purpose.learns else 0
+        self.is_shared = finders > 1 and not self.how.cuts
+        self._keeps = purpose.gradient or (purpose.learns and (plan.has_pieces or self.is_shared))
+        shape = (outputs, self.inputs) if self.how.flipped else (self.inputs, outputs)
+        self.weights = Trained(shape, x.dtype, purpose, finders if self.is_shared else int(self._keeps))
+        self.biases = Trained((1, outputs), x.dtype, purpose, finders)
+        self._apart = round_up(plan.capacity, PAD)
+        self._parts = (
+            self.buffer(outputs, self._apart * (len(self.how.cuts) - 1)) if self.how.cuts else self.z
+        )
+        self._scratches: dict[tuple[int, str], np.ndarray] = {}
+
+    def buffer(self, width: int, rows: int = 0) -> np.ndarray:
+        return layout.padded(rows or self._plan.capacity, width, self._dtype)
+
+    def bind(self, kernel: Kernel, *arguments: Any) -> Call:
+        return bind(kernel, target.host(), self._dtype, *arguments)
+
+    def facing(self, array: np.ndarray) -> np.ndarray:
+        """An array of the weights' kind, with a row for each input."""
+        return array.T if self.how.flipped else array
+
+    def span(self, share: int) -> slice | None:
+        """The inputs that a share works on: those that it owns or, if it takes rows, all."""
+        cuts = self.how.cuts
+        if cuts:
+            return slice(*cuts[share : share + 2]) if share + 1 < len(cuts) else None
+        return slice(0, self.inputs) if share < self._plan.row_shares else None
+
+    def source(self, share: int, span: slice) -> tuple[np.ndarray, np.ndarray | None]:
+        """Those inputs, and their marks."""
+        x, marks = self._sources[share % len(self._sources)]
+        return x[:, span], None if marks is None else marks[span.start // WORD : -(-span.stop // WORD)]
+
+    def begin(self) -> None:
+        """Called once new weights are in place."""
+
+    def settle(self) -> None:
+        """Called before the weights are read."""
+
+    def forward(self, share: int, span: slice) -> list[Call]:
+        """The weighted sums or, in an owned layer, this share's part of them."""
+        if self.how.flipped:
+            return [self.bind(products.dots, self.x, self.weights.values, *self._destination(share))]
+        return [
+            self._product(*self.source(share, span), self.weights.values[span], *self._destination(share))
+        ]
+
+    def _destination(self, share: int) -> tuple[np.ndarray, np.ndarray]:
+        """The biases that a share adds, and where its sums go."""
+        owner = share if self.how.cuts else 0
+        return self.zeros if owner else self.biases.values[0], self._parts[owner * self._apart :]
+
+    def join_parts(self) -> list[Call]:
+        owners = len(self.how.cuts) - 1
+        return (
+            [self.bind(transfers.add_up, self._parts, owners, self._apart, 1, self.z)] if owners > 0 else []
+        )
+
+    def backward(self, share: int, span: slice, upstream: np.ndarray | None) -> list[Call]:
+        """A block at a time, while its weights are in cache: dLoss/dx, the gradient and the update."""
+        calls, columns = [], None
+        if self.marks is not None and self._plan.capacity > 1:
+            columns = layout.marks(self._plan.capacity, round_up(span.stop, WORD))
+            calls.append(self.bind(zeros.mark_columns, self.source(share, span)[1], columns[:, span.start :]))
+        for block in self._blocks(span):
+            if upstream is not None:
+                calls += self._upstream(share, block, upstream[:, block])
+            calls += self._learn(share, block, None if columns is None else columns[:, block])
+        return calls
+
+    def learn_biases(self, share: int) -> list[Call]:
+        """Biases are the weights of an input that is always one."""
+        ones, gradient = np.ones((self._plan.capacity, 1), self._dtype), self.biases.gradient(share)
+        if self._purpose.rule and self._plan.capacity == 1:
+            return [self._update(self.biases, slice(1), self.delta, ones)]
+        calls = [self.bind(products.weight_gradient, ones, None, self.delta, self.zeros, gradient, True)]
+        if self._purpose.rule and self.biases.copies == 1:
+            calls.append(self._update(self.biases, slice(1), gradient))
+        return calls
+
+    def update_shared(self, trained: Trained, share: int) -> list[Call]:
+        """Adds up the shares' gradients, for this share's rows of the array, and takes the step."""
+        first, stop = (len(trained.values) * each // self._plan.shares for each in (share, share + 1))
+        if trained.copies < 2 or first == stop:
+            return []
+        total = self.buffer(trained.values.shape[1], stop - first)
+        parts = trained.gradients[first:], trained.copies, trained.apart
+        return [
+            self.bind(transfers.add_up, *parts, 0, total),
+            self._update(trained, slice(first, stop), total),
+        ]
+
+    def _blocks(self, span: slice) -> Iterator[slice]:
+        grain = WORD if self._transposes or self.marks is not None else PAD
+        size = round_up(max(BLOCK_CELLS // self.outputs, self.inputs // MOST_BLOCKS, 1), grain)
+        size = self.inputs if self.how.flipped else size
+        return (slice(first, min(first + size, span.stop)) for first in range(span.start, span.stop, size))
+
+    def _upstream(self, share: int, block: slice, upstream: np.ndarray) -> list[Call]:
+        if self.how.flipped:
+            return [self._product(self.delta, None, self.weights.values, self.zeros, upstream)]
+        weights = self.weights.values[block]
+        if not self._transposes:
+            return [self.bind(products.dots, self.delta, weights, self.zeros, upstream)]
+        transposed = self._scratch(share, "transposed", *weights.T.shape)
+        return [
+            self.bind(products.transpose, weights, transposed),
+            self._product(self.delta, self.delta_marks, transposed, self.zeros, upstream),
+        ]
+
+    def _learn(self, share: int, block: slice, columns: np.ndarray | None) -> list[Call]:
+        left, right = self.source(share, block)[0], self.delta
+        if self.how.flipped:
+            left, right, block = right, left, slice(self.outputs)
+        if self._purpose.rule and self._plan.capacity == 1:
+            return [self._update(self.weights, block, right, left)]
+        if self._keeps:
+            gradient = self.weights.gradient(share if self.is_shared else 0)[block]
+        else:
+            gradient = self._scratch(share, "gradient", left.shape[1], right.shape[1])
+        by_lines = columns is None and left.shape[1] == 1
+        calls = [self.bind(products.weight_gradient, left, columns, right, self.zeros, gradient, by_lines)]
+        if self._purpose.rule and not self.is_shared:
+            calls.append(self._update(self.weights, block, gradient))
+        return calls
+
+    def _product(self, left: np.ndarray, marks: np.ndarray | None, *rest: np.ndarray) -> Call:
+        return self.bind(
+            products.weighted_sums, left, marks, *rest, marks is None and self._plan.capacity == 1
+        )
+
+    def _update(
+        self, trained: Trained, rows: slice, gradient: np.ndarray, x: np.ndarray | None = None
+    ) -> Call:
+        state, penalised = [array[rows] for array in trained.state], float(trained is self.weights)
+        return self.bind(pointwise.update, formulas.update(self._purpose.rule), state, penalised, gradient, x)
+
+    def _scratch(self, share: int, use: str, rows: int, width: int) -> np.ndarray:
+        """The same memory for each of a share's blocks, the first of which is the largest."""
+        if (share, use) not in self._scratches:
+            self._scratches[share, use] = self.buffer(width, rows)
+        return self._scratches[share, use][:rows, :width]
