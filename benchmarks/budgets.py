@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+import warnings
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -63,12 +64,10 @@ def late_epochs():
         job, ratios = jobs.FIXED[name], []
         for _ in range(ROUNDS + 1):
             net = dp.Network(job.sizes, job.activation, "softmax" if job.classifies else None, seed=0)
-            ends = []  # the first epoch is timed from the second fit, which has no set-up left to do
-            net.fit(*jobs.data(job), steps=1, batch=job.batch, solver="adam")
-            start = time.perf_counter()
-            note = [lambda run, ends=ends: ends.append(time.perf_counter())]
-            net.fit(*jobs.data(job), epochs=10, batch=job.batch, solver="adam", callbacks=note)
-            ratios.append((ends[9] - ends[8]) / (ends[0] - start))
+            fit = partial(net.fit, *jobs.data(job), batch=job.batch, solver="adam")
+            set_up, ends = seconds(partial(fit, steps=1)), [time.perf_counter()]
+            fit(epochs=10, callbacks=[lambda run, ends=ends: ends.append(time.perf_counter())])
+            ratios.append((ends[10] - ends[9]) / (ends[1] - ends[0] - set_up))
         print(f"Tenth epoch of Adam over the first, {name}: {median(ratios[1:]):.2f}")
 
 
@@ -93,9 +92,8 @@ def start_up():
             if name == "an XOR script":
                 again = [width for width in (5, 40, 300) if python(cache, "-c", XOR.format(width))]
                 print(f"Hidden sizes among 5, 40 and 300 that compiled again: {again or 'none'}")
-                print(
-                    f"Python with import deltaprop: {in_turns(partial(python, cache, '-c', 'import deltaprop'))[0]:.3f} s"
-                )
+                (importing,) = in_turns(partial(python, cache, "-c", "import deltaprop"))
+                print(f"Python with import deltaprop: {importing:.3f} s")
 
 
 def memory():
@@ -138,6 +136,7 @@ def at_once():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     print(machine.describe())
     measures = {each.__name__: each for each in (float64, late_epochs, start_up, memory, at_once)}
     for chosen in sys.argv[1:] or measures:

@@ -70,12 +70,10 @@ def main():
         print(f"{name}: deltaprop {ours:.2f} s, {runs[0]['accuracy']:.2%}")
         for dtype in ("float64", "float32"):  # NumPy's default, which students get; and its best
             pixels = x.astype(dtype)
-            threads = min((1, None), key=lambda count: timed(train, count, pixels, y, 0.03)[0])  # noqa: B023
+            threads = min((1, None), key=lambda count: timed(train, count, pixels, y, 0.03)[0])
             theirs, forward = timed(train, threads, pixels, y)
             accuracy = np.mean(forward(x_test).argmax(axis=1) == y_test)
-            print(
-                f"  NumPy in {dtype} {theirs:.2f} s, {accuracy:.2%}: deltaprop is {theirs / ours:.1f}x as fast"
-            )
+            print(f"  NumPy in {dtype} {theirs:.2f} s, {accuracy:.2%}: {theirs / ours:.1f} times ours")
 
 
 if __name__ == "__main__":

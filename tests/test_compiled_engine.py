@@ -12,7 +12,7 @@ from scipy import sparse
 
 import deltaprop as dp
 from deltaprop.engines import cpu, reference
-from deltaprop.engines.cpu import direct, layout, plan, runner, session
+from deltaprop.engines.cpu import direct, layout, plan, runner, session, team
 from deltaprop.engines.cpu.compiler import target
 from deltaprop.engines.interface import Load, Optimiser, Rows, Steps
 from deltaprop.errors import NotFiniteError
@@ -56,7 +56,7 @@ def eager_threads(monkeypatch):
     """Threads even for small jobs, and steps that span several calls of the driver."""
     for name, cycles in (("SHARE", 1), ("WAKE", 1), ("CUT", 30)):
         monkeypatch.setattr(plan, f"CYCLES_TO_{name}", cycles)
-    monkeypatch.setattr(runner, "WORK_PER_CALL", 1e6)
+    monkeypatch.setattr(runner, "CYCLES_PER_CALL", 2**17)
 
 
 def make_rows(count, inputs, outputs, dtype, density=1.0, labelled=False, weighted=False, csr=False):
@@ -181,7 +181,7 @@ def test_the_plan_skips_zeros_and_keeps_large_weights_on_one_core(sizes, batch, 
     chosen = plan.choose(
         parameters, Load(mnist.x.reshape(-1, 784), batch, 60_000), 2, plan.Purpose(rule=Adam())
     )
-    assert [(layer.skips_inputs, len(layer.cuts[1:])) for layer in chosen.layers] == expected
+    assert [(layer.skips_inputs, len(layer.cuts[1:]) * layer.owned) for layer in chosen.layers] == expected
 
 
 def test_small_jobs_and_limited_workers_get_one_thread(monkeypatch):
@@ -314,3 +314,14 @@ def test_reused_buffers_keep_nothing_of_a_diverged_run(batch):
 def test_denormals_work_again_after_a_kernel():
     cpu.predict(make_parameters([2, 2], ["identity"]), np.ones((1, 2)))
     assert (np.float32([1e-38]) / np.float32(100)).tobytes() != bytes(4)
+
+
+def test_the_pacer_follows_whichever_is_faster(monkeypatch):
+    now, pacer = [0.0], team.Pacer(4, tries=True)
+    monkeypatch.setattr(team.time, "perf_counter", lambda: now[0])
+    for paces, best in (({1: 2, 4: 1}, 4), ({1: 2, 4: 3}, 1), ({1: 2, 4: 1}, 4)):
+        for _ in range(10):
+            threads, is_trial = pacer.choose()
+            pacer.record(threads, paces[threads])
+            now[0] += 0.001 if is_trial else 0.1
+        assert (best, False) in (pacer.choose(), pacer.choose())

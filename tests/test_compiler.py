@@ -34,9 +34,9 @@ def compiled(function, dtype):
             return 1
 
     def apply(values):
-        parameters = make_parameters([1, len(values)], ["trial"], dtype, bias=False)
-        parameters.weights[0][:] = values
-        return cpu.predict(parameters, np.ones((1, 1)))[0]
+        parameters = make_parameters([1, len(values)], ["trial"], dtype)
+        parameters.biases[0][:] = values
+        return cpu.predict(parameters, np.zeros((1, 1)))[0]
 
     return apply
 

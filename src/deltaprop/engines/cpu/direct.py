@@ -55,7 +55,7 @@ class _Direct:
                 calls += [call(pointwise.apply, formula, [z], z), call(zeros.mark, z, marks[layer + 1])]
             else:
                 calls.append(call(pointwise.deliver, formula, z, self._outputs))
-        self._runner = Runner(Plan(capacity, False, 1, 1, ()), [Phase(True, [[*calls]])], 0)
+        self._runner = Runner(Plan(capacity, False, 1, 1, ()), [Phase(True, [[*calls]])])
         self._steps = Steps(
             np.arange(capacity, dtype=np.int64), np.zeros(1, np.int64), np.zeros((1, len(FACTORS)))
         )

@@ -39,33 +39,28 @@ class Layer:
         self._plan, self._purpose, self._dtype, self.how = plan, purpose, x.dtype, plan.layers[index]
         self.x, self.inputs, self.outputs = x, x.shape[1], outputs
         self.z, self.delta = self.buffer(outputs), self.buffer(outputs)
-        self.marks = layout.marks(self.inputs, plan.capacity) if self.how.skips_inputs else None
-        # Owners copy in the user's rows themselves. In one buffer, they would fight over lines of cache.
-        owners = 0 if index else len(self.how.cuts) - 1
-        self._sources = [(self.x, self.marks)] + [
-            (
-                self.buffer(self.inputs),
-                None if self.marks is None else layout.marks(self.inputs, plan.capacity),
-            )
-            for _ in range(1, owners)
-        ]
-        self._transposes = plan.capacity > FEW_ROWS * (1 if self.how.cuts else plan.row_shares)
-        skips_deltas = self.how.skips_deltas and self._transposes
-        self.delta_marks = layout.marks(outputs, plan.capacity) if skips_deltas else None
         self.zeros = self.buffer(max(self.inputs, outputs), 1)[0]
+        self._scratches: dict[tuple[int, str], np.ndarray] = {}
+
+        self._owners = len(self.how.cuts) - 1 if self.how.owned else 1
+        self._apart = round_up(plan.capacity, PAD)  # rows from one owner's part of the sums to the next
+        self._parts = self.buffer(outputs, self._apart * self._owners) if self.how.owned else self.z
+        # Owners copy in the user's rows themselves. In one buffer, they would fight over lines of cache.
+        copies = [x, *(self.buffer(self.inputs) for _ in range(0 if index else self._owners - 1))]
+        self._sources = [(copy, self._marks(self.inputs, self.how.skips_inputs)) for copy in copies]
+        self.marks = self._sources[0][1]
+        self._transposes = plan.capacity > FEW_ROWS * (1 if self.how.owned else plan.row_shares)
+        self.delta_marks = self._marks(outputs, self.how.skips_deltas and self._transposes)
 
         # With one finder and one piece, a gradient is used at once, and needs no array of its own.
         finders = plan.row_shares if purpose.learns else 0
-        self.is_shared = finders > 1 and not self.how.cuts
-        self._keeps = purpose.gradient or (purpose.learns and (plan.has_pieces or self.is_shared))
-        shape = (outputs, self.inputs) if self.how.flipped else (self.inputs, outputs)
-        self.weights = Trained(shape, x.dtype, purpose, finders if self.is_shared else int(self._keeps))
-        self.biases = Trained((1, outputs), x.dtype, purpose, finders)
-        self._apart = round_up(plan.capacity, PAD)
-        self._parts = (
-            self.buffer(outputs, self._apart * (len(self.how.cuts) - 1)) if self.how.cuts else self.z
+        self._sums_gradients = finders > 1 and not self.how.cuts
+        copies_kept = (
+            finders if self._sums_gradients else int(purpose.gradient or (finders and plan.has_pieces))
         )
-        self._scratches: dict[tuple[int, str], np.ndarray] = {}
+        shape = (outputs, self.inputs) if self.how.flipped else (self.inputs, outputs)
+        self.weights = Trained(shape, x.dtype, purpose, copies_kept)
+        self.biases = Trained((1, outputs), x.dtype, purpose, finders)
 
     def buffer(self, width: int, rows: int = 0) -> np.ndarray:
         return layout.padded(rows or self._plan.capacity, width, self._dtype)
@@ -78,10 +73,9 @@ class Layer:
         return array.T if self.how.flipped else array
 
     def span(self, share: int) -> slice | None:
-        """The inputs that a share works on: those that it owns or, if it takes rows, all."""
-        cuts = self.how.cuts
-        if cuts:
-            return slice(*cuts[share : share + 2]) if share + 1 < len(cuts) else None
+        """The inputs that a share multiplies: those that it owns or, if it takes rows, all."""
+        if self.how.owned:
+            return self._cut(share)
         return slice(0, self.inputs) if share < self._plan.row_shares else None
 
     def source(self, share: int, span: slice) -> tuple[np.ndarray, np.ndarray | None]:
@@ -103,28 +97,23 @@ class Layer:
             self._product(*self.source(share, span), self.weights.values[span], *self._destination(share))
         ]
 
-    def _destination(self, share: int) -> tuple[np.ndarray, np.ndarray]:
-        """The biases that a share adds, and where its sums go."""
-        owner = share if self.how.cuts else 0
-        return self.zeros if owner else self.biases.values[0], self._parts[owner * self._apart :]
-
     def join_parts(self) -> list[Call]:
-        owners = len(self.how.cuts) - 1
-        return (
-            [self.bind(transfers.add_up, self._parts, owners, self._apart, 1, self.z)] if owners > 0 else []
-        )
+        arguments = self._parts, self._owners, self._apart, 1, self.z
+        return [self.bind(transfers.add_up, *arguments)] if self.how.owned else []
 
     def backward(self, share: int, span: slice, upstream: np.ndarray | None) -> list[Call]:
-        """A block at a time, while its weights are in cache: dLoss/dx, the gradient and the update."""
-        calls, columns = [], None
-        if self.marks is not None and self._plan.capacity > 1:
-            columns = layout.marks(self._plan.capacity, round_up(span.stop, WORD))
-            calls.append(self.bind(zeros.mark_columns, self.source(share, span)[1], columns[:, span.start :]))
-        for block in self._blocks(span):
-            if upstream is not None:
-                calls += self._upstream(share, block, upstream[:, block])
-            calls += self._learn(share, block, None if columns is None else columns[:, block])
+        """dLoss/dx, and the gradient and the update unless they are left to `finish`."""
+        return self._by_blocks(share, span, upstream, learns=self.how.owned or not self.how.cuts)
+
+    def finish(self, share: int) -> list[Call]:
+        """What had to wait until every share's rows were through."""
+        calls = self._update_summed(self.weights, share)
+        if not self.how.owned and (span := self._cut(share)):
+            calls += self._by_blocks(share, span, None, learns=True)
         return calls
+
+    def finish_biases(self, share: int) -> list[Call]:
+        return self._update_summed(self.biases, share)
 
     def learn_biases(self, share: int) -> list[Call]:
         """Biases are the weights of an input that is always one."""
@@ -136,10 +125,10 @@ class Layer:
             calls.append(self._update(self.biases, slice(1), gradient))
         return calls
 
-    def update_shared(self, trained: Trained, share: int) -> list[Call]:
+    def _update_summed(self, trained: Trained, share: int) -> list[Call]:
         """Adds up the shares' gradients, for this share's rows of the array, and takes the step."""
         first, stop = (len(trained.values) * each // self._plan.shares for each in (share, share + 1))
-        if trained.copies < 2 or first == stop:
+        if trained.copies < 2 or first == stop or not self._purpose.rule:
             return []
         total = self.buffer(trained.values.shape[1], stop - first)
         parts = trained.gradients[first:], trained.copies, trained.apart
@@ -148,11 +137,32 @@ class Layer:
             self._update(trained, slice(first, stop), total),
         ]
 
-    def _blocks(self, span: slice) -> Iterator[slice]:
-        grain = WORD if self._transposes or self.marks is not None else PAD
-        size = round_up(max(BLOCK_CELLS // self.outputs, self.inputs // MOST_BLOCKS, 1), grain)
-        size = self.inputs if self.how.flipped else size
-        return (slice(first, min(first + size, span.stop)) for first in range(span.start, span.stop, size))
+    def _cut(self, share: int) -> slice | None:
+        return slice(*self.how.cuts[share : share + 2]) if share + 1 < len(self.how.cuts) else None
+
+    def _destination(self, share: int) -> tuple[np.ndarray, np.ndarray]:
+        """The biases that a share adds, and where its sums go."""
+        owner = share % self._owners
+        return self.zeros if owner else self.biases.values[0], self._parts[owner * self._apart :]
+
+    def _by_blocks(self, share: int, span: slice, upstream: np.ndarray | None, learns: bool) -> list[Call]:
+        """Does all that there is to do with a block of weights while it is in cache."""
+        calls, columns = [], None
+        if learns and self.marks is not None and self._plan.capacity > 1:
+            columns, start = (
+                layout.marks(self._plan.capacity, round_up(span.stop, WORD)),
+                span.start // WORD * WORD,
+            )
+            calls.append(self.bind(zeros.mark_columns, self.source(share, span)[1], columns[:, start:]))
+        size = max(BLOCK_CELLS // self.outputs, self.inputs // MOST_BLOCKS, 1)
+        size = self.inputs if self.how.flipped else round_up(size, WORD if self._transposes else PAD)
+        for first in range(span.start, span.stop, size):
+            block = slice(first, min(first + size, span.stop))
+            if upstream is not None:
+                calls += self._upstream(share, block, upstream[:, block])
+            if learns:
+                calls += self._learn(share, block, None if columns is None else columns[:, block])
+        return calls
 
     def _upstream(self, share: int, block: slice, upstream: np.ndarray) -> list[Call]:
         if self.how.flipped:
@@ -172,13 +182,13 @@ class Layer:
             left, right, block = right, left, slice(self.outputs)
         if self._purpose.rule and self._plan.capacity == 1:
             return [self._update(self.weights, block, right, left)]
-        if self._keeps:
-            gradient = self.weights.gradient(share if self.is_shared else 0)[block]
+        if self.weights.copies:
+            gradient = self.weights.gradient(share % self.weights.copies)[block]
         else:
             gradient = self._scratch(share, "gradient", left.shape[1], right.shape[1])
         by_lines = columns is None and left.shape[1] == 1
         calls = [self.bind(products.weight_gradient, left, columns, right, self.zeros, gradient, by_lines)]
-        if self._purpose.rule and not self.is_shared:
+        if self._purpose.rule and not self._sums_gradients:
             calls.append(self._update(self.weights, block, gradient))
         return calls
 
@@ -198,3 +208,6 @@ class Layer:
         if (share, use) not in self._scratches:
             self._scratches[share, use] = self.buffer(width, rows)
         return self._scratches[share, use][:rows, :width]
+
+    def _marks(self, terms: int, wanted: bool) -> np.ndarray | None:
+        return layout.marks(terms, self._plan.capacity) if wanted else None

@@ -24,6 +24,7 @@ BUFFER_CELLS = 2**25  # at most, however wide the layers
 CYCLES_TO_SHARE = 10_000  # of a step, from which a second thread outweighs the waiting
 CYCLES_TO_CUT = 5000  # of one layer in a step, likewise
 CYCLES_TO_WAKE = 1_000_000  # of an epoch, likewise, since threads sleep in between
+PIECE_CYCLES = 500  # of calling the kernels
 SAMPLE_ROWS = 16
 HALF = 0.5  # of ReLU's outputs are zero, at least when training starts
 
@@ -47,7 +48,9 @@ class LayerPlan(NamedTuple):
     skips_inputs: bool = False  # those that are zero
     skips_deltas: bool = False
     flipped: bool = False  # it holds Wᵀ, as its outputs are too few to fill vectors
-    cuts: tuple[int, ...] = ()  # share s owns the weights of the inputs cuts[s] to cuts[s + 1], if any
+    # Share s finds the gradient for the inputs cuts[s] to cuts[s + 1]; without cuts, that for its rows.
+    cuts: tuple[int, ...] = ()
+    owned: bool = False  # whether it does those inputs' forward and backward products too
 
 
 class Plan(NamedTuple):
@@ -56,6 +59,7 @@ class Plan(NamedTuple):
     shares: int
     row_shares: int  # how many of them take rows
     layers: tuple[LayerPlan, ...]
+    effort: int = 0  # a piece takes about two to this power of cycles
     background: float | None = None  # of the inputs, if the first layer learns by `kernels.online`
 
 
@@ -116,22 +120,42 @@ def choose(parameters: Parameters, load: Load, threads: int | None, purpose: Pur
     cores = min(usable_cores(threads), worthwhile) if worthwhile > 1 else 1
     rows = min(load.batch, max(PAD, BUFFER_CELLS // sum(parameters.sizes)))
     row_shares = max(1, min(cores, rows // (2 * ROW_GROUP)))
-    for index, (inputs, outputs) in enumerate(
-        pairwise(parameters.sizes) if purpose.learns and cores > 1 else ()
-    ):
-        # Either the weights or the rows must travel between cores: whichever are fewer.
-        rows_travel = row_shares == 1 or inputs * outputs > load.batch * (outputs + bool(index) * inputs / 2)
-        if rows_travel and not layers[index].flipped:
-            loads = np.ones(inputs) if index else np.broadcast_to(profile + profile.mean() + 0.01, inputs)
+    for index, shape in enumerate(pairwise(parameters.sizes)):
+        if purpose.learns and cores > 1 and not layers[index].flipped:
             owners = min(cores, _threads_for(work[index] / CYCLES_TO_CUT))
-            cuts = _cuts(loads, owners, WORD if layers[index].skips_inputs else PAD)
-            if len(cuts) - 1 > max(1, row_shares * 0.7):  # else too many threads would stand idle
-                layers[index] = layers[index]._replace(cuts=cuts)
+            layers[index] = _divide(
+                layers[index], *shape, load.batch, row_shares, owners, None if index else profile
+            )
 
     shares = max(row_shares, *(len(layer.cuts) - 1 for layer in layers))
     pieces = -(-load.batch // min(rows, row_shares * ROWS_PER_SHARE))
     capacity = load.batch if pieces == 1 else round_up(-(-load.batch // pieces), row_shares * ROW_GROUP)
-    return Plan(capacity, pieces > 1, shares, row_shares, tuple(layers), background if online else None)
+    effort = int(cycles / pieces + PIECE_CYCLES).bit_length()
+    return Plan(
+        capacity, pieces > 1, shares, row_shares, tuple(layers), effort, background if online else None
+    )
+
+
+def _divide(
+    layer: LayerPlan,
+    inputs: int,
+    outputs: int,
+    batch: int,
+    row_shares: int,
+    owners: int,
+    profile: np.ndarray | None,
+) -> LayerPlan:
+    """The division in which the fewest numbers travel between cores. Only a first layer has a `profile`."""
+    loads = np.ones(inputs) if profile is None else np.broadcast_to(profile + profile.mean() + 0.01, inputs)
+    choices = [(inputs * outputs if row_shares > 1 else np.inf, layer)]  # gradients one way, weights back
+    for travelling, owned, parts in (
+        (batch * (outputs + (inputs / 2 if profile is None else 0)), True, owners),
+        (inputs * outputs / 2 + batch * (inputs / 4 + outputs / 2), False, row_shares),
+    ):
+        cuts = _cuts(loads, parts, WORD if owned and layer.skips_inputs else PAD)
+        if len(cuts) - 1 > max(1, row_shares * 0.7):  # else too many threads would stand idle
+            choices.append((travelling, layer._replace(cuts=cuts, owned=owned)))
+    return min(choices, key=lambda choice: choice[0])[1]
 
 
 def _choose_layers(
@@ -150,6 +174,7 @@ def _choose_layers(
         layers.append(LayerPlan(skips, skips_deltas, flips))
 
         products = (skipping if skips else plain) * (2 + bool(index) if purpose.learns else 1)
-        update = 6 * plain * (1 + purpose.rule.slots) if purpose.rule and (index or not online) else 0
+        update = 6 * plain * (1 + purpose.rule.slots) if purpose.rule else 0
+        update = 2 * skipping if online and not index else update
         work.append(batch * (products + 10 * cycles.vectors(outputs)) + update)
     return layers, work

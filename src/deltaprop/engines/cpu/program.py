@@ -67,18 +67,19 @@ class Program:
     def _add(self, by_rows: bool, entries: Callable[[int], Sequence[Entry]]) -> None:
         """Adds each share's entries to the last phase, or to a new one if that is of the other kind."""
         by_rows = by_rows or self._plan.shares == 1
-        if not self.phases or self.phases[-1].by_rows != by_rows:
-            self.phases.append(Phase(by_rows, [[] for _ in range(self._plan.shares)]))
-        for share in range(self._plan.row_shares if by_rows else self._plan.shares):
-            self.phases[-1].entries[share].extend(entries(share))
+        added = [entries(share) for share in range(self._plan.row_shares if by_rows else self._plan.shares)]
+        if any(added):
+            if not self.phases or self.phases[-1].by_rows != by_rows:
+                self.phases.append(Phase(by_rows, [[] for _ in range(self._plan.shares)]))
+            for so_far, more in zip(self.phases[-1].entries, added, strict=False):
+                so_far += more
 
     def _on_rows(self, *entries: Entry) -> None:
-        if entries:
-            self._add(True, lambda share: entries)
+        self._add(True, lambda share: entries)
 
     def _on_spans(self, layer: Layer, entries: Callable[[int, slice], Sequence[Entry]]) -> None:
         self._add(
-            not layer.how.cuts, lambda share: entries(share, span) if (span := layer.span(share)) else []
+            not layer.how.owned, lambda share: entries(share, span) if (span := layer.span(share)) else []
         )
 
     def _lay_out_forward(self) -> None:
@@ -109,10 +110,10 @@ class Program:
             self._on_spans(
                 layer, partial(layer.backward, upstream=self._layers[index - 1].delta if index else None)
             )
-        if self._purpose.rule and self._plan.row_shares > 1:
-            for layer in self._layers:
-                for trained in (layer.weights, layer.biases)[: 1 + self._has_biases]:
-                    self._add(False, partial(layer.update_shared, trained))
+        for layer in self._layers:
+            self._add(False, layer.finish)
+            if self._has_biases:
+                self._add(False, layer.finish_biases)
 
     def _intake(self, share: int, span: slice, data: Data) -> Call:
         first = self._layers[0]

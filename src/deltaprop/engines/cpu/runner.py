@@ -1,5 +1,6 @@
 """Hands a program's calls to the driver, a short while at a time."""
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,12 +10,12 @@ from deltaprop.engines.cpu.compiler.binding import Call
 from deltaprop.engines.cpu.compiler.task import TASK
 from deltaprop.engines.cpu.driver import JOB, PART, SIGNAL_BYTES, compiled_driver
 from deltaprop.engines.cpu.plan import Plan
-from deltaprop.engines.cpu.team import give_way_address, together
+from deltaprop.engines.cpu.team import Pacer, give_way_address, together
 from deltaprop.engines.interface import Steps
 
-WORK_PER_CALL = 2e9  # rows times weights: about a tenth of a second on one core
-STEP_COST = 32  # of updating the weights, in rows
-PIECE_COST = 20_000  # of calling the kernels, in rows times weights
+CYCLES_PER_CALL = 2**28  # at most a tenth of a second, so that Python can notice Ctrl-C
+TRIAL_SHARE = 32  # a call that only tries out a number of threads is this many times shorter
+FEWEST_TRIAL_PIECES = 4
 SLOT_WORDS = 1024  # room for a call that is bound later; mostly for the constants of a user's formula
 
 Entry: TypeAlias = Call | Callable[[Any], Call]  # the second kind waits for the user's data
@@ -26,7 +27,7 @@ class Phase(NamedTuple):
 
 
 class Runner:
-    def __init__(self, plan: Plan, phases: Sequence[Phase], weights: int) -> None:
+    def __init__(self, plan: Plan, phases: Sequence[Phase]) -> None:
         self._shares, self._phases = plan.shares, phases  # which keep the buffers alive
         self._slots: list[tuple[int, Callable[[Any], Call]]] = []
         self._bound: list[Call] = []
@@ -45,9 +46,11 @@ class Runner:
             self._parts[name] += self._words.ctypes.data
         self._tasks = np.zeros(plan.shares, TASK)
         self._signals = np.zeros((plan.shares + 1) * SIGNAL_BYTES // 8, np.int64)
-        pieces = max(1, int(WORK_PER_CALL / (weights * (plan.capacity + STEP_COST) + PIECE_COST)))
+        self._pieces = max(1, CYCLES_PER_CALL >> plan.effort)
+        # Long pieces always gain from threads, since they seldom wait.
+        self._pacer = Pacer(plan.shares, tries=self._pieces >= TRIAL_SHARE * FEWEST_TRIAL_PIECES)
         addresses = (array.ctypes.data for array in (self._parts, self._tasks, self._signals))
-        self._fixed = plan.capacity, plan.shares, plan.row_shares, len(phases), pieces, *addresses
+        self._fixed = plan.capacity, plan.shares, plan.row_shares, len(phases), self._pieces, *addresses
         self._job = np.zeros(1, JOB)
         self._address, self._drive = self._job.ctypes.data, compiled_driver()
 
@@ -83,7 +86,12 @@ class Runner:
         work, sums = self.prepare(steps, earlier_steps)
         while True:
             self._signals.fill(0)
-            together(work, self._shares)
+            threads, is_trial = self._pacer.choose()
+            self._job["pieces"] = self._pieces // TRIAL_SHARE if is_trial else self._pieces
+            started = time.perf_counter()
+            together(work, threads)
+            rows = int(self._job["next_position"][0] - self._job["position"][0])
+            self._pacer.record(threads, (time.perf_counter() - started) / max(1, rows))
             if self.steps_taken == len(steps.stops):
                 return sums[0] if self._shares == 1 else sums.sum(axis=0)
             self._job["position"], self._job["step"] = self._job["next_position"], self._job["next_step"]

@@ -44,7 +44,7 @@ class Session:
 
     def __init__(self, key: object, parameters: Parameters, chosen: Plan, purpose: Purpose) -> None:
         self._key, self.program = key, Program(parameters, chosen, purpose)
-        self.runner = Runner(chosen, self.program.phases, parameters.count)
+        self.runner = Runner(chosen, self.program.phases)
         self.values, *self.memory = (
             self.program.arrays(lambda trained, slot=slot: trained.state[slot])  # type: ignore[misc]
             for slot in range(1 + (purpose.rule.slots if purpose.rule else 0))

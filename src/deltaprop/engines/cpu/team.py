@@ -3,9 +3,13 @@
 import ctypes
 import os
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
+
+SECONDS_BETWEEN_TRIALS = 0.15
+ALONE_MUST_GAIN = 1.05  # a short trial is a rough guide, so the team keeps the benefit of the doubt
 
 
 def usable_cores(limit: int | None = None) -> int:
@@ -41,6 +45,35 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of its parent's threads
+
+
+class Pacer:
+    """Chooses between all threads and one, by trying the other now and then. Results are the same.
+
+    Short steps wait on messages between cores, which take ten times longer between some cores than
+    between others. A virtual machine's cores may even move while it runs.
+    """
+
+    def __init__(self, threads: int, tries: bool) -> None:
+        self._threads, self._tries = threads, tries and threads > 1
+        self._paces: dict[int, float] = {}
+        self._next_trial = 0.0
+
+    def choose(self) -> tuple[int, bool]:
+        """How many threads, and whether only for a short trial."""
+        if not self._tries:
+            return self._threads, False
+        if len(self._paces) < 2:
+            self._next_trial = time.perf_counter() + SECONDS_BETWEEN_TRIALS
+            return 1 if self._paces else self._threads, True
+        alone_is_better = self._paces[1] * ALONE_MUST_GAIN < self._paces[self._threads]
+        is_trial = time.perf_counter() > self._next_trial
+        if is_trial:
+            self._next_trial = time.perf_counter() + SECONDS_BETWEEN_TRIALS
+        return 1 if alone_is_better != is_trial else self._threads, is_trial
+
+    def record(self, threads: int, seconds_per_row: float) -> None:
+        self._paces[threads] = seconds_per_row
 
 
 def together(work: Callable[[int], None], threads: int) -> None:
