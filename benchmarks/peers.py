@@ -17,7 +17,7 @@ import machine
 PEERS = ("sklearn", "torch", "jax")
 ROUNDS = 3  # for each library that comes within CLOSE of the fastest peer; the others run once
 CLOSE = 1.5
-REST = 0.2  # seconds for one side's idle threads to stop spinning before the next side runs
+REST = 0.15  # seconds for one side's idle threads to stop spinning before the next side runs
 
 
 @lru_cache(maxsize=1)
@@ -47,7 +47,7 @@ class Side:
     """A library in a process of its own, on one core or on all."""
 
     def __init__(self, library, one_core=False):
-        self.library, self.one_core = library, one_core
+        self.library = library
         self._process = ProcessPoolExecutor(
             1, get_context("spawn"), machine.use_one_core if one_core else None
         )
@@ -57,17 +57,20 @@ class Side:
         return self._process.submit(_measure, self.library, job, epochs).result()
 
 
-def race(job, ours, peers):
-    """For each library: its median milliseconds an epoch, and its final loss."""
+def race(job, ours, peers, show_all):
+    """For each library: its median milliseconds an epoch, and its final loss.
+
+    A trial epoch finds the sides that come close to the fastest peer. With `show_all`, every other
+    library runs too, on the cores that suit it.
+    """
     import jobs
 
+    trials = {side: trial[0] for side in peers if (trial := side.measure(job, 1))}
     sides = [ours]
-    for choices in peers:
-        trials = [(side.measure(job, 1), side) for side in choices]
-        if trials[0][0] is not None:
-            best = min(trial[0] for trial, _ in trials)
-            # One epoch is a rough guide, so a close second stays in the race unless both are far behind.
-            sides += [side for trial, side in trials if trial[0] == best or trial[0] < min(CLOSE * best, 500)]
+    for side, trial in trials.items():
+        is_its_best = trial == min(each for other, each in trials.items() if other.library == side.library)
+        if trial < CLOSE * min(trials.values()) or (show_all and is_its_best):
+            sides.append(side)
     results = {side: [] for side in sides}
     for _ in range(ROUNDS):  # in turns, so that all meet the same moods of the machine
         for side in sides:
@@ -117,13 +120,13 @@ def main():
     if options.random:
         chosen = {str(number): jobs.draw([options.seed, number]) for number in range(options.random)}
     core_choices = (False, True) if hasattr(os, "sched_setaffinity") else (False,)
-    ours, peers = Side("deltaprop"), [[Side(peer, one) for one in core_choices] for peer in options.peers]
+    ours, peers = Side("deltaprop"), [Side(peer, one) for peer in options.peers for one in core_choices]
 
     print(machine.describe(*(peer for peer in options.peers if peer != "sklearn")))
     print("Milliseconds an epoch, with the final loss in brackets.")
     results = {}
     for name, job in chosen.items():
-        result = results[name] = race(job, ours, peers)
+        result = results[name] = race(job, ours, peers, show_all=not options.random)
         sides = [f"{side} {result[side][0]:.4g} ({result[side][1]:.3g})" for side in reversed(result)]
         print(f"{name:>9} {ratio(result):5.2f}x  {', '.join(sides)}\n{'':17} {job}", flush=True)
     ratios = list(map(ratio, results.values()))

@@ -285,7 +285,9 @@ def test_arrays_in_any_layout(convert):
 def test_duplicate_entries_of_a_sparse_matrix_add_up():
     parameters = make_parameters([40, 3], ["identity"])
     x = sparse.csr_array(([1.0, 2.0, 4.0], [39, 0, 39], [0, *[3] * 300]), shape=(300, 40))
-    assert_all_close([cpu.predict(parameters, x)], [reference.predict(parameters, x.toarray())], 1e-12)
+    loss, y = make_loss("squared"), np.ones((300, 3))
+    ours, theirs = cpu.Summer(parameters, loss), reference.Summer(parameters, loss)
+    assert ours.loss(Rows(x, y)) == pytest.approx(theirs.loss(Rows(x.toarray(), y)))
 
 
 def test_a_thread_count_gives_the_same_bits_whoever_does_the_work_and_beside_other_fits(monkeypatch):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from deltaprop.engines import reference
 from deltaprop.engines.cpu import direct
 from deltaprop.engines.cpu.layer import Trained
 from deltaprop.engines.cpu.plan import Purpose
@@ -29,8 +30,11 @@ def _whole_gradient(trained: Trained) -> np.ndarray:
 
 def predict(parameters: Parameters, x: Any, threads: int | None = None) -> np.ndarray:
     rows = x.shape[0]
-    if direct.get_ready(parameters, rows):
-        result = direct.predict_if_ready(parameters, np.asarray(x.toarray() if hasattr(x, "toarray") else x))
+    if not isinstance(x, np.ndarray):
+        if x.nnz <= direct.FEW_ROWS * x.shape[1]:  # SciPy is done before the weights could be copied
+            return reference.predict(parameters, x)
+    elif direct.get_ready(parameters, rows):
+        result = direct.predict_if_ready(parameters, x)
         if result is not None:
             return result
     result = np.empty((rows, parameters.sizes[-1]), parameters.weights[0].dtype)

@@ -3,7 +3,6 @@
 Most methods take a `span` of the layer's inputs, which is a range of rows of its weights.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
