@@ -1,3 +1,5 @@
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -18,6 +20,31 @@ def mnist():
 @pytest.fixture(scope="session")
 def digit_model(mnist):
     return dp.train((mnist.x[:2000], mnist.y[:2000]), hidden=[32], epochs=8, seed=0, verbose=False)
+
+
+@pytest.fixture(scope="session")
+def mixes():
+    """Every kind of column. The target has noise of 0.5, and doesn't depend on the date."""
+    random, rows = np.random.default_rng(0), 300
+    frame = pd.DataFrame(
+        {
+            "id": np.arange(rows) + 1,
+            "water": random.uniform(0.3, 0.7, rows),
+            "age": random.lognormal(3, 1, rows).round() + 1,
+            "kind": random.choice(["fly ash", "slag", "普通"], rows),
+            "cured": random.random(rows) < 0.5,
+            "made": pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(900, size=rows), "D"),
+        }
+    )
+    growth = np.log(frame["age"]) * np.where(frame["kind"] == "slag", 2, 1)
+    frame["强度"] = 15 / frame["water"] + growth + 3 * frame["cured"] + random.normal(0, 0.5, rows)
+    frame.loc[10::50, "made"] = None
+    return frame.assign(psi=frame["强度"] * 145.038)
+
+
+@pytest.fixture(scope="session")
+def mix_model(mixes):
+    return dp.train(mixes, "强度", seed=0, verbose=False)
 
 
 @pytest.fixture(autouse=True)

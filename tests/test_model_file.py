@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import deltaprop as dp
 from deltaprop.errors import ModelFileError, SettingError
-from deltaprop.models.encodings import Pixels, Standardised
+from deltaprop.models.encodings import Pixels
 
 X = np.random.default_rng(0).random((50, 2, 3))
 
@@ -25,7 +25,7 @@ def small_models():
         "pixels": dp.Model(
             network(1, loss="cross_entropy", label_smoothing=0.1), Pixels((2, 3), 0, 1), [False, True]
         ),
-        "committee": dp.Model([network(3, output="softmax")] * 2, Standardised.learn(X), ["猫", "=1+1", "c"]),
+        "committee": dp.Model([network(3, output="softmax")] * 2, Pixels((2, 3), 0, 1), ["猫", "=1+1", "c"]),
     }
 
 
@@ -72,7 +72,7 @@ def rewrite(change):
         (lambda description, _: description.update(classes=[1, 2]), "damaged"),
         (lambda description, _: description.update(networks=[]), "damaged"),
         (lambda description, _: description["encoding"].update(shape=[7]), "damaged"),
-        (lambda description, _: description["encoding"].update(means=[0]), "damaged"),
+        (lambda description, _: description["encoding"].update(kind="table"), "damaged"),
         (lambda _, tensors: tensors.pop("networks.1.biases.1"), "damaged"),
         (lambda _, tensors: tensors.update({"networks.0.weights.1": np.ones((4, 3), "f4")}), "damaged"),
         (lambda _, tensors: tensors.update({"networks.0.biases.1": np.full(3, np.nan, "f4")}), "not finite"),

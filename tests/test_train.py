@@ -48,7 +48,7 @@ def test_test_data_has_no_influence_on_the_model(digits, unseen):
 
 def test_without_test_data_the_score_is_honest_and_the_model_learns_from_all():
     random = np.random.default_rng(0)
-    x, y = np.tile(random.normal(size=(400, 60)), (3, 1)), np.tile(random.choice(["a", "b"], 400), 3)
+    x, y = np.tile(random.normal(size=(400, 6, 10)), (3, 1, 1)), np.tile(random.choice(["a", "b"], 400), 3)
     model = dp.train((x, y), hidden=[200], epochs=30, rate=0.01, seed=0, verbose=False)
     assert model.scores["scored_on"] == "held-out"
     assert model.scores["accuracy"] < 0.7  # the labels are noise, and only copies could give them away
@@ -121,7 +121,7 @@ def test_a_diverging_run_saves_nothing(digits, solver, rate):
         (None, "no labels"),
         (np.zeros(1500), "two classes"),
         (np.arange(1500), "aren't classes"),
-        (np.arange(1500) / 7, "MLPRegressor"),
+        (np.arange(1500) / 7, "--task regression"),
     ],
 )
 def test_labels_that_are_not_classes(digits, labels, words):

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from deltaprop.teaching.explanation import explain as explain
     from deltaprop.teaching.gradient_check import check_gradient as check_gradient
     from deltaprop.workflows.showing import show as show
+    from deltaprop.workflows.training import search as search
     from deltaprop.workflows.training import train as train
 
 # Each name loads its module on first use, so that importing the package costs nothing.
@@ -31,6 +32,7 @@ _HOMES = {
     "explain": "teaching.explanation",
     "load": "models",
     "load_data": "data",
+    "search": "workflows.training",
     "show": "workflows.showing",
     "train": "workflows.training",
 }

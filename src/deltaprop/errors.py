@@ -1,5 +1,7 @@
 """Errors that a user can mend. Each message names the cause and the remedy."""
 
+from collections.abc import Sequence
+
 
 class DeltapropError(ValueError):
     """Base of the errors below; the command line prints these without a traceback."""
@@ -7,6 +9,14 @@ class DeltapropError(ValueError):
 
 class SettingError(DeltapropError):
     """An option is unknown, out of range, or at odds with another."""
+
+
+class MissingTargetError(SettingError):
+    """A table came without a word on what to predict. The command line asks, where it can."""
+
+    def __init__(self, message: str, columns: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = columns
 
 
 class DataError(DeltapropError):

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from deltaprop.errors import SettingError, ShapeError
 from deltaprop.maths.activations import Activation
-from deltaprop.maths.initialisers import Initialiser, Random
+from deltaprop.maths.initialisers import Initialiser, Random, for_last_layer
 from deltaprop.maths.primitives import Array
 
 MAX_WEIGHTS = 500_000_000
@@ -39,7 +39,8 @@ class Parameters:
                 f"Layers of {'-'.join(map(str, sizes))} have {count:,} weights, and the limit is "
                 f"{MAX_WEIGHTS:,}: make them narrower."
             )
-        layers = [initialiser(random, inputs, outputs) for inputs, outputs in pairwise(sizes)]
+        layers = [initialiser(random, inputs, outputs) for inputs, outputs in pairwise(sizes[:-1])]
+        layers.append(for_last_layer(initialiser)(random, *sizes[-2:]))
         return cls(
             [weights.astype(dtype, copy=False) for weights, _ in layers],
             [biases.astype(dtype, copy=False) for _, biases in layers if bias],

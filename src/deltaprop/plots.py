@@ -3,11 +3,14 @@
 import io
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
@@ -15,6 +18,13 @@ from deltaprop import files
 from deltaprop.errors import ShapeError
 from deltaprop.network import Network
 
+CHINESE_FONTS = (
+    "Microsoft YaHei",
+    "PingFang SC",
+    "Hiragino Sans GB",
+    "Noto Sans CJK SC",
+    "WenQuanYi Micro Hei",
+)
 DOTS_PER_INCH = 130
 BOUNDARY_GRID = 300
 GAP = 2  # pixels between the images of a sheet
@@ -25,6 +35,14 @@ class Picture(Figure):
 
     def __init__(self, width: float = 6.0, height: float = 4.0) -> None:
         super().__init__((width, height), DOTS_PER_INCH, layout="constrained")
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """Matplotlib's own font has no Chinese, so any that the system has stands behind it."""
+        fonts = [name for name in CHINESE_FONTS if name in fontManager.get_font_names()]
+        for text in self.findobj(Text):
+            if not text.get_text().isascii():
+                text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *fonts])))
+        super().savefig(*arguments, **options)
 
     def save(self, path: files.PathLike, replace: bool = True) -> Path:
         """In the format that the name ends with. Without `replace`, a name that is taken gets a number."""
@@ -39,8 +57,8 @@ class Picture(Figure):
         return self._encoded("png")
 
 
-def _chart(title: str, xlabel: str, ylabel: str) -> tuple[Picture, Axes]:
-    picture = Picture()
+def chart(title: str, xlabel: str, ylabel: str, height: float = 4.0) -> tuple[Picture, Axes]:
+    picture = Picture(height=height)
     axes = picture.add_subplot(title=title, xlabel=xlabel, ylabel=ylabel)
     axes.spines[["top", "right"]].set_visible(False)
     return picture, axes
@@ -56,7 +74,7 @@ def curves(
     title: str = "",
 ) -> Picture:
     """A line for each named series, by epoch unless `x` is given."""
-    picture, axes = _chart(title, xlabel, ylabel)
+    picture, axes = chart(title, xlabel, ylabel)
     for name, given in series.items():
         values = np.asarray(given)
         places = np.arange(1, len(values) + 1) if x is None else x
@@ -77,7 +95,7 @@ def fits(
     title: str = "",
 ) -> Picture:
     """Points, and a line for each named function of a column of x."""
-    picture, axes = _chart(title, *labels)
+    picture, axes = chart(title, *labels)
     axes.scatter(np.ravel(x), np.ravel(y), 10, "0.65", label="data")
     grid = np.linspace(np.min(x), np.max(x), 400)[:, None]
     for name, function in functions.items():
@@ -104,7 +122,7 @@ def boundary(
     grid = np.stack(np.meshgrid(*np.linspace(low, high, BOUNDARY_GRID).T), axis=-1)
     regions = np.reshape(classify(grid.reshape(-1, 2)), grid.shape[:2]).astype(int)
     count = max(regions.max(), numbers.max()) + 1
-    picture, axes = _chart(title, *labels)
+    picture, axes = chart(title, *labels)
     colours = ListedColormap([f"C{number}" for number in range(count)])
     extent = (low[0], high[0], low[1], high[1])
     axes.imshow(

@@ -5,56 +5,105 @@ import os
 import shlex
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import deltaprop
 from deltaprop import files
-from deltaprop.data import input_files
-from deltaprop.workflows.predicting import prediction_columns, to_csv
+from deltaprop.data import input_files, writing
+from deltaprop.errors import MissingTargetError, SettingError
+from deltaprop.models import Model
+from deltaprop.report import summary
+from deltaprop.workflows.predicting import prediction_columns
+from deltaprop.workflows.reporting import aligned
 
 
-def train(data: str, as_json: bool, **options: Any) -> None:
-    model = deltaprop.train(data, **options)
+def train(**options: Any) -> None:
+    _learn(deltaprop.train, **options)
+
+
+def search(**options: Any) -> None:
+    _learn(deltaprop.search, **options)
+
+
+def _learn(learn: Callable[..., Model], data: list[str], as_json: bool, **options: Any) -> None:
+    try:
+        model = learn(_one(data), **options)
+    except MissingTargetError as error:
+        if len(error.columns) < 2 or not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+            raise
+        model = learn(_one(data), **{**options, "target": _ask_for_target(error)})
     scores = model.scores
     if as_json:
-        print(json.dumps({**scores, "model": str(model.path), "recipe": model.recipe}))
+        facts = {name: model.recipe[name] for name in ("task", "inputs", "dropped") if name in model.recipe}
+        print(json.dumps({**scores, **facts, "model": str(model.path), "recipe": model.recipe}))
     else:
-        if not scores.get("interrupted"):
-            print(_describe(scores, f"{scores['scored_on']} samples"))
-        print(f"Saved:    {model.path}, after {scores['seconds']:.1f} s", flush=True)
-    saved, source = _quoted(model.path), _quoted(data)
+        lines = [] if scores.get("interrupted") else summary.lines(scores)
+        lines += [("Report", scores["report"])] if "report" in scores else []
+        print(aligned([*lines, ("Saved", f"{model.path}, after {scores['seconds']:.1f} s")]), flush=True)
+    saved, source = _quoted(model.path), " ".join(map(_quoted, data))
     if scores.get("interrupted"):
         _say(f"Go on with: deltaprop train {source} --from {saved}")
         raise KeyboardInterrupt
-    tests = _quoted(options["test"] or data) if scores["scored_on"] == "test" else "NEW_DATA"
-    _say(
-        "\nTry next:\n"
-        f"  deltaprop predict {saved} {tests} -o predictions.csv\n"
-        f"  deltaprop show {source}\n"
-        "  deltaprop lab"
+    if model.encoding.kind == "table":
+        rows = f"{source} --ahead 10" if options["lags"] else "NEW_ROWS"
+        suggestions = [f"predict {saved} {rows} -o predictions.xlsx", f"export {saved} -o model.c"]
+    else:
+        tests = _quoted(options["test"] or data[0]) if scores["scored_on"] == "test" else "NEW_DATA"
+        suggestions = [f"predict {saved} {tests} -o predictions.csv", f"show {source}", "lab"]
+    _say("\nTry next:" + "".join(f"\n  deltaprop {suggestion}" for suggestion in suggestions))
+
+
+def _ask_for_target(error: MissingTargetError) -> str:
+    _say("\n".join(f"{position:4}  {name}" for position, name in enumerate(error.columns)))
+    print(
+        "Which column is to be predicted? Give its number or its name: ", end="", file=sys.stderr, flush=True
     )
+    answer = sys.stdin.readline().strip()
+    if not answer:
+        raise SettingError("No column was chosen: name one with --target.")
+    return error.columns[int(answer)] if answer.isdecimal() and int(answer) < len(error.columns) else answer
 
 
-def evaluate(model: str, data: str, target: str | None, as_json: bool) -> None:
-    scores = deltaprop.load(model).evaluate(data, target=target)
-    print(json.dumps(scores) if as_json else _describe(scores, "samples"))
+def evaluate(model: str, data: list[str], report: str | None, as_json: bool, **options: Any) -> None:
+    loaded = deltaprop.load(model)
+    if report is not None:
+        files.check_output(report, [Path(model).expanduser(), *input_files(_one(data))])
+    loaded.assessment = loaded.assess(_one(data), **options)
+    loaded.scores = loaded.assessment.scores
+    print(json.dumps(loaded.scores) if as_json else aligned(summary.lines(loaded.scores)))
+    if report is not None:
+        _say(f"Saved the report to {loaded.report(report)}")
 
 
-def predict(model: str, data: str, target: str | None, output: str | None, as_json: bool) -> None:
+def predict(model: str, data: list[str], output: str | None, as_json: bool, **options: Any) -> None:
     loaded = deltaprop.load(model)
     if output is not None:
-        files.check_output(output, [Path(model).expanduser(), *input_files(data)])
-    columns = prediction_columns(loaded, data, target)
+        writing.check_format(files.check_output(output, [Path(model).expanduser(), *input_files(_one(data))]))
+    columns = prediction_columns(loaded, _one(data), **options)
     rows = len(next(iter(columns.values())))
-    if output is None:
-        print(json.dumps({"rows": rows, **columns}) + "\n" if as_json else to_csv(columns), end="")
-        return
-    text = to_csv(columns)
-    files.write(output, text.encode("ascii" if text.isascii() else "utf-8-sig"))  # Excel needs the mark
-    print(
-        json.dumps({"rows": rows, "output": output}) if as_json else f"Saved {rows:,} predictions to {output}"
-    )
+    doubts = [(row, text) for row, text in enumerate(columns.get("warning", ()), 1) if text]
+    if doubts:
+        _say(
+            f"{len(doubts):,} of {rows:,} rows have a warning; the first is row {doubts[0][0]}: {doubts[0][1]}."
+        )
+    if output is not None:
+        writing.write_table(Path(output), columns)
+        print(
+            json.dumps({"rows": rows, "output": output})
+            if as_json
+            else f"Saved {rows:,} predictions to {output}"
+        )
+    elif as_json:
+        print(json.dumps({**columns, "rows": rows}, default=str))
+    else:
+        print(writing.csv_text(list(columns), zip(*columns.values(), strict=True)), end="")
+
+
+def export(model: str, output: str, as_json: bool) -> None:
+    path = deltaprop.load(model).export(output)
+    print(json.dumps({"output": str(path)}) if as_json else f"Saved {path}")
 
 
 def show(data: str, target: str | None, output: str | None, count: int, as_json: bool) -> None:
@@ -65,12 +114,8 @@ def show(data: str, target: str | None, output: str | None, count: int, as_json:
     print(json.dumps({"output": str(path)}) if as_json else f"Saved the sheet to {path}")
 
 
-def _describe(scores: dict[str, Any], samples: str) -> str:
-    if "rmse" in scores:
-        return f"RMSE:     {scores['rmse']:.6g} on {scores['rows']:,} {samples}"
-    if scores["accuracy"] is None:
-        return "Accuracy: not measured, for lack of unseen samples: give some with --test"
-    return f"Accuracy: {scores['accuracy']:.2%} on {scores['rows']:,} {samples} ({scores['errors']:,} wrong)"
+def _one(data: list[str]) -> str | list[Path]:
+    return data[0] if len(data) == 1 else list(map(Path, data))
 
 
 def _quoted(path: object) -> str:

@@ -11,7 +11,8 @@ from deltaprop.maths.activations import ACTIVATIONS
 from deltaprop.maths.losses import LOSS_NAMES
 from deltaprop.maths.rules import SOLVER_NAMES
 
-_DATA = '"mnist" (built in), an IDX file, a CSV file of 784 pixels a row, or a folder of either'
+_MODEL = "a file that 'deltaprop train' saved"
+_IMAGES = 'images: "mnist" (built in), an IDX file, a CSV file of 784 pixels a row, or a folder of either'
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,20 +42,47 @@ def _data_command(
 ) -> argparse.ArgumentParser:
     added = _command(commands, name, summary)
     if takes_model:
-        added.add_argument("model", metavar="MODEL", help="a file that 'deltaprop train' saved")
-    added.add_argument("data", metavar="DATA", help=_DATA)
+        added.add_argument("model", metavar="MODEL", help=_MODEL)
     added.add_argument(
-        "--target", metavar="NAME", help="a CSV file's label column: a name, or a position from 0"
+        "data", nargs="+", metavar="DATA", help=f"tables (CSV, Excel, Parquet, .mat, .npz), or {_IMAGES}"
     )
+    _add_columns(added, "--target", "the column to predict: a name, or a position from 0")
+    reading = added.add_argument_group("reading a table", "What you leave out is detected.")
+    reading.add_argument(
+        "--sheet", metavar="NAME", help="of a workbook; or the variables of a .mat or .npz file"
+    )
+    reading.add_argument("--encoding", metavar="NAME", help="of a text file, such as gbk")
+    reading.add_argument("--header", type=int, metavar="ROW", help="the header's row, from 1; 0 for none")
+    reading.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
+    reading.add_argument("--dates", choices=("dmy", "mdy"), help="whether the day or the month comes first")
+    return added
+
+
+def _add_columns(group: Any, option: str, summary: str) -> None:
+    group.add_argument(option, nargs="+", action="extend", metavar="NAME", help=summary)
+
+
+def _learning_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
+    added = _data_command(commands, name, summary)
+    added.add_argument("--test", metavar="DATA", help="data to score on, if DATA has no test part")
+    added.add_argument("--test-last", type=int, metavar="N", help="score on the last N rows")
+    added.add_argument(
+        "-o", "--output", metavar="MODEL", default=".", help="default: a new file named after DATA"
+    )
+    added.add_argument("--report", metavar="OUT.html", help="write a page with the scores and plots")
+    added.add_argument("--seed", type=int, metavar="N", help="makes the run repeatable")
+    meaning = added.add_argument_group("what a table means", "What you leave out is inferred, and printed.")
+    meaning.add_argument("--task", choices=("regression", "classification"))
+    _add_columns(meaning, "--drop", "columns to leave out")
+    _add_columns(
+        meaning, "--keep", "columns to use, even if they look like identifiers or copies of the target"
+    )
+    meaning.add_argument("--lags", type=int, metavar="N", help="forecast the target from its last N values")
     return added
 
 
 def _add_train(commands: Any) -> None:
-    train = _data_command(commands, "train", "train a network, score it and save it")
-    train.add_argument("--test", metavar="DATA", help="data to score on, if DATA has no test part")
-    train.add_argument(
-        "-o", "--output", metavar="MODEL", default=".", help="default: a new file named after DATA"
-    )
+    train = _learning_command(commands, "train", "train a model, score it and save it")
     train.add_argument("--from", dest="start_from", metavar="MODEL", help="go on training from a saved model")
     recipe = train.add_argument_group("recipe", "What you leave out is chosen to suit the data.")
     recipe.add_argument(
@@ -66,8 +94,8 @@ def _add_train(commands: Any) -> None:
     recipe.add_argument("--batch", type=int, metavar="N", help="samples in a step")
     recipe.add_argument("--dropout", type=float, metavar="P", help="the share of hidden units to drop")
     recipe.add_argument("--epochs", type=int, metavar="N", help="passes over the data")
-    recipe.add_argument("--plain", action="store_true", help="no deskewing and no distortion")
-    recipe.add_argument("--seed", type=int, metavar="N", help="makes the run repeatable")
+    recipe.add_argument("--plain", action="store_true", help="one network, with no deskewing or distortion")
+    recipe.add_argument("--preset", choices=("fast", "default", "best"), default="default")
 
 
 def _add_lab(commands: Any) -> None:
@@ -115,12 +143,29 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"deltaprop {__version__}")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
     _add_train(commands)
-    _data_command(commands, "evaluate", "score a model on labelled data", takes_model=True)
+    search = _learning_command(commands, "search", "tune a model of a table, within a time budget")
+    search.add_argument("--seconds", type=float, default=60, metavar="S", help="the budget (default: 60)")
 
-    predict = _data_command(commands, "predict", "predict a label for each sample", takes_model=True)
-    predict.add_argument("-o", "--output", metavar="OUT.csv", help="default: standard output")
+    evaluate = _data_command(commands, "evaluate", "score a model on labelled data", takes_model=True)
+    evaluate.add_argument("--report", metavar="OUT.html", help="write a page with the scores and plots")
 
-    show = _data_command(commands, "show", "draw a labelled sheet of samples")
+    predict = _data_command(commands, "predict", "predict for each row or image", takes_model=True)
+    predict.add_argument(
+        "-o", "--output", metavar="OUT", help="a .csv or .xlsx file (default: standard output)"
+    )
+    predict.add_argument(
+        "--ahead", type=int, metavar="N", help="forecast N steps past the last row of a series"
+    )
+
+    export = _command(commands, "export", "write a model as ONNX, Python, C or CSV")
+    export.add_argument("model", metavar="MODEL", help=_MODEL)
+    export.add_argument("-o", "--output", required=True, metavar="OUT", help="a .onnx, .py, .c or .csv file")
+
+    show = _command(commands, "show", "draw a labelled sheet of images")
+    show.add_argument("data", metavar="DATA", help=_IMAGES)
+    show.add_argument(
+        "--target", metavar="NAME", help="a CSV file's label column: a name, or a position from 0"
+    )
     show.add_argument("-o", "--output", metavar="OUT.png", help="default: a new file named after DATA")
     show.add_argument("--count", type=int, default=100, metavar="N", help="how many samples (default: 100)")
 

@@ -11,11 +11,12 @@ from deltaprop.data.folders import Part, holds_idx, part_of, parts_in
 from deltaprop.data.idx import read_idx
 from deltaprop.data.pixel_csv import read_pixel_csv
 from deltaprop.data.samples import MNIST_SHAPE, Samples, whole_if_possible
+from deltaprop.data.sorting import is_built_in, is_paths, is_table, paths_of
 from deltaprop.errors import DataError, NotFiniteError, ShapeError
 from deltaprop.network.inputs import as_numbers
 
 MNIST = Path(__file__).parent / "mnist"
-Target = str | int | None
+Target = Any  # a column's name or position, several of them, or None
 
 
 class Dataset(NamedTuple):
@@ -27,14 +28,22 @@ class Dataset(NamedTuple):
     y_test: np.ndarray | Any
 
 
-def load_data(data: Any, target: Target = None, *, flat: bool = False, scale: bool = False) -> Dataset:
-    """Plain arrays from "mnist", an IDX file, a CSV file of images, or a folder of either.
+def load_data(
+    data: Any, target: Target = None, *, flat: bool = False, scale: bool = False, **reading: Any
+) -> Dataset:
+    """Plain arrays from "mnist", an IDX file, a CSV file of images, a folder of either, or a table.
 
     Values and shapes are as stored: MNIST is (60000, 28, 28) bytes.
-    target: the label column of a CSV file, by name or position, if it isn't found by itself.
+    target: the column to put in y, by name or position. That of a CSV file of images is found by itself.
     flat: make each sample one row, as `Network` and the estimators want it.
     scale: give float32, with the training values brought into 0..1.
+    reading: for a table, as for `train`.
     """
+    if is_table(data):
+        from deltaprop.data.tables import Reading
+        from deltaprop.data.tables.arrays import as_arrays
+
+        return Dataset(*as_arrays(data, target, scale, Reading(**reading)), None, None)
     training, test = read_dataset(data, target)
     low, high = value_range(training.x) if scale else (0, 1)
 
@@ -79,12 +88,10 @@ def read_part(data: Any, target: Target = None, test: bool = True) -> Samples:
 
 def input_files(data: Any) -> list[Path]:
     """Every file that belongs to the data, whether or not a command reads it."""
+    if is_paths(data) and is_table(data):
+        return [path for path in paths_of(data) if path.exists()]
     parts = _locate(data) if isinstance(data, str | os.PathLike) else ()
     return [path for part in parts for path in part or () if path is not None]
-
-
-def is_built_in(data: Any) -> bool:
-    return isinstance(data, str) and data.lower() == "mnist"
 
 
 def _locate(data: str | os.PathLike[str]) -> tuple[Part | None, Part | None]:

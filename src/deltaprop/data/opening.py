@@ -10,6 +10,14 @@ from pathlib import Path
 from deltaprop.errors import DataError
 
 MAX_BYTES = 8 * 2**30  # of one file's values, once unpacked
+ENCODINGS = [
+    "utf_8",
+    "utf_16",
+    "utf_16_le",
+    "utf_16_be",
+    "gb18030",
+    "cp1252",
+]  # more would misread short files
 _GZIP = b"\x1f\x8b"
 _ARCHIVES = (b"PK\x03\x04", b"Rar!", b"7z\xbc\xaf", b"BZh", b"\xfd7zXZ")
 _PAGES = (b"<!doctype", b"<html", b"<?xml", b"<head", b"<!--", b"<body", b"<script", b"<meta")
@@ -30,6 +38,15 @@ def unpacked(path: Path) -> Iterator[io.BufferedReader]:
         raise truncated(path, "its gzip stream ends early") from None
     except (gzip.BadGzipFile, zlib.error) as error:
         raise DataError(f"{path} is a damaged gzip file ({error}): download or copy it again.") from None
+
+
+def encoding_of(content: bytes) -> str:
+    """UTF-8 if it can be; other text seldom is by chance."""
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(content, threshold=1, cp_isolation=ENCODINGS)
+    found = sorted(matches, key=lambda match: "utf_8" not in match.could_be_from_charset or b"\0" in content)
+    return found[0].encoding if found else "utf_8"
 
 
 def truncated(path: Path, evidence: str) -> DataError:

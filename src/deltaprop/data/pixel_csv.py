@@ -3,6 +3,7 @@
 import math
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,11 @@ MOST_OTHER_COLUMNS = 10
 STRAY_SHARE = 0.02  # of the labels: so few words among numbers are mistakes, not classes
 
 
-def read_pixel_csv(path: Path, target: str | int | None = None) -> Samples:
+def read_pixel_csv(path: Path, target: Any = None) -> Samples:
+    if isinstance(target, list | tuple):
+        if len(target) != 1:
+            raise DataError(f"{path} holds images, which have one label each: give one --target.")
+        (target,) = target
     with unpacked(path) as stream:
         table = WideTable(path, stream)
         columns, candidates = _roles(table, target)
@@ -60,7 +65,7 @@ def _roles(table: WideTable, target: str | int | None) -> tuple[list[int], list[
         found = f" (it has {len(columns) - (label is not None)} columns of values)" if columns else ""
         raise DataError(
             f"{table.path} is neither an IDX file nor a CSV file of images{found}: give rows of "
-            f"{PIXELS} pixels, with or without a label, or pass arrays to deltaprop.train((x, y))."
+            f"{PIXELS} pixels, with or without a label."
         )
     if label is not None:
         return columns, [label]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from deltaprop.data.opening import MAX_BYTES, truncated
+from deltaprop.data.opening import MAX_BYTES, encoding_of, truncated
 from deltaprop.errors import DataError, NotFiniteError
 
 SEPARATORS = (";", "\t", "|", ",", " ")  # the comma may be a decimal one, so it comes late
@@ -31,11 +31,12 @@ def number_in(cell: str) -> float | None:
 
 
 def _filled_lines(stream: io.BufferedReader) -> Iterator[Line]:
-    from charset_normalizer import from_bytes
-
-    match = from_bytes(stream.read(2**16), threshold=1).best()
+    sample = stream.read(2**16)
+    encoding = encoding_of(
+        sample if b"\0" in sample else sample.rpartition(b"\n")[0] or sample
+    )  # whole characters
     stream.seek(0)
-    text = io.TextIOWrapper(stream, match.encoding if match else "ascii", errors="replace")
+    text = io.TextIOWrapper(stream, encoding, errors="replace")
     for number, raw in enumerate(iter(lambda: text.readline(LONGEST_LINE), ""), 1):
         line = raw.strip("\ufeff\x1a\r\n ")
         if line.strip(',;|\t "'):

@@ -84,6 +84,9 @@ class Summer(Protocol):
 
     def loss_and_gradient(self, rows: Rows) -> tuple[float, list[Array]]: ...
 
+    def gradient_and_curvature(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The flattened gradient, and JᵀJ."""
+
 
 class Engine(Protocol):
     """`threads` is an upper limit, and None means every core that the process may use."""

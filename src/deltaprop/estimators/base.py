@@ -20,10 +20,11 @@ from deltaprop.estimators import options
 from deltaprop.estimators.progress import EpochKeeper
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
+from deltaprop.maths.rules import FULL_BATCH_NAMES
 from deltaprop.maths.schedules import SCHEDULES, constant
 from deltaprop.network.inputs import as_csr, as_row_weights, as_targets, is_finite
 from deltaprop.parameters import Parameters
-from deltaprop.training import choices, lbfgs
+from deltaprop.training import choices, full_batch
 from deltaprop.training.descent import Descent, descend
 from deltaprop.training.run import Run, total_count
 from deltaprop.training.sources import ArraySource, select
@@ -34,7 +35,7 @@ AUTO_BATCH = 200
 
 
 def learns_by_steps(estimator: Any) -> bool:
-    if estimator.solver == "lbfgs":
+    if estimator.solver in FULL_BATCH_NAMES:
         raise AttributeError("partial_fit needs a solver that takes steps: sgd, adam or adamw.")
     return True
 
@@ -114,8 +115,8 @@ class BaseMLP(BaseEstimator):
         source = ArraySource(rows, random.shuffle if self.shuffle else None, chosen)
         self._watch(run, len(source), held_out)
         try:
-            if self.solver == "lbfgs":
-                self._minimise(run, rows)
+            if self.solver in FULL_BATCH_NAMES:
+                self._minimise(run, source.whole())
             else:
                 self._descend(run, source, dropout, incremental)
         except KeyboardInterrupt:
@@ -164,7 +165,7 @@ class BaseMLP(BaseEstimator):
         output, loss = self._objective()
         if afresh:
             sizes = [rows.x.shape[1], *options.hidden_sizes(self.hidden_layer_sizes), self.n_outputs_]
-            drawn = Parameters.draw(sizes, (), options.initialiser(self.activation), random, rows.x.dtype)
+            drawn = Parameters.draw(sizes, (), options.initialiser(self), random, rows.x.dtype)
             self.coefs_, self.intercepts_ = drawn.weights, drawn.biases
             for name in (
                 "_optimiser",
@@ -242,14 +243,19 @@ class BaseMLP(BaseEstimator):
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _minimise(self, run: Run, rows: Rows) -> None:
-        result = lbfgs.minimise(
-            run, rows, self.max_iter, self.alpha / total_count(rows), self.tol, self.max_fun
+        # scikit-learn's tol bounds the gradient for L-BFGS only; the others would stop far too soon.
+        tolerance, l2 = (
+            self.tol if self.solver == "lbfgs" else self.tol / 1000,
+            self.alpha / total_count(rows),
+        )
+        value, failure = full_batch.minimise(
+            run, rows, self.solver, self.max_iter, l2, tolerance, self.max_fun
         )
         if not run.epoch:
-            self.loss_ = self._reported(float(result.fun))
-        if result.status in (1, 2):  # a limit was reached, or the line search failed
+            self.loss_ = self._reported(value)
+        if failure:
             message = (
-                f"lbfgs failed to converge after {run.epoch} iterations ({result.message}): "
+                f"{self.solver} failed to converge after {run.epoch} iterations ({failure}): "
                 "raise max_iter or max_fun, or scale the data."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=4)

@@ -28,7 +28,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     It adds:
 
     activation: any of deltaprop's, or one for each hidden layer.
-    solver: "adamw", whose decay is `weight_decay`.
+    solver: "adamw", whose decay is `weight_decay`; and the full-batch "lm", "br", "scg" and "rprop".
+    init: an initialiser such as "nguyen_widrow", or the standard deviation of the weights.
     learning_rate: a schedule over `max_iter` epochs, such as "cosine" or "one_cycle".
     loss: "log_loss" (with `label_smoothing`), "squared_error", "absolute_error" or "huber".
     class_weight: "balanced", or a dictionary from labels to weights.
@@ -71,6 +72,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         dropout: float | Sequence[float] = 0.0,
         weight_decay: float = 0.01,
         huber_delta: float = 1.0,
+        init: str | float | None = None,
         n_jobs: int | None = None,
         engine: str = "compiled",
     ) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from deltaprop.engines import ENGINES
 from deltaprop.errors import SettingError
-from deltaprop.maths.initialisers import Initialiser, uniform
+from deltaprop.maths.initialisers import Initialiser, get_initialiser, uniform
 from deltaprop.maths.rules import SOLVER_NAMES, Rule
 from deltaprop.maths.schedules import SCHEDULES
 from deltaprop.settings import check_choice, check_count, check_number
@@ -50,8 +50,11 @@ def hidden_sizes(given: Any) -> list[int]:
     return [check_count("hidden_layer_sizes", size) for size in (given if np.iterable(given) else [given])]
 
 
-def initialiser(activation: Any) -> Initialiser:
-    """scikit-learn's, draw for draw, so that a `random_state` gives the same model here."""
+def initialiser(estimator: Any) -> Initialiser:
+    """By default scikit-learn's, draw for draw, so that a `random_state` gives the same model here."""
+    if estimator.init is not None:
+        return get_initialiser(estimator.init)
+    activation = estimator.activation
     spread = 2 if isinstance(activation, str) and activation in ("logistic", "sigmoid") else 6
     return uniform(lambda inputs, outputs: spread / 3 / (inputs + outputs), random_biases=True)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from deltaprop.maths.rules import FULL_BATCH_NAMES
 from deltaprop.maths.schedules import SCHEDULES
 from deltaprop.training.run import Run
 
@@ -26,7 +27,7 @@ class EpochKeeper:
             estimator.validation_scores_.append(self._score())
             self._say(f"Validation score: {estimator.validation_scores_[-1]:f}")
         judged_by_score = self._score is not None and estimator.early_stopping
-        if estimator.solver == "lbfgs" and not judged_by_score:
+        if estimator.solver in FULL_BATCH_NAMES and not judged_by_score:
             return
         estimator.t_ += self._rows
         plateau = estimator._plateau

@@ -57,6 +57,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         dropout: float | Sequence[float] = 0.0,
         weight_decay: float = 0.01,
         huber_delta: float = 1.0,
+        init: str | float | None = None,
         n_jobs: int | None = None,
         engine: str = "compiled",
     ) -> None:

@@ -15,7 +15,7 @@ VARIANCES: dict[str, Callable[[int, int], float]] = {
     "he": lambda inputs, outputs: 2 / inputs,
     "lecun": lambda inputs, outputs: 1 / inputs,
 }
-INITIALISER_NAMES = (*VARIANCES, *(f"{name}_uniform" for name in VARIANCES), "zeros")
+INITIALISER_NAMES = (*VARIANCES, *(f"{name}_uniform" for name in VARIANCES), "nguyen_widrow", "zeros")
 
 
 def _normal(variance: Callable[[int, int], float]) -> Initialiser:
@@ -35,12 +35,27 @@ def uniform(variance: Callable[[int, int], float], random_biases: bool = False) 
     return draw
 
 
+def nguyen_widrow(random: Random, inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
+    """Spreads the steep parts of tanh units evenly over inputs that run from -1 to 1."""
+    length = 0.7 * outputs ** (1 / inputs)
+    weights = random.uniform(-1, 1, (inputs, outputs))
+    weights *= length / np.linalg.norm(weights, axis=0)
+    return weights, length * np.linspace(-1, 1, outputs) * np.sign(weights[0]) * (outputs > 1)
+
+
+def for_last_layer(initialiser: Initialiser) -> Initialiser:
+    """Nguyen and Widrow's rule is for hidden layers."""
+    return uniform(VARIANCES["glorot"]) if initialiser is nguyen_widrow else initialiser
+
+
 def get_initialiser(init: str | float) -> Initialiser:
     """`init` is a name, or the standard deviation of normally distributed weights."""
     if not isinstance(init, str):
         deviation = check_number("init", init)
         return _normal(lambda inputs, outputs: deviation**2)
     name, _, distribution = check_choice("init", init, INITIALISER_NAMES).partition("_")
+    if init == "nguyen_widrow":
+        return nguyen_widrow
     if name == "zeros":
         return get_initialiser(0)
     return uniform(VARIANCES[name]) if distribution else _normal(VARIANCES[name])

@@ -34,6 +34,10 @@ class Loss:
         """dLoss/da."""
         raise NotImplementedError
 
+    def stiffness(self, a: Array, y: Array) -> Array:
+        """What Gauss-Newton takes for d²Loss/da²: its mean over likely targets, or the slope over the error."""
+        raise NotImplementedError
+
     def smoothed(self, y: Array) -> Array:
         """The targets after label smoothing."""
         return y
@@ -57,6 +61,9 @@ class Squared(Loss):
     def slope(self, a: Array, y: Array) -> Array:
         return a - y
 
+    def stiffness(self, a: Array, y: Array) -> Array:
+        return 1
+
 
 @dataclass(frozen=True)
 class Absolute(Loss):
@@ -67,6 +74,9 @@ class Absolute(Loss):
 
     def slope(self, a: Array, y: Array) -> Array:
         return sign(a - y)
+
+    def stiffness(self, a: Array, y: Array) -> Array:
+        return 1 / maximum(abs(a - y), 1e-6)
 
 
 @dataclass(frozen=True)
@@ -82,6 +92,9 @@ class Huber(Loss):
 
     def slope(self, a: Array, y: Array) -> Array:
         return minimum(maximum(a - y, -self.huber_delta), self.huber_delta)
+
+    def stiffness(self, a: Array, y: Array) -> Array:
+        return self.huber_delta / maximum(abs(a - y), self.huber_delta)
 
 
 @dataclass(frozen=True)
@@ -100,6 +113,9 @@ class Poisson(Loss):
 
     def slope(self, a: Array, y: Array) -> Array:
         return 1 - y / maximum(a, TINY)
+
+    def stiffness(self, a: Array, y: Array) -> Array:
+        return 1 / maximum(a, TINY)
 
     def value_and_delta(self, output: Activation, z: Array, y: Array) -> tuple[Array, Array]:
         if output.name != "exp":
@@ -122,6 +138,9 @@ class BinaryCrossEntropy(Loss):
 
     def slope(self, a: Array, y: Array) -> Array:
         return (1 - y) / maximum(1 - a, TINY) - y / maximum(a, TINY)
+
+    def stiffness(self, a: Array, y: Array) -> Array:
+        return 1 / maximum(a * (1 - a), TINY)
 
     def smoothed(self, y: Array) -> Array:
         return y + self.label_smoothing * (0.5 - y) if self.label_smoothing else y
@@ -147,6 +166,9 @@ class CategoricalCrossEntropy(Loss):
 
     def value(self, a: Array, y: Array) -> Array:
         return -y * log(maximum(a, TINY))
+
+    def stiffness(self, a: Array, y: Array) -> Array:
+        return 1 / maximum(a, TINY)
 
     def smoothed(self, y: Array) -> Array:
         return y + self.label_smoothing * (row_mean(y) - y) if self.label_smoothing else y

@@ -6,7 +6,8 @@ from deltaprop.maths.primitives import Array, sqrt
 
 Memory = tuple[Array, ...]
 RULE_NAMES = ("sgd", "adam", "adamw")
-SOLVER_NAMES = (*RULE_NAMES, "lbfgs")
+FULL_BATCH_NAMES = ("lbfgs", "lm", "br", "scg", "rprop")
+SOLVER_NAMES = (*RULE_NAMES, *FULL_BATCH_NAMES)
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class Graph:
         return sorted(found)
 
 
-class _Tape:
+class Tape:
     """Records operations; to a formula it is the Array API namespace of its symbols."""
 
     def __init__(self) -> None:
@@ -89,7 +89,7 @@ class _Tape:
 
 def _operator(operation: str, reflected: bool = False) -> Callable[..., Any]:
     def apply(*operands: Any) -> "Symbol":
-        tape: _Tape = operands[0].tape
+        tape: Tape = operands[0].tape
         return tape.record(operation, *(operands[::-1] if reflected else operands))
 
     return apply
@@ -100,7 +100,7 @@ class Symbol:
 
     dtype = None
 
-    def __init__(self, tape: _Tape, position: int) -> None:
+    def __init__(self, tape: Tape, position: int) -> None:
         self.tape, self.position = tape, position
 
     __add__, __radd__ = _operator("add"), _operator("add", True)
@@ -111,6 +111,7 @@ class Symbol:
     __lt__, __le__ = _operator("less"), _operator("less_equal")
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
     __eq__, __ne__ = _operator("equal"), _operator("not_equal")
+    __matmul__ = _operator("matmul")
     __and__, __or__ = _operator("logical_and"), _operator("logical_or")
 
     def __pow__(self, power: Any) -> "Symbol":
@@ -124,7 +125,7 @@ class Symbol:
     def astype(self, dtype: Any) -> "Symbol":
         return self
 
-    def __array_namespace__(self, api_version: str | None = None) -> _Tape:
+    def __array_namespace__(self, api_version: str | None = None) -> Tape:
         return self.tape
 
     def __array_ufunc__(self, function: Any, method: str, *arguments: Any, **options: Any) -> Any:
@@ -136,7 +137,7 @@ class Symbol:
 
 def trace(formula: Callable[..., Sequence[Any]], inputs: int) -> tuple[Graph, list[float]]:
     """The graph of a formula that takes `inputs` arrays and returns several, and its constants."""
-    tape = _Tape()
+    tape = Tape()
     results = formula(*[tape.append("input", index) for index in range(inputs)])
     positions = tuple(map(tape.position, results))
     return Graph(tuple(tape.nodes), positions), tape.constants

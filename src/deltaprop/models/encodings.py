@@ -3,14 +3,16 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from deltaprop.data.loading import rescale, value_range
 from deltaprop.errors import DataError, ShapeError
+from deltaprop.images.formula import straightened
 
 Encoder = Callable[[np.ndarray], np.ndarray]  # from samples' positions to their rows
+CHUNK_CELLS = 2**21  # about; a chunk that stays in the last cache is read back quickly
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,23 @@ class Encoding:
 
     kind: ClassVar[str] = "raw"
     shape: tuple[int, ...]  # of one sample
+
+    @property
+    def width(self) -> int:
+        """Of a row for the network."""
+        return math.prod(self.shape)
+
+    @property
+    def chunk_rows(self) -> int:
+        return max(1, CHUNK_CELLS // self.width)
+
+    def formula(self, rows: Any) -> Any:
+        """The encoding of flattened samples, in operations that export can trace."""
+        return rows
+
+    def decode(self, outputs: Any) -> Any:
+        """From the networks' outputs to the user's units."""
+        return outputs
 
     def shaped(self, x: np.ndarray) -> np.ndarray:
         """A stack of samples, from flattened ones or a single one too."""
@@ -39,31 +58,6 @@ class Encoding:
 
 
 @dataclass(frozen=True)
-class Standardised(Encoding):
-    """Each number less its training mean, over its training deviation."""
-
-    kind = "standardised"
-    means: tuple[float, ...]
-    deviations: tuple[float, ...]
-
-    def __post_init__(self) -> None:
-        if not len(self.means) == len(self.deviations) == math.prod(self.shape):
-            raise ShapeError("Each number of a sample needs one mean and one deviation.")
-
-    @classmethod
-    def learn(cls, x: np.ndarray) -> "Standardised":
-        rows = x.reshape(len(x), -1)
-        deviations = np.where(rows.max(axis=0) > rows.min(axis=0), rows.std(axis=0, dtype=np.float64), 1)
-        return cls(
-            x.shape[1:], tuple(rows.mean(axis=0, dtype=np.float64).tolist()), tuple(deviations.tolist())
-        )
-
-    def encoder(self, x: np.ndarray) -> Encoder:
-        flat, means, deviations = super().encoder(x), np.array(self.means), np.array(self.deviations)
-        return lambda chosen: ((flat(chosen) - means) / deviations).astype(np.float32)
-
-
-@dataclass(frozen=True)
 class Pixels(Encoding):
     """Brightness brought from `low`..`high` into 0..1. Data on 0..1 and on 0..255 are interchangeable."""
 
@@ -74,6 +68,9 @@ class Pixels(Encoding):
     def encoder(self, x: np.ndarray) -> Encoder:
         flat, (low, high) = super().encoder(x), self._scale_of(x)
         return lambda chosen: rescale(flat(chosen), low, high)
+
+    def formula(self, rows: Any) -> Any:
+        return (rows - self.low) / (self.high - self.low)
 
     def _scale_of(self, x: np.ndarray) -> tuple[float, float]:
         usual, given = ((0, 1), (0, 255)), value_range(x)
@@ -99,5 +96,15 @@ class Handwriting(Encoding):
 
         return Glyphs(x).render
 
+    def formula(self, rows: Any) -> Any:
+        return straightened(rows, *self.shape)
 
-ENCODINGS = {encoding.kind: encoding for encoding in (Encoding, Standardised, Pixels, Handwriting)}
+
+def encoding_from(fields: dict[str, Any]) -> Encoding:
+    kind = fields.pop("kind")
+    if kind == "table":  # its libraries load only for such a model
+        from deltaprop.models.tables.encoding import TableEncoding
+
+        return TableEncoding.from_fields(fields)
+    kinds = {encoding.kind: encoding for encoding in (Encoding, Pixels, Handwriting)}
+    return kinds[kind](**{**fields, "shape": tuple(fields["shape"])})

@@ -1,7 +1,6 @@
 """The model file: safetensors, with a JSON description under the metadata key "deltaprop"."""
 
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -13,7 +12,7 @@ import safetensors.numpy
 
 from deltaprop.errors import ModelFileError
 from deltaprop.maths.activations import ACTIVATIONS
-from deltaprop.models.encodings import ENCODINGS, Encoding
+from deltaprop.models.encodings import Encoding, encoding_from
 from deltaprop.network import Network
 from deltaprop.network.inputs import as_numbers
 
@@ -27,6 +26,7 @@ class Contents(NamedTuple):
     classes: np.ndarray | None
     recipe: dict[str, Any]
     scores: dict[str, Any]
+    fingerprints: np.ndarray | None
 
 
 def to_bytes(contents: Contents) -> bytes:
@@ -38,6 +38,8 @@ def to_bytes(contents: Contents) -> bytes:
     }
     for name, tensor in tensors.items():
         as_numbers(name, tensor, tensor.dtype)  # a file with NaN in it would not open again
+    if contents.fingerprints is not None:
+        tensors["fingerprints"] = contents.fingerprints.astype(np.uint32)
     description = {
         "format_version": FORMAT_VERSION,
         "networks": [
@@ -92,13 +94,10 @@ def _contents(path: Path, description: dict[str, Any], tensors: dict[str, np.nda
     networks = [
         _network(path, f"networks.{n}", each, tensors) for n, each in enumerate(description["networks"])
     ]
-    fields: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in description["encoding"].items()
-    }
-    encoding = ENCODINGS[fields.pop("kind")](**fields)
+    encoding = encoding_from(dict(description["encoding"]))
     classes = None if description["classes"] is None else np.array(description["classes"])
-    contents = Contents(networks, encoding, classes, dict(description["recipe"]), dict(description["scores"]))
+    recipe, scores = dict(description["recipe"]), dict(description["scores"])
+    contents = Contents(networks, encoding, classes, recipe, scores, tensors.get("fingerprints"))
     check_fit(contents)
     return contents
 
@@ -128,7 +127,9 @@ def check_fit(contents: Contents) -> None:
     if len(ends) != 1:
         raise ValueError("a model's networks must have the same inputs and outputs")
     ((inputs, outputs),) = ends
-    if inputs != math.prod(contents.encoding.shape):
+    if inputs != contents.encoding.width:
         raise ValueError(f"{inputs} inputs can't take samples of shape {contents.encoding.shape}")
+    if len(getattr(contents.encoding, "scales", ())) not in (0, outputs):
+        raise ValueError(f"{outputs} outputs don't match the targets")
     if contents.classes is not None and contents.classes.shape != (max(2, outputs),):
         raise ValueError(f"{outputs} outputs can't tell {contents.classes.size} classes apart")

@@ -8,13 +8,14 @@ import numpy as np
 
 from deltaprop.data.loading import value_range
 from deltaprop.images.strokes import is_handwriting
-from deltaprop.maths.rules import SOLVER_NAMES
-from deltaprop.models.encodings import Encoding, Handwriting, Pixels, Standardised
+from deltaprop.maths.rules import FULL_BATCH_NAMES, SOLVER_NAMES
+from deltaprop.models.encodings import Encoding, Handwriting, Pixels
 from deltaprop.settings import check_choice, check_count
 
 LEAST_STEPS = 2000  # a small data set gets more epochs, up to the most
 MOST_EPOCHS = 300
-LBFGS_ITERATIONS = 200
+ITERATIONS = 200
+PRESETS = {"fast": (1, 0.3), "default": (1, 1), "best": (2, 3)}  # factors on the widths and the epochs
 
 
 @dataclass(frozen=True)
@@ -42,19 +43,21 @@ UNDISTORTED = Recipe((512, 256), epochs=20, batch=256, rate=0.002, weight_decay=
 
 
 def choose_encoding(x: np.ndarray, classes: np.ndarray, plain: bool) -> Encoding:
-    if x.ndim < 3:
-        return Standardised.learn(x)
     if not plain and is_handwriting(x, classes):
         return Handwriting(x.shape[1:])
     return Pixels(x.shape[1:], *value_range(x))
 
 
-def choose_recipe(encoding: Encoding, rows: int, plain: bool, given: dict[str, Any]) -> Recipe:
+def choose_recipe(encoding: Encoding, rows: int, plain: bool, preset: str, given: dict[str, Any]) -> Recipe:
     """`given` holds the fields that the user set; those that depend on them follow."""
     solver = check_choice("solver", given.get("solver", Recipe.solver), SOLVER_NAMES)
     usual = DISTORTED if isinstance(encoding, Handwriting) and not plain else UNDISTORTED
+    width, length = PRESETS[preset]
+    usual = replace(
+        usual, hidden=tuple(size * width for size in usual.hidden), epochs=round(usual.epochs * length)
+    )
     batch = min(rows, check_count("batch", given.get("batch", min(usual.batch, max(32, rows // 64)))))
-    epochs = min(MOST_EPOCHS, max(usual.epochs, math.ceil(LEAST_STEPS * batch / rows)))
+    epochs = min(MOST_EPOCHS, max(usual.epochs, math.ceil(LEAST_STEPS * length * batch / rows)))
     rate = (
         0.03 * math.sqrt(min(batch, 128))
         if solver == "sgd"
@@ -63,8 +66,8 @@ def choose_recipe(encoding: Encoding, rows: int, plain: bool, given: dict[str, A
     recipe = replace(usual, batch=batch, epochs=epochs, rate=float(f"{rate:.2g}"))
     if solver != "adamw":
         recipe = replace(recipe, weight_decay=0.0)
-    if solver == "lbfgs":
-        recipe = replace(recipe, batch=rows, epochs=LBFGS_ITERATIONS, distortion=0.0)
+    if solver in FULL_BATCH_NAMES:
+        recipe = replace(recipe, batch=rows, epochs=ITERATIONS, distortion=0.0)
     if "cross_entropy" not in given.get("loss", recipe.loss):
         recipe = replace(recipe, label_smoothing=0.0)
     return replace(recipe, **given)

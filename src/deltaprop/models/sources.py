@@ -1,6 +1,5 @@
 """Training rows that are encoded, and perhaps distorted, a chunk at a time."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,12 +7,6 @@ import numpy as np
 from deltaprop.engines.interface import Rows
 from deltaprop.models.encodings import Encoder, Encoding
 from deltaprop.training.sources import Chunk, batch_stops
-
-CHUNK_CELLS = 2**21  # about; a chunk that stays in the last cache is read back quickly
-
-
-def chunk_rows(encoding: Encoding) -> int:
-    return max(1, CHUNK_CELLS // math.prod(encoding.shape))
 
 
 def _distorter(x: np.ndarray, strength: float, random: np.random.Generator) -> tuple[Encoder, Encoder]:
@@ -28,7 +21,7 @@ class EncodedSource:
     def __init__(
         self, x: np.ndarray, y: np.ndarray, encoding: Encoding, distortion: float, random: np.random.Generator
     ) -> None:
-        self._y, self._random, self._rows = y, random, chunk_rows(encoding)
+        self._y, self._random, self._rows = y, random, encoding.chunk_rows
         self._encode, self._vary = (
             _distorter(x, distortion, random) if distortion else [encoding.encoder(x)] * 2
         )

@@ -12,12 +12,12 @@ from deltaprop.errors import DataError, DivergenceError, NotFiniteError, Setting
 from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.initialisers import get_initialiser
 from deltaprop.maths.losses import get_loss
-from deltaprop.maths.rules import SOLVER_NAMES, Rule
+from deltaprop.maths.rules import FULL_BATCH_NAMES, SOLVER_NAMES, Rule
 from deltaprop.maths.schedules import Schedule, get_schedule
 from deltaprop.network.inputs import as_inputs, as_row_weights, as_targets, classes_of, located
 from deltaprop.parameters import Parameters
 from deltaprop.settings import check_choice, check_count, check_number
-from deltaprop.training import choices, lbfgs
+from deltaprop.training import choices, full_batch
 from deltaprop.training.descent import Descent, descend
 from deltaprop.training.run import History, Run
 from deltaprop.training.sources import ArraySource, Source, select
@@ -186,9 +186,9 @@ class Network:
         """Trains from the current weights. After Ctrl-C or divergence, the network stays usable.
 
         y: a row of targets for each row of x or, with several outputs, class numbers.
-        epochs, steps: how long; 100 epochs by default. For "lbfgs", either counts iterations.
+        epochs, steps: how long; 100 epochs by default. For a full-batch solver, either counts iterations.
         batch: rows in a step: 1 is online training, and None is full-batch.
-        solver: "sgd", "adam", "adamw" or "lbfgs".
+        solver: "sgd", "adam" or "adamw"; or the full-batch "lbfgs", "lm", "br", "scg" or "rprop".
         rate: 0.1 for "sgd" and 0.001 for the Adams by default.
         weight_decay: 0.01 for "adamw" and otherwise none by default.
         l2: adds l2 / 2 times the sum of the squared weights to the loss.
@@ -233,10 +233,10 @@ class Network:
         self._parameters.conform(self.dtype, copy=True)  # arrays that the user assigned stay as they were
         run = self._run(validation=held_out, callbacks=callbacks, on_progress=on_progress)
         self.history = run.history
-        self._optimiser = None if solver == "lbfgs" else plan.optimiser
+        self._optimiser = None if solver in FULL_BATCH_NAMES else plan.optimiser
         try:
-            if solver == "lbfgs":
-                lbfgs.minimise(run, source.whole(), plan.steps or plan.epochs, plan.l2)
+            if solver in FULL_BATCH_NAMES:
+                full_batch.minimise(run, source.whole(), solver, plan.steps or plan.epochs, plan.l2)
             else:
                 descend(run, source, plan)
         except DivergenceError:

@@ -10,7 +10,7 @@ from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.initialisers import Random
 from deltaprop.maths.losses import Loss
-from deltaprop.maths.rules import SGD, Adam, Rule
+from deltaprop.maths.rules import FULL_BATCH_NAMES, SGD, Adam, Rule
 from deltaprop.settings import check_number
 
 
@@ -50,9 +50,9 @@ def choose_dropout(
     ]
     if not any(checked):
         return Dropout(tuple(checked), 0)  # and no draw, so the other random numbers stay as they were
-    if solver == "lbfgs":
+    if solver in FULL_BATCH_NAMES:
         raise SettingError(
-            "L-BFGS needs a loss that holds still, so it can't use dropout: choose adam or sgd."
+            f"{solver} needs a loss that holds still, so it can't use dropout: choose adam or sgd."
         )
     return Dropout(tuple(checked), int(random.uniform(0, 2**32)))
 

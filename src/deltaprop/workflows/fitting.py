@@ -1,8 +1,7 @@
-"""Fitting a model to samples, and scoring it on others that it never saw."""
+"""Fitting a model to images, and scoring it on others that it never saw."""
 
 import copy
 import math
-import zlib
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,9 +11,11 @@ from deltaprop.data import Samples
 from deltaprop.errors import DataError, DivergenceError, SettingError
 from deltaprop.models import Model
 from deltaprop.models.encodings import Encoding
+from deltaprop.models.model import sample_fingerprints
 from deltaprop.models.recipes import Recipe, choose_encoding, choose_recipe
 from deltaprop.models.sources import EncodedSource
 from deltaprop.network import Network
+from deltaprop.settings import check_count
 from deltaprop.training.run import Run
 from deltaprop.workflows.reporting import Reporter
 
@@ -29,7 +30,7 @@ def find_classes(training: Samples, earlier: Model | None) -> np.ndarray:
     if labels.ndim != 1 or labels.dtype.kind not in "biuU":
         raise DataError(
             f"The labels of {training.name} must be one whole number or name for each sample: "
-            "to predict quantities, use deltaprop.MLPRegressor."
+            "to predict quantities, give --task regression."
         )
     classes = np.unique(labels)
     if earlier is not None:
@@ -52,7 +53,7 @@ def find_classes(training: Samples, earlier: Model | None) -> np.ndarray:
 
 def _hold_out(samples: Samples, seed: int) -> tuple[Samples, Samples] | None:
     """Splits by a hash of the values, so that identical samples stay on one side."""
-    hashes = np.array([zlib.crc32(sample.tobytes()) for sample in samples.x])
+    hashes = sample_fingerprints(samples.x)
     distinct = np.random.default_rng(seed).permutation(np.unique(hashes))
     if len(distinct) < FEWEST_TO_SCORE:
         return None
@@ -60,29 +61,53 @@ def _hold_out(samples: Samples, seed: int) -> tuple[Samples, Samples] | None:
     return samples.select(~aside), samples.select(aside)
 
 
+def image_job(
+    data: Any,
+    training: Samples,
+    testing: Samples | None,
+    test_last: int | None,
+    earlier: Model | None,
+    *settings: Any,
+) -> "Job":
+    if test_last is not None:
+        if check_count("test_last", test_last) >= len(training):
+            raise SettingError("--test-last must leave some images to train on.")
+        training, testing = map(training.select, np.split(np.arange(len(training)), [-test_last]))
+    job = Job(training, testing, find_classes(training, earlier), earlier, *settings)
+    job.reporter.data(data, training, testing, len(job.classes))
+    return job
+
+
 @dataclass
 class Job:
+    training: Samples
+    testing: Samples | None
     classes: np.ndarray
+    earlier: Model | None
     given: dict[str, Any]
+    preset: str
     plain: bool
     seed: int
-    earlier: Model | None
     reporter: Reporter
     model: Model | None = None  # the best so far, which is what an interruption keeps
 
-    def run(self, training: Samples, testing: Samples | None) -> None:
+    def run(self) -> None:
+        training, testing = self.training, self.testing
         if testing is not None:
             self._fit(training, testing).scores["scored_on"] = "test"
             return
         # An earlier model may have seen any of these samples, so none of them can score it.
         split = None if self.earlier is not None else _hold_out(training, self.seed)
         scores: dict[str, Any] = {"accuracy": None, "scored_on": None}
+        assessment = None
         if split is not None:
             self.reporter.say(
                 f"No test data: scoring on {len(split[1]):,} held-out samples, then training on all."
             )
-            scores = {**self._fit(*split).scores, "scored_on": "held-out"}
-        self._fit(training, None).scores = scores
+            scored = self._fit(*split)
+            scores, assessment = {**scored.scores, "scored_on": "held-out"}, scored.assessment
+        model = self._fit(training, None)
+        model.scores, model.assessment = scores, assessment
 
     def _fit(self, training: Samples, testing: Samples | None) -> Model:
         order = np.argsort(self.classes)
@@ -94,7 +119,9 @@ class Job:
         else:
             recipe, network = self._go_on(self.earlier, len(x))
         facts = {**recipe.as_dict(), "encoding": encoding.kind, "seed": self.seed}
-        model = Model(network, encoding, self.classes, facts)
+        # With a test part, `evaluate` reads that one, so it needn't know the training images again.
+        seen = sample_fingerprints(x) if self.testing is None and testing is None else None
+        model = Model(network, encoding, self.classes, facts, None, seen)
         if testing is not None:
             model.evaluate(testing)  # test data that doesn't suit fails now, not after training
         self.reporter.recipe(network, recipe, encoding, self.seed)
@@ -112,11 +139,12 @@ class Job:
             )
         self.model = model
         if testing is not None:
-            model.scores = model.evaluate(testing)
+            model.assessment = model.assess(testing)
+            model.scores = model.assessment.scores
         return model
 
     def _begin(self, encoding: Encoding, rows: int) -> tuple[Recipe, Network]:
-        recipe = choose_recipe(encoding, rows, self.plain, self.given)
+        recipe = choose_recipe(encoding, rows, self.plain, self.preset, self.given)
         sizes = [math.prod(encoding.shape), *recipe.hidden, len(self.classes)]
         output = "sigmoid" if recipe.loss == "binary_cross_entropy" else "softmax"
         network = Network(
@@ -142,7 +170,7 @@ class Job:
                 "A model keeps its layers, activation and loss when it goes on: leave those options out."
             )
         fixed["label_smoothing"] = getattr(network.loss_function, "label_smoothing", 0.0)
-        recipe = choose_recipe(earlier.encoding, rows, self.plain, self.given | fixed)
+        recipe = choose_recipe(earlier.encoding, rows, self.plain, self.preset, self.given | fixed)
         if "rate" not in self.given:  # a gentler one refines what the model knows, and doesn't overwrite it
             recipe = replace(recipe, rate=recipe.rate / 4)
         return recipe, network

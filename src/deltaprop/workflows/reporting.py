@@ -1,14 +1,16 @@
 """What `train` says while it works. All of it goes to standard error."""
 
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
 
 from deltaprop.data import Samples
-from deltaprop.data.loading import is_built_in
+from deltaprop.data.sorting import is_built_in
+from deltaprop.maths.rules import FULL_BATCH_NAMES
 from deltaprop.models.encodings import Encoding, Handwriting
 from deltaprop.models.recipes import Recipe
 from deltaprop.network import Network
@@ -17,26 +19,36 @@ from deltaprop.training.run import Run
 _LOOK = "Training {percentage:3.0f}% |{bar}| {desc} [{elapsed}<{remaining}]"
 
 
+def aligned(facts: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(f"{f'{name}:' if name else '':10}{text}" for name, text in facts)
+
+
 class Bar:
     """Appears with the first step, so that messages before it don't cut through it."""
 
     def __init__(self, epochs: int, shown: bool) -> None:
         self._epochs, self._shown = epochs, shown
         self._bar: Any = None
+        self._lock = threading.Lock()
 
     def advance(self, fraction: float) -> None:
+        with self._lock:
+            self._advance(fraction)
+
+    def _advance(self, fraction: float) -> None:
         if self._bar is None:
             pause = 0.1 if sys.stderr.isatty() else 1.0  # a log file keeps every frame
             self._bar = tqdm(
                 total=1.0, bar_format=_LOOK, disable=not self._shown, mininterval=pause, miniters=0
             )
-        self._bar.update(fraction - self._bar.n)
+        self._bar.update(max(0, fraction - self._bar.n))
+
+    def describe(self, text: str) -> None:
+        if self._bar is not None:
+            self._bar.set_description_str(text, False)
 
     def end_epoch(self, run: Run) -> None:
-        if self._bar is not None:
-            self._bar.set_description_str(
-                f"epoch {run.epoch}/{self._epochs}, loss {run.history.loss[-1]:.4f}", False
-            )
+        self.describe(f"epoch {run.epoch}/{self._epochs}, loss {run.history.loss[-1]:.4f}")
 
     def close(self) -> None:
         if self._bar is not None:
@@ -51,12 +63,14 @@ class Reporter:
         if self._verbose:
             print(line, file=sys.stderr)
 
+    def facts(self, facts: Iterable[tuple[str, str]]) -> None:
+        self.say(aligned(facts))
+
     def data(self, source: Any, training: Samples, testing: Samples | None, classes: int) -> None:
         name = "built-in MNIST" if is_built_in(source) else training.name
-        kind = "images" if training.x.ndim > 2 else "samples"
         shape = "x".join(map(str, training.x.shape[1:])) or "1"
         tests = "" if testing is None else f", and {len(testing):,} to test"
-        self.say(f"Data:     {name}: {len(training):,} {kind} of {shape} in {classes} classes{tests}")
+        self.say(f"Data:     {name}: {len(training):,} images of {shape} in {classes} classes{tests}")
 
     def recipe(self, network: Network, recipe: Recipe, encoding: Encoding, seed: int) -> None:
         layers = "-".join(map(str, network.sizes))
@@ -70,7 +84,9 @@ class Reporter:
             "weight decay": recipe.weight_decay,
             "label smoothing": recipe.label_smoothing,
         }
-        parts = [f"lbfgs, iterations {recipe.epochs}" if recipe.solver == "lbfgs" else steps]
+        parts = [
+            f"{recipe.solver}, iterations {recipe.epochs}" if recipe.solver in FULL_BATCH_NAMES else steps
+        ]
         parts += [f"{name} {value:g}" for name, value in extras.items() if value]
         self.say(f"Recipe:   {', '.join(parts)}, seed {seed}")
 

@@ -1,24 +1,37 @@
-"""`train`: from data to a scored model, with the recipe chosen for you."""
+"""`train` and `search`: from data to a scored model, with the recipe chosen for you."""
 
 import os
 import secrets
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from deltaprop import files
-from deltaprop.data import input_files, read_dataset, read_part
+from deltaprop.data import Samples, input_files, read_dataset, read_part
 from deltaprop.data.loading import Target
+from deltaprop.data.sorting import is_paths, is_table, paths_of
+from deltaprop.errors import SettingError
 from deltaprop.files import PathLike
 from deltaprop.models import Model, load
 from deltaprop.models.file import SUFFIX
-from deltaprop.settings import check_count
-from deltaprop.workflows.fitting import Job, find_classes
+from deltaprop.models.recipes import PRESETS
+from deltaprop.settings import check_choice, check_count, check_number
+from deltaprop.workflows.fitting import image_job
 from deltaprop.workflows.reporting import Reporter
+
+WISHES = ("task", "drop", "keep", "lags", "test_last")
+READING = ("sheet", "encoding", "header", "decimal", "dates")
+
+
+class _Job(Protocol):
+    @property
+    def model(self) -> Model | None: ...
+
+    def run(self) -> None: ...
 
 
 def train(
@@ -26,6 +39,7 @@ def train(
     target: Target = None,
     *,
     test: Any = None,
+    preset: str = "default",
     hidden: int | Sequence[int] | None = None,
     activation: str | None = None,
     loss: str | None = None,
@@ -38,55 +52,156 @@ def train(
     seed: int | None = None,
     start_from: Model | PathLike | None = None,
     output: PathLike | None = None,
+    report: PathLike | None = None,
     verbose: bool = True,
+    **table: Any,
 ) -> Model:
-    """Trains a classifier on "mnist", a file or folder that `load_data` reads, or arrays (x, y).
+    """Trains on a table, on images, or on a pair (x, y). `model.scores` has the result.
 
-    test: data to score on; by default the data's own test part. With neither, a first network is
-        scored on a tenth of the samples that it never saw, and the model then learns from all.
+    data: "mnist", a file, several files, a folder of images, or a data frame.
+    target: the column or columns to predict, by name or by position from 0.
+    test: data to score on. Without any, other networks are scored on rows that they never saw.
+    preset: "fast", "default" or "best".
     hidden ... epochs: override the recipe, which ends up in `model.recipe`.
-    plain: no deskewing and no distortion.
+    plain: one network, with no deskewing and no distortion.
     start_from: a model whose weights, encoding and classes to go on from. It is left unchanged.
     output: a file to save to, or a folder to save in under a name that isn't taken.
+    report: an HTML file to write.
+    table: what a table means (task, drop, keep, lags, test_last), and how to read it (sheet,
+        encoding, header, decimal, dates).
 
-    `model.scores` has the result. After Ctrl-C the model so far is returned, and is saved too.
+    After Ctrl-C the model so far is returned, and is saved too.
     """
-    started, reporter = time.perf_counter(), Reporter(verbose)
-    starts = [Path(start_from)] if isinstance(start_from, str | os.PathLike) else []
-    destination = _destination(output, data, [*input_files(data), *input_files(test), *starts])
-    earlier = load(starts[0]) if starts else start_from
-    assert earlier is None or isinstance(earlier, Model)
-    seed = secrets.randbelow(10**6) if seed is None else check_count("seed", seed, least=0)
+    starts = [Path(start_from).expanduser()] if isinstance(start_from, str | os.PathLike) else []
     if hidden is not None:
         hidden = tuple(check_count("Each hidden size", size) for size in np.atleast_1d(hidden).tolist())
     options: dict[str, Any] = {"hidden": hidden, "activation": activation, "loss": loss, "solver": solver}
     options |= {"rate": rate, "batch": batch, "dropout": dropout, "epochs": epochs}
     given = {
-        name: value.item() if isinstance(value, np.generic) else value
+        name: np.asarray(value).item() if np.isscalar(value) else value
+        for name, value in options.items()
+        if value is not None
+    }
+    settings = given, check_choice("preset", preset, PRESETS), plain, _seed(seed), Reporter(verbose)
+    table = _table_options(table, test)
+
+    def make_job() -> _Job:
+        earlier: Any = load(starts[0]) if starts else start_from
+        rows, test_rows = data, test
+        if not is_table(data):
+            rows, test_rows = read_dataset(data, target)
+            if test is not None:
+                test_rows = read_part(test, target)
+            elif table.get("test_last") or (test_rows is not None and test_rows.y is None):
+                test_rows = None  # Kaggle's test file has no labels
+        is_images = isinstance(rows, Samples) and rows.x.ndim > 2 and table.get("task") != "regression"
+        if earlier.encoding.kind == "table" if earlier else not is_images:
+            from deltaprop.workflows.tables.job import TableJob
+
+            return TableJob(
+                _understand(rows, target, test_rows, table, earlier and earlier.schema), *settings, earlier
+            )
+        if not isinstance(rows, Samples):
+            rows, test_rows = (
+                read_part(data, target, test=False),
+                None if test is None else read_part(test, target),
+            )
+        if unsuited := set(table) - {"task", "test_last"}:
+            raise SettingError(f"The data is images, and --{min(unsuited)} is for tables: leave it out.")
+        return image_job(data, rows, test_rows, table.get("test_last"), earlier, *settings)
+
+    return _finish(make_job, data, [*input_files(test), *starts], output, report, verbose)
+
+
+def search(
+    data: Any,
+    target: Target = None,
+    *,
+    seconds: float = 60,
+    test: Any = None,
+    seed: int | None = None,
+    output: PathLike | None = None,
+    report: PathLike | None = None,
+    verbose: bool = True,
+    **table: Any,
+) -> Model:
+    """Like `train` on a table, but it tries other sizes, rates and regularisation for about `seconds`.
+
+    `model.recipe["search"]` lists every candidate, the best first.
+    """
+    seconds, table = check_number("seconds", seconds, "(0, inf)"), _table_options(table, test)
+
+    def make_job() -> _Job:
+        from deltaprop.workflows.tables.search import SearchJob
+
+        if not is_table(data):
+            raise SettingError("search is for tables: for images, use train with --preset best.")
+        problem = _understand(data, target, test, table, None)
+        return SearchJob(problem, {}, "default", False, _seed(seed), Reporter(verbose), seconds=seconds)
+
+    return _finish(make_job, data, input_files(test), output, report, verbose)
+
+
+def _seed(seed: int | None) -> int:
+    return secrets.randbelow(10**6) if seed is None else check_count("seed", seed, least=0)
+
+
+def _table_options(options: dict[str, Any], test: Any) -> dict[str, Any]:
+    if test is not None and options.get("test_last") is not None:
+        raise SettingError("Give --test or --test-last, not both.")
+    return {
+        check_choice("option", name, WISHES + READING): value
         for name, value in options.items()
         if value is not None
     }
 
-    training, testing = read_dataset(data, target)
-    testing = testing if test is None else read_part(test, target)
-    if testing is not None and testing.y is None and test is None:
-        testing = None  # Kaggle's test file has no labels
-    job = Job(find_classes(training, earlier), given, plain, seed, earlier, reporter)
-    reporter.data(data, training, testing, len(job.classes))
+
+def _understand(data: Any, target: Target, test: Any, options: dict[str, Any], schema: Any) -> Any:
+    from deltaprop.data.tables import Reading
+    from deltaprop.workflows.tables.problem import Wishes, understand
+
+    wishes, reading = ({name: options.get(name) for name in names} for names in (WISHES, READING))
+    return understand(data, Wishes(target, test, **wishes, reading=Reading(**reading)), schema)
+
+
+def _finish(
+    make_job: Callable[[], _Job],
+    data: Any,
+    other_inputs: list[Path],
+    output: PathLike | None,
+    report: PathLike | None,
+    verbose: bool,
+) -> Model:
+    """Checks the outputs first, so that a bad path doesn't cost the work."""
+    started, inputs = time.perf_counter(), [*input_files(data), *other_inputs]
+    destination = _destination(output, data, inputs)
+    if (
+        report is not None
+        and destination
+        and files.check_output(report, inputs).resolve() == destination[0].resolve()
+    ):
+        raise SettingError(f"{report} is named for both the model and the report: choose two names.")
+    report = None if report is None else files.check_output(report, inputs)
+    job = make_job()
     try:
-        job.run(training, testing)
+        job.run()
     except KeyboardInterrupt:
         if job.model is None:
             raise
         job.model.scores = {"interrupted": True}
         if not verbose:
-            warnings.warn("Training was interrupted: the model is as far as it got.", stacklevel=2)
-        reporter.say("Interrupted: keeping the model as far as it got.")
-    assert job.model is not None
+            warnings.warn("Training was interrupted: the model is as far as it got.", stacklevel=3)
+        Reporter(verbose).say("Interrupted: keeping the model as far as it got.")
+    model = job.model
+    assert model is not None
     if destination is not None:  # a half-trained model replaces nothing
-        job.model.save(destination[0], replace=destination[1] and not job.model.scores.get("interrupted"))
-    job.model.scores["seconds"] = round(time.perf_counter() - started, 3)
-    return job.model
+        model.save(destination[0], replace=destination[1] and not model.scores.get("interrupted"))
+    if report is not None and model.assessment is not None:
+        model.scores["report"] = str(model.report(report))
+    elif report is not None:
+        Reporter(verbose).say("No report was written, as no rows were scored.")
+    model.scores["seconds"] = round(time.perf_counter() - started, 3)
+    return model
 
 
 def _destination(output: PathLike | None, data: Any, inputs: list[Path]) -> tuple[Path, bool] | None:
@@ -97,4 +212,4 @@ def _destination(output: PathLike | None, data: Any, inputs: list[Path]) -> tupl
     if not (folder.is_dir() or str(output).endswith(("/", os.sep))):
         return files.check_output(output, inputs), True
     files.check_folder(folder)
-    return folder / f"{files.stem_of(data)}{SUFFIX}", False
+    return folder / f"{files.stem_of(paths_of(data)[0] if is_paths(data) else data)}{SUFFIX}", False

@@ -64,6 +64,10 @@ class Summer:
     def loss_and_gradient(self, rows: Rows) -> tuple[float, list[np.ndarray]]:
         return self._sum(rows, gradient=True)
 
+    def gradient_and_curvature(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Nearly all of this is one large product, at which BLAS is as quick as can be."""
+        return reference.Summer(self._parameters, self._loss).gradient_and_curvature(rows)
+
 
 class Stepper:
     def __init__(

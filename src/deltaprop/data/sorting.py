@@ -1,0 +1,72 @@
+"""Telling tables from images, without loading the libraries that tables need."""
+
+import glob
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from deltaprop.data.folders import holds_idx
+from deltaprop.data.opening import unpacked
+from deltaprop.data.pixel_csv import MOST_OTHER_COLUMNS, PIXELS
+from deltaprop.data.wide_csv import WideTable
+from deltaprop.errors import DataError
+
+
+def is_built_in(data: Any) -> bool:
+    return isinstance(data, str) and data.lower() == "mnist"
+
+
+def is_paths(data: Any) -> bool:
+    """One path, or several."""
+    if isinstance(data, list | tuple) and data:
+        return all(
+            isinstance(each, os.PathLike) or (isinstance(each, str) and _looks_like_a_file(each))
+            for each in data
+        )
+    return isinstance(data, str | os.PathLike)
+
+
+def _looks_like_a_file(text: str) -> bool:
+    """And not like a cell in a row."""
+    return os.path.isfile(text) or bool(re.search(r"\.(csv|tsv|txt|xlsx?|mat|np[yz]|parquet)$", text.lower()))  # noqa: PTH113
+
+
+def paths_of(data: Any) -> list[Path]:
+    """With patterns such as data*.mat expanded, which Windows' shells leave to the program."""
+    paths = [Path(each).expanduser() for each in (data if isinstance(data, list | tuple) else [data])]
+    found = ([path] if path.exists() else sorted(glob.glob(str(path))) or [path] for path in paths)  # noqa: PTH207
+    return [Path(path) for matches in found for path in matches]
+
+
+def is_table(data: Any) -> bool:
+    """Anything but "mnist", folders, IDX files, rows of 784 pixels and stacks of pictures."""
+    if is_paths(data):
+        path, *others = paths_of(data)
+        if others:
+            return True
+        return not is_built_in(data) and path.is_file() and not holds_idx(path) and not _holds_pixels(path)
+    x = (
+        data[0]
+        if isinstance(data, tuple) and len(data) in (2, 4)
+        else getattr(data, "x", data)
+        if not hasattr(data, "columns")
+        else data
+    )
+    if hasattr(x, "columns") or isinstance(x, Mapping):
+        return True
+    shape = x.shape if hasattr(x, "shape") else (len(x), *np.shape(x[0])) if np.iterable(x) and len(x) else ()
+    return len(shape) in (1, 2) and shape[-1] != PIXELS
+
+
+def _holds_pixels(path: Path) -> bool:
+    if path.suffix.lower() in (".xlsx", ".xls", ".xlsm", ".ods", ".mat", ".npz", ".npy", ".parquet"):
+        return False
+    try:
+        with unpacked(path) as stream:
+            return PIXELS <= WideTable(path, stream).width <= PIXELS + MOST_OTHER_COLUMNS
+    except DataError:
+        return False  # the reader of tables says what is wrong

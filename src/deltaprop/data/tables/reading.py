@@ -1,0 +1,139 @@
+"""Anything that users name as a table: files, data frames, dictionaries or arrays."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from deltaprop.data.loading import Dataset, read_part
+from deltaprop.data.samples import Samples
+from deltaprop.data.sorting import is_paths, is_table, paths_of
+from deltaprop.data.tables.matrices import from_columns, read_matrices
+from deltaprop.data.tables.table import Reading, Table, distinct_names, name_key
+from deltaprop.errors import DataError, ShapeError
+
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_table(data: Any, reading: Reading | None = None) -> Table:
+    reading = reading or Reading()
+    if isinstance(data, Table):
+        return data
+    data = read_part(data) if is_paths(data) and not is_table(data) else data
+    if isinstance(data, Samples):
+        data = data.x.reshape(len(data), -1)
+    if is_paths(data):
+        return _joined([_read_file(path, reading) for path in paths_of(data)])
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return _from_polars(data.lazy().collect(), "the data frame", reading)
+    if hasattr(data, "iloc"):
+        return _from_pandas(data, reading)
+    if isinstance(data, Mapping):
+        columns = [(name, values if np.ndim(values) else [values]) for name, values in data.items()]
+        return from_columns(columns, "the data", True, reading)
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return from_columns(
+            [(name, [row.get(name) for row in data]) for name in names], "the data", True, reading
+        )
+    array = data if isinstance(data, np.ndarray) else np.array(data, object)
+    if array.ndim not in (1, 2) or (
+        array.dtype == object and any(isinstance(cell, list) for cell in array.flat)
+    ):
+        raise ShapeError(f"The data has shape {array.shape}, but a table needs rows of equal length.")
+    return from_columns(list(enumerate(array.reshape(len(array), -1).T)), "the data", False, reading)
+
+
+def with_targets(data: Any, reading: Reading | None = None) -> tuple[Table, list[str] | None]:
+    """Also takes a pair (x, y), and then names the columns that y became."""
+    data = read_part(data) if is_paths(data) and not is_table(data) else data
+    if isinstance(data, Samples | Dataset):
+        data = data.x.reshape(len(data.x), -1), getattr(data, "labels", data.y)
+    if not (isinstance(data, tuple) and len(data) == 2) or is_paths(data):
+        return read_table(data, reading), None
+    x, y = (read_table(part, reading) for part in data)
+    if len(x) != len(y):
+        raise ShapeError(f"x has {len(x):,} rows but y has {len(y):,}: give a matching pair.")
+    names = y.columns if y.named else ["y"] if len(y.columns) == 1 else [f"y{name}" for name in y.columns]
+    names = distinct_names([*x.columns, *names])[len(x.columns) :]
+    return replace(x, frame=x.frame.hstack(y.frame.rename(dict(zip(y.columns, names, strict=True))))), names
+
+
+def _read_file(path: Path, reading: Reading) -> Table:
+    if not path.is_file():
+        raise DataError(f"There is no file {path}: check the path.")
+    with path.open("rb") as file:
+        start = file.read(4)
+    if path.suffix.lower() in (".mat", ".npz", ".npy"):
+        return read_matrices(path, reading)
+    if start in _WORKBOOK_STARTS:
+        from deltaprop.data.tables.workbook import read_workbook
+
+        return read_workbook(path, reading)
+    if start == b"PAR1":
+        try:
+            return _from_polars(pl.read_parquet(path, glob=False), str(path), reading)
+        except pl.exceptions.PolarsError as error:
+            raise DataError(f"{path} is a damaged Parquet file ({error}): copy or save it again.") from None
+    from deltaprop.data.tables.text import read_text
+
+    return read_text(path, reading)
+
+
+def _from_polars(frame: pl.DataFrame, name: str, reading: Reading) -> Table:
+    nested = [
+        column.name for column in frame if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary)
+    ]
+    if nested:
+        raise DataError(
+            f"Column {nested[0]!r} of {name} holds lists or objects: give one value in each cell."
+        )
+    if frame.is_empty():
+        raise DataError(f"{name} holds no rows: give at least one.")
+    renamed = frame.rename(dict(zip(frame.columns, distinct_names(frame.columns), strict=True)))
+    return Table(renamed, name, True, np.arange(1, len(frame) + 1), reading)
+
+
+def _from_pandas(data: Any, reading: Reading) -> Table:
+    """Column by column, since Polars' own conversion needs pyarrow."""
+    if data.ndim == 1:  # a column; or a row, if its labels are names
+        data = data.to_frame().T.infer_objects() if data.index.inferred_type == "string" else data.to_frame()
+    columns = []
+    for name, column in data.items():
+        column = column.dt.tz_localize(None) if getattr(column.dtype, "tz", None) else column
+        is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind != "O"
+        columns.append(
+            (
+                name,
+                column.to_numpy() if is_plain else column.astype(object).where(column.notna(), None).tolist(),
+            )
+        )
+    return from_columns(columns, "the data frame", list(data.columns) != list(range(data.shape[1])), reading)
+
+
+def _joined(tables: list[Table]) -> Table:
+    first, *others = tables
+    if not others:
+        return first
+    keys, frames = [name_key(name) for name in first.columns], [first.frame]
+    for table in others:
+        theirs = {name_key(name): name for name in table.columns}
+        by_name = first.named and table.named
+        if len(table.columns) != len(keys) or (by_name and set(theirs) != set(keys)):
+            raise DataError(
+                f"{table.name} has other columns ({table.listing()}) than {first.name}: give files of one layout."
+            )
+        names = [theirs[key] for key in keys] if by_name and len(theirs) == len(keys) else table.columns
+        frames.append(
+            pl.DataFrame({new: table.column(old) for new, old in zip(first.columns, names, strict=True)})
+        )
+    return replace(
+        first,
+        frame=pl.concat(frames, how="vertical_relaxed"),
+        name=f"{first.name} and {len(others)} more",
+        rows=np.concatenate([table.rows for table in tables]),
+        notes=tuple(f"{table.name}: {note}" for table in tables for note in table.notes),
+    )

@@ -1,0 +1,77 @@
+"""Sheets of xlsx, xls and ods files."""
+
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from deltaprop.data.tables.grid import MOST_CELLS, to_table
+from deltaprop.data.tables.table import Reading, Table
+from deltaprop.errors import DataError
+
+
+def _text(cell: Any) -> str:
+    """A sheet's columns may mix types, so they are read like a text file's. Nothing is rounded."""
+    if isinstance(cell, timedelta):
+        cell = cell / timedelta(hours=1)
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def read_workbook(path: Path, reading: Reading) -> Table:
+    try:
+        with path.open("rb") as file:  # by its contents, as the name may be wrong
+            book = CalamineWorkbook.from_filelike(file)
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
+            for name in _wanted(path, book.sheet_names, reading.sheet)
+        }
+    except CalamineError as error:
+        raise DataError(
+            f"{path} is not a workbook that can be read ({error}): save it again as xlsx or CSV."
+        ) from None
+    filled = [name for name, sheet in sheets.items() if sheet.height]
+    name = max(filled or sheets, key=lambda name: sheets[name].height > 1 and _has_numbers(sheets[name]))
+    sheet, label = (
+        sheets[name],
+        f"{path} (sheet {name})" if len(filled) > 1 or reading.sheet is not None else str(path),
+    )
+    if sheet.height * sheet.width > MOST_CELLS:
+        raise DataError(f"{label} is over the limit of {MOST_CELLS:,} cells: use a part of it.")
+    first_row = sheet.start[0] + 1 if sheet.start else 1
+    table = to_table(enumerate(([*map(_text, row)] for row in _unmerged(sheet)), first_row), label, reading)
+    if len(filled) > 1:
+        note = f"The workbook has the sheets {', '.join(filled)}: --sheet chooses another."
+        return replace(table, notes=(note, *table.notes))
+    return table
+
+
+def _unmerged(sheet: Any) -> list[list[Any]]:
+    """A cell that is merged down several rows belongs to each of them."""
+    rows, (top, left) = sheet.to_python(), sheet.start or (0, 0)
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+        if 0 <= first - top < len(rows) and 0 <= column - left < sheet.width:
+            for row in rows[first - top : last - top + 1]:
+                row[column - left] = rows[first - top][column - left]
+    return rows
+
+
+def _has_numbers(sheet: Any) -> bool:
+    """A sheet of notes often comes before the data."""
+    return sum(isinstance(cell, float | int) for row in sheet.to_python(nrows=60) for cell in row) > 5
+
+
+def _wanted(path: Path, names: list[str], sheet: str | int | None) -> list[str]:
+    if sheet is None:
+        return names
+    found = [
+        name for name in names if isinstance(sheet, str) and name.strip().lower() == sheet.strip().lower()
+    ]
+    if not found and str(sheet).isdecimal():
+        found = names[int(sheet) :][:1]
+    if not found:
+        raise DataError(
+            f"{path} has no sheet {sheet!r}: give a position from 0, or one of {', '.join(names)}."
+        )
+    return found

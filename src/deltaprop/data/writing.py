@@ -1,0 +1,97 @@
+"""Tables that a spreadsheet opens correctly, and in which no cell becomes a formula."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+from typing import Any
+
+from deltaprop import files
+from deltaprop.errors import SettingError
+
+EXCEL_ROWS, EXCEL_COLUMNS = 2**20, 2**14
+_HARMLESS = re.compile(r"[+-]?[\d.,]*(\d[eE][+-]?\d+)?%?")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d{1,2})?")  # not 007, nor an 18-digit ID
+_PLAIN_DATE = re.compile(r"(19|20)\d\d-(0\d|1[0-2])-[0-3]\d([ T][0-2]\d:[0-5]\d:[0-5]\d)?")
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
+    is_risky = (
+        isinstance(cell, str)
+        and cell.lstrip().startswith(("=", "+", "-", "@"))
+        and not _HARMLESS.fullmatch(cell)
+    )
+    return f"'{cell}" if is_risky else cell
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]], separator: str = ",") -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    writer.writerow(map(_inert, header))
+    writer.writerows(map(_inert, row) for row in rows)
+    return text.getvalue()
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Any]], separator: str = ",") -> bytes:
+    text = csv_text(header, rows, separator)
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() in (".xls", ".ods", ".parquet", ".mat", ".npz"):
+        raise SettingError(f"Predictions are written as CSV or xlsx: end the name {path} with .csv or .xlsx.")
+
+
+def write_table(path: Path, columns: Mapping[str, Sequence[Any]]) -> Path:
+    """As xlsx or TSV if the name says so, and otherwise as CSV."""
+    check_format(path)
+    if path.suffix.lower() == ".xlsx":
+        return files.write(path, _xlsx(columns))
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+    return files.write(path, csv_bytes(list(columns), zip(*columns.values(), strict=True), separator))
+
+
+def _typed(cell: Any) -> Any:
+    if isinstance(cell, str) and _PLAIN_NUMBER.fullmatch(cell):
+        return float(cell)
+    if isinstance(cell, str) and _PLAIN_DATE.fullmatch(cell):
+        try:
+            return (date if len(cell) == 10 else datetime).fromisoformat(cell)
+        except ValueError:
+            return cell
+    is_too_long = isinstance(cell, int) and abs(cell) >= 10**15
+    return str(cell) if is_too_long or isinstance(cell, time | timedelta) else cell
+
+
+def _xlsx(columns: Mapping[str, Sequence[Any]]) -> bytes:
+    from xlsxwriter import Workbook
+
+    if len(columns) > EXCEL_COLUMNS or any(len(cells) >= EXCEL_ROWS for cells in columns.values()):
+        raise SettingError(
+            f"A sheet holds under {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns: write CSV instead."
+        )
+    content = io.BytesIO()
+    with Workbook(content, {"in_memory": True, "nan_inf_to_errors": True, "remove_timezone": True}) as book:
+        sheet, bold = book.add_worksheet("predictions"), book.add_format({"bold": True})
+        looks = {
+            kind: book.add_format({"num_format": form})
+            for kind, form in ((date, "yyyy-mm-dd"), (datetime, "yyyy-mm-dd hh:mm:ss"))
+        }
+        sheet.freeze_panes(1, 0)
+        for column, (name, cells) in enumerate(columns.items()):
+            sheet.write_string(0, column, name, bold)
+            values = list(map(_typed, cells))
+            sheet.set_column(
+                column,
+                column,
+                19 if datetime in map(type, values[:9]) else min(30, max(12, len(name.encode()))),
+            )
+            for row, value in enumerate(values, 1):
+                if isinstance(value, str):  # `write` would make formulas and links of some
+                    sheet.write_string(row, column, value)
+                elif value is not None and value == value:
+                    sheet.write(row, column, value, looks.get(type(value)))
+    return content.getvalue()

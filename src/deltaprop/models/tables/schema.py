@@ -1,0 +1,159 @@
+"""Which columns a model takes and predicts, and finding them in another table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from deltaprop.data.tables import Table
+from deltaprop.data.tables.columns import UNSEEN, Column, infer_column
+from deltaprop.data.tables.table import name_key
+from deltaprop.errors import DataError, ShapeError
+
+
+class Examples(NamedTuple):
+    """Rows as numbers. With classes, `y` has one column: their positions."""
+
+    raw: np.ndarray
+    y: np.ndarray
+    rows: np.ndarray  # their numbers in the source
+
+    def select(self, chosen: np.ndarray | slice) -> "Examples":
+        return Examples(*(part[chosen] for part in self))
+
+
+@dataclass(frozen=True)
+class Schema:
+    layout: tuple[str, ...]  # every column of the training table, for tables that come without names
+    named: bool
+    inputs: tuple[Column, ...]  # for a series, its targets one step ago, then two steps ago, and so on
+    targets: tuple[Column, ...]
+    classifies: bool  # by one column of categories, or by several of which one in each row is 1
+    lags: int = 0
+    clock: Column | None = None  # the dates that put a series in order
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Schema":
+        columns = {part: tuple(Column(**each) for each in fields[part]) for part in ("inputs", "targets")}
+        clock = fields["clock"] and Column(**fields["clock"])
+        return cls(**{**fields, **columns, "layout": tuple(fields["layout"]), "clock": clock})
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        if not self.classifies:
+            return None
+        return (
+            self.targets[0].labels
+            if len(self.targets) == 1
+            else np.array([each.name for each in self.targets])
+        )
+
+    def locate(self, table: Table, columns: Sequence[Column]) -> list[str]:
+        """The table's names for these columns: by name if both sides have names, and else by position."""
+        by_key = {name_key(name): name for name in table.columns}
+        if table.named and (self.named or all(column.name in table.columns for column in columns)):
+            found = [
+                each.name if each.name in table.columns else by_key.get(name_key(each.name))
+                for each in columns
+            ]
+            missing = [repr(column.name) for column, name in zip(columns, found, strict=True) if name is None]
+            if missing:
+                raise DataError(
+                    f"{table.name} lacks {', '.join(missing[:10])}: its columns are {table.listing()}."
+                )
+            return [str(name) for name in found]
+        targets = [column.name for column in self.targets]
+        used = targets if self.lags else [column.name for column in self.inputs]
+        for layout in (self.layout, [name for name in self.layout if name not in targets], used):
+            if len(layout) == len(table.columns) and all(column.name in layout for column in columns):
+                return [table.columns[layout.index(column.name)] for column in columns]
+        raise ShapeError(
+            f"{table.name} has {len(table.columns)} columns, which go by position for lack of names: give the "
+            f"{len(self.layout)} of the training data or, to predict, only the {len(used)} that the model uses."
+        )
+
+    def read_inputs(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """A row of numbers for each row, and which cells made no sense."""
+        if not self.lags:
+            return self._read(table, self.inputs)
+        order = self.time_order(table)
+        series = self._read(table, self.targets)[0][order]
+        raw = np.empty((len(table), len(self.inputs)))
+        raw[order] = windows(series, self.lags)[:-1]
+        return raw, np.zeros(raw.shape, bool)
+
+    def read_examples(self, table: Table) -> tuple[Examples, list[str]]:
+        """The rows that can be scored or learnt from, with a note on each kind of trouble."""
+        (raw, strays), (y, stray_targets) = self.read_inputs(table), self._read(table, self.targets)
+        notes = []
+        for columns, marks in ((self.inputs * (not self.lags), strays), (self.targets, stray_targets)):
+            for name, column, stray in zip(self.locate(table, columns), columns, marks.T, strict=False):
+                if stray.any() and column.kind != "category":
+                    others = f", like {stray.sum() - 1:,} more in that column" * int(stray.sum() > 1)
+                    notes.append(
+                        f"{table.place(name, stray.argmax())} is no {column.kind}, and counts as empty{others}."
+                    )
+        usable = ~np.isnan(y).any(axis=1)
+        if not usable.all():
+            notes.append(
+                f"Rows with no target were left out: {(~usable).sum():,}, from row {table.rows[~usable][0]}."
+            )
+        if self.classifies and len(self.targets) > 1:
+            y = np.where(np.nansum(y, axis=1) == 1, np.nan_to_num(y).argmax(axis=1), UNSEEN)[:, None].astype(
+                float
+            )
+        order = self.time_order(table)[self.lags :]
+        examples = Examples(raw, y, table.rows).select(order[usable[order]])
+        if not len(examples.y):
+            needed = f"and {self.lags} rows before it" if self.lags else "in it"
+            raise DataError(f"{table.name} has no row with a target {needed}: give more rows.")
+        return examples, notes
+
+    def time_order(self, table: Table) -> np.ndarray:
+        """Files often list the newest row first."""
+        if self.clock is None or (
+            table.named and name_key(self.clock.name) not in map(name_key, table.columns)
+        ):
+            return np.arange(len(table))
+        if not table.named and len(table.columns) != len(self.layout):
+            return np.arange(len(table))
+        days = self._read(table, [self.clock])[0][:, 0]
+        return np.argsort(
+            pl.Series(days).fill_nan(None).forward_fill().backward_fill().to_numpy(), kind="stable"
+        )
+
+    def series(self, table: Table) -> np.ndarray:
+        return self._read(table, self.targets)[0][self.time_order(table)]
+
+    def _read(self, table: Table, columns: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
+        values, strays = np.empty((len(columns), len(table))), np.empty((len(columns), len(table)), bool)
+        for index, (column, name) in enumerate(zip(columns, self.locate(table, columns), strict=True)):
+            values[index], strays[index] = column.read(table, name)
+            if column.kind != "category" and strays[index].sum() > max(2, len(table) / 2):
+                raise DataError(
+                    f"{table.place(name, strays[index].argmax())} is no {column.kind}, nor is most of that "
+                    f"column: the model needs {column.kind}s there."
+                )
+        return values.T, strays.T
+
+
+def windows(series: np.ndarray, lags: int) -> np.ndarray:
+    """For each step and the one after the last: the values before it, the latest first. Gaps keep the last value."""
+    filled = pl.DataFrame(series).fill_nan(None).fill_null(strategy="forward").to_numpy()
+    padded = np.concatenate([np.full((lags, series.shape[1]), np.nan), filled])
+    return np.concatenate([padded[lags - lag :][: len(series) + 1] for lag in range(1, lags + 1)], axis=1)
+
+
+def series_schema(table: Table, targets: list[str], lags: int) -> Schema:
+    columns = {name: infer_column(table, name) for name in table.columns}
+    for name in targets:
+        if columns[name].kind != "number":
+            raise DataError(f"Column {name!r} of {table.name} doesn't hold numbers, so it can't be forecast.")
+    series = tuple(columns[name] for name in targets)
+    past = tuple(
+        replace(each, name=f"{each.name} (t-{lag})") for lag in range(1, lags + 1) for each in series
+    )
+    clock = next((column for column in columns.values() if column.kind == "date"), None)
+    return Schema(tuple(table.columns), table.named, past, series, False, lags, clock)

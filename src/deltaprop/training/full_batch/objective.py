@@ -1,0 +1,53 @@
+"""The mean loss over all rows, plus the L2 term, as a function of one flat vector."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from deltaprop.engines.interface import Rows
+from deltaprop.parameters import flatten
+from deltaprop.training.run import Run, total_count
+
+LARGE = 1e9  # rows times outputs times the square of the weights, from which BLAS's threads pay
+
+
+class Point(NamedTuple):
+    weights: np.ndarray  # and biases
+    loss: float  # without the L2 term
+
+
+class Objective:
+    def __init__(self, run: Run, rows: Rows, l2: float) -> None:
+        self._parameters, self._summer, self._rows = run.parameters, run.summer(), rows
+        self.count, self.outputs = total_count(rows), run.parameters.sizes[-1]
+        self.has_own_noise = run.loss.usual_output == "identity"  # else it is a likelihood already
+        self.l2 = np.zeros(sum(array.size for array in run.parameters.arrays))  # for each element
+        self.l2[: run.parameters.count] = l2
+        self.is_large = len(rows) * self.outputs * len(self.l2) ** 2 > LARGE
+
+    def start(self) -> Point:
+        weights = flatten(self._parameters.arrays)
+        return Point(weights, self.loss(weights))
+
+    def assign(self, weights: np.ndarray) -> None:
+        self._parameters.assign(self._parameters.unflatten(weights))
+
+    def penalty(self, weights: np.ndarray) -> float:
+        return float(self.l2 * weights @ weights) / 2
+
+    def loss(self, weights: np.ndarray) -> float:
+        self.assign(weights)
+        return self._summer.loss(self._rows) / self.count
+
+    def loss_and_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        """The gradient includes the L2 term's."""
+        self.assign(weights)
+        loss, arrays = self._summer.loss_and_gradient(self._rows)
+        return loss / self.count, flatten(arrays) / self.count + self.l2 * weights
+
+    def gradient_and_curvature(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the loss alone."""
+        self.assign(weights)
+        gradient, curvature = self._summer.gradient_and_curvature(self._rows)
+        curvature /= self.count
+        return gradient / self.count, curvature

@@ -1,0 +1,144 @@
+"""From a `Problem` to a scored model."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deltaprop.errors import DataError, SettingError
+from deltaprop.models.tables.encoding import TableEncoding
+from deltaprop.models.tables.model import TableModel, fingerprints
+from deltaprop.models.tables.schema import Examples
+from deltaprop.workflows.reporting import Reporter
+from deltaprop.workflows.tables import candidates, scoring, splits
+from deltaprop.workflows.tables.candidates import Portfolio
+from deltaprop.workflows.tables.committee import BETAS, Committee, Member
+from deltaprop.workflows.tables.problem import Problem
+
+GOING_ON = {"epochs": 30, "rate": 5e-4, "batch": 32}
+
+
+def members_of(portfolio: Portfolio, examples: Examples, seed: int, in_time: bool) -> list[Member]:
+    held_out = (
+        splits.folds(examples, portfolio.folds, seed, in_time)
+        if portfolio.folds
+        else [None] * portfolio.copies
+    )
+    pairs = ((candidate, rows) for candidate in portfolio.candidates for rows in held_out)
+    return [Member(candidate, rows, 1000 * seed + number) for number, (candidate, rows) in enumerate(pairs)]
+
+
+@dataclass
+class TableJob:
+    problem: Problem
+    given: dict[str, Any]
+    preset: str
+    plain: bool
+    seed: int
+    reporter: Reporter
+    earlier: TableModel | None = None
+    model: TableModel | None = None  # the best so far, which is what an interruption keeps
+
+    def run(self) -> None:
+        """The model that is kept comes first, so that Ctrl-C during the scoring runs doesn't cost it."""
+        problem, schema = self.problem, self.problem.schema
+        self.reporter.facts(problem.lines())
+        tried, scored_on = self._splits()
+        extra = tried if problem.testing is None else []
+        with self.reporter.progress(0) as bar:
+            if self.earlier is not None:
+                self._go_on(self.earlier, bar.advance)
+            else:
+                self._fit(problem.training, lambda done: bar.advance(done / (1 + len(extra))), keeps=True)
+            assert self.model is not None
+            models = [] if extra else [self.model] * len(tried)
+            for number, (training, _) in enumerate(extra, 1):
+                bar.describe(f"scoring on unseen rows, {number}/{len(extra)}")
+                models.append(
+                    self._fit(training, lambda done, at=number: bar.advance((at + done) / (1 + len(extra))))
+                )  # type: ignore[misc]
+        self.reporter.facts(describe(self.model))
+        self.model.scores = {"accuracy" if schema.classifies else "rmse": None, "scored_on": scored_on}
+        if tried:
+            self.model.assessment, scores = scoring.assess(schema, models, tried)
+            self.model.scores |= scores | ({} if extra else seen_rows(self.model, tried[0][1]))
+
+    def _splits(self) -> tuple[list[scoring.Split], str | None]:
+        problem = self.problem
+        if problem.testing is not None:
+            return [(problem.training, problem.testing)], "test"
+        if self.earlier is not None:  # it may have seen any of these rows
+            return [], None
+        return scoring.own_splits(problem.schema, problem.training, self.seed, self.preset != "fast")
+
+    def _fit(self, examples: Examples, advance: Callable[[float], None], keeps: bool = False) -> TableModel:
+        schema = self.problem.schema
+        ramps = not (self.given or self.plain or schema.lags)
+        committee = Committee(TableEncoding.learn(schema, examples, ramps), examples)
+        distinct = int(splits.groups_of(examples).max()) + 1
+        portfolio = candidates.choose(committee.shape, distinct, self.preset, self.plain, self.given)
+        members = members_of(portfolio, examples, self.seed, bool(schema.lags))
+        try:
+            committee.train(members, lambda: advance(sum(member.done for member in members) / len(members)))
+        except KeyboardInterrupt:
+            furthest = max(member.done for member in members)
+            if keeps and furthest:
+                self._keep(committee.model([member for member in members if member.done == furthest]))
+            raise
+        advance(1)
+        model = committee.model(committee.best_kinds(members))
+        return self._keep(model) if keeps else model
+
+    def _keep(self, model: TableModel) -> TableModel:
+        model.recipe |= self.problem.facts | {"seed": self.seed}
+        self.model = model
+        return model
+
+    def _go_on(self, earlier: TableModel, advance: Callable[[float], None]) -> None:
+        if {"hidden", "activation", "loss"} & set(self.given):
+            raise SettingError(
+                "A model keeps its layers, activation and loss when it goes on: leave those options out."
+            )
+        examples, encoding = self.problem.training, earlier.encoding
+        if earlier.classes is not None and examples.y.min() < 0:
+            raise DataError("The data has classes that the earlier model lacks: train a new model instead.")
+        seen = np.concatenate(
+            [fingerprints(examples), [] if earlier.fingerprints is None else earlier.fingerprints]
+        )
+        model = TableModel(
+            copy.deepcopy(earlier.networks), encoding, earlier.classes, dict(earlier.recipe), None, seen
+        )
+        options: dict[str, Any] = {
+            "solver": "adam",
+            "betas": BETAS,
+            "schedule": "one_cycle",
+            **GOING_ON,
+            **self.given,
+        }
+        x, y = encoding.encode(examples.raw), encoding.targets(examples.y)
+        for number, network in enumerate(self._keep(model).networks):
+            network.random = np.random.default_rng([self.seed, number])
+            network.fit(
+                x,
+                y,
+                **options,
+                on_progress=lambda done, at=number: advance((at + done) / len(model.networks)),
+            )  # type: ignore[misc]
+
+
+def seen_rows(model: TableModel, testing: Examples) -> dict[str, int]:
+    seen = model.count_seen(lambda: fingerprints(testing))
+    return {"seen_rows": seen} if seen else {}
+
+
+def describe(model: TableModel) -> list[tuple[str, str]]:
+    kinds = [
+        candidates.Candidate(**{**each, "hidden": tuple(each["hidden"])}) for each in model.recipe["members"]
+    ]
+    count = len(model.networks)
+    summary = (
+        f"{f'the mean of {count} networks' if count > 1 else 'one network'}, seed {model.recipe['seed']}"
+    )
+    return [("Recipe", summary), *(("", f"{count // len(kinds)} x {kind}") for kind in kinds)]

@@ -1,0 +1,133 @@
+"""A table, read and understood: the rows to learn from, those to test on, and what was inferred."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from deltaprop.data.tables import Reading, Table, with_targets
+from deltaprop.data.tables.table import Names
+from deltaprop.errors import MissingTargetError, SettingError
+from deltaprop.models.tables.inference import infer_schema
+from deltaprop.models.tables.model import read_examples
+from deltaprop.models.tables.schema import Examples, Schema, series_schema
+from deltaprop.settings import check_choice, check_count
+
+MOST_LAGS = 2000
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user said about a table."""
+
+    target: Names = None
+    test: Any = None
+    test_last: int | None = None
+    task: str | None = None
+    drop: Names = None
+    keep: Names = None
+    lags: int | None = None
+    reading: Reading = field(default_factory=Reading)
+
+
+@dataclass
+class Problem:
+    name: str
+    schema: Schema
+    training: Examples
+    testing: Examples | None
+    dropped: dict[str, str]
+    notes: list[str]
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {
+            "task": "classification" if self.schema.classifies else "regression",
+            "targets": [column.name for column in self.schema.targets],
+            "inputs": [column.name for column in self.schema.inputs],
+            "dropped": self.dropped,
+        }
+
+    def lines(self) -> list[tuple[str, str]]:
+        schema, tests = self.schema, "" if self.testing is None else f", and {len(self.testing.y):,} to test"
+        targets, classes = ", ".join(column.name for column in schema.targets), schema.classes
+        task = "regression" if classes is None else f"classification into {len(classes)} classes"
+        kinds = {
+            kind: [each.name for each in schema.inputs if each.kind == kind]
+            for kind in ("number", "boolean", "category", "date")
+        }
+        inputs = [("", f"{kind}: {_some(names)}") for kind, names in kinds.items() if names]
+        inputs = [("", f"its last {schema.lags} values")] if schema.lags else inputs
+        dropped = _some([f"{name} ({why})" for name, why in self.dropped.items()])
+        return [
+            ("Data", f"{self.name}: {len(self.training.y):,} rows{tests}"),
+            ("Target", f"{targets}: {'forecasting' if schema.lags else task}"),
+            ("Inputs", inputs[0][1]),
+            *inputs[1:],
+            *([("Dropped", dropped)] if dropped else []),
+            *(("Note", note) for note in self.notes),
+        ]
+
+
+def _some(names: list[str], most: int = 30) -> str:
+    return "; ".join(names[:most]) + f"; and {len(names) - most:,} more" * (len(names) > most)
+
+
+def understand(data: Any, wishes: Wishes, schema: Schema | None = None) -> Problem:
+    """With a `schema`, that of an earlier model, nothing is inferred."""
+    last = 0 if wishes.test_last is None else check_count("test_last", wishes.test_last)
+    table, targets = with_targets(data, wishes.reading)
+    if last >= len(table):
+        raise SettingError(f"{table.name} has {len(table):,} rows: --test-last must leave some to train on.")
+    dropped: dict[str, str] = {}
+    if schema is None:
+        schema, dropped = _infer(table, targets or table.find(wishes.target), wishes, last)
+    testing = None
+    if last and not schema.lags:
+        table, rest = (table.select(part) for part in np.split(np.arange(len(table)), [-last]))
+        testing = schema.read_examples(rest)[0]
+    training, notes = schema.read_examples(table)
+    if last and schema.lags:  # the test rows look back into the training rows
+        if last >= len(training.y):
+            raise SettingError(
+                f"The series has {len(training.y):,} usable steps: --test-last must leave some."
+            )
+        training, testing = training.select(slice(-last)), training.select(slice(-last, None))
+    if wishes.test is not None:
+        testing, more = read_examples(schema, wishes.test, wishes.reading)
+        notes += more
+    return Problem(table.name, schema, training, testing, dropped, [*table.notes, *notes])
+
+
+def _infer(table: Table, targets: list[str], wishes: Wishes, last: int) -> tuple[Schema, dict[str, str]]:
+    task = (
+        None if wishes.task is None else check_choice("task", wishes.task, ("regression", "classification"))
+    )
+    targets = targets or (table.columns if wishes.lags and len(table.columns) == 1 else [])
+    if not targets:
+        remedy = (
+            "For a series, give --lags N."
+            if len(table.columns) == 1
+            else "Say which to predict, with --target."
+        )
+        raise MissingTargetError(
+            f"The columns of {table.name} are {table.listing()}. {remedy}", table.columns
+        )
+    if wishes.lags is None:
+        learnable = table.select(np.arange(len(table) - last)) if last else table
+        return infer_schema(learnable, targets, task, table.find(wishes.drop), table.find(wishes.keep))
+    if (
+        check_count("lags", wishes.lags) > min(MOST_LAGS, len(table) - 2)
+        or task == "classification"
+        or wishes.keep
+    ):
+        raise SettingError(
+            f"A series is forecast from its own last values, at most {min(MOST_LAGS, len(table) - 2):,} here: "
+            "lower --lags, and leave out --task and --keep."
+        )
+    schema = series_schema(table, targets, wishes.lags)
+    unused = [name for name in table.columns if name not in targets]
+    clock = schema.clock.name if schema.clock else None
+    return schema, {
+        name: "it only orders the rows" if name == clock else "unknown for the future" for name in unused
+    }

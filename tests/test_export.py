@@ -1,0 +1,133 @@
+"""Every export is run, and held to the model's own predictions."""
+
+import runpy
+import shutil
+import subprocess
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from helpers import ACTIVATION_NAMES
+from numpy.testing import assert_allclose, assert_array_equal
+
+import deltaprop as dp
+from deltaprop.cli import main
+from deltaprop.models.encodings import Pixels
+
+HOSTILE = '*/ "\\ \'"""; 猫??/'
+
+
+def by_python(model, rows):
+    module = runpy.run_path(model.export("m.py"))
+    assert model.classes is None or module["predict"](rows).tolist() == model.predict(rows).tolist()
+    return module["outputs"](rows)
+
+
+def cells(model, rows):
+    """Each row as ONNX and C take it: numbers, and text for categories."""
+    if not hasattr(model, "schema"):
+        return pd.DataFrame(np.reshape(rows, (len(rows), -1)).astype("f4")), []
+    frame = rows[[column.name for column in model.schema.inputs]].copy()
+    worded = [column.name for column in model.schema.inputs if column.kind == "category"]
+    for name in frame:
+        is_date = frame[name].dtype.kind == "M"
+        values = (frame[name] - pd.Timestamp(0)) / pd.Timedelta(days=1) if is_date else frame[name]
+        frame[name] = values.fillna("") if name in worded else values.astype(float)
+    return frame, worded
+
+
+def by_onnx(model, rows):
+    onnx.checker.check_model(model.export("m.onnx"), full_check=True)
+    frame, worded = cells(model, rows)
+    feed = {"numbers": frame.drop(columns=worded).to_numpy(), "categories": frame[worded].to_numpy(object)}
+    found = onnxruntime.InferenceSession("m.onnx").run(
+        None, {name: each for name, each in feed.items() if each.size}
+    )
+    if model.classes is not None:
+        assert_array_equal(found[0], model.predict(rows))
+    return found[-1]
+
+
+def by_c(model, rows):
+    if not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
+    flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-DMODEL_MAIN"]
+    subprocess.run(["cc", *flags, model.export("m.c"), "-lm", "-o", "m"], check=True)
+    lines = [
+        subprocess.check_output(["./m", *map(str, row)], encoding="utf-8").splitlines()
+        for row in cells(model, rows)[0].to_numpy()
+    ]
+    if model.classes is not None:
+        assert [line.pop(0) for line in lines] == list(map(str, model.predict(rows)))
+    return np.array(lines, float)
+
+
+@pytest.fixture(params=[by_python, by_onnx, by_c])
+def assert_exports(request):
+    def check(model, rows):
+        expected = (
+            model.predict(rows).reshape(len(rows), -1) if model.classes is None else model.predict_proba(rows)
+        )
+        assert_allclose(request.param(model, rows), expected, rtol=2e-4, atol=2e-5)
+
+    return check
+
+
+def test_a_table_with_every_kind_of_column(assert_exports, mixes, mix_model):
+    rows = mixes[:12].copy()
+    rows.loc[1, "kind"], rows.loc[2, "water"], rows.loc[3, "water"], rows.loc[4, "kind"] = (
+        "new",
+        9,
+        np.nan,
+        None,
+    )
+    assert_exports(mix_model, rows)
+
+
+@pytest.fixture(scope="module")
+def hostile(mixes):
+    frame = (
+        mixes.drop(columns="psi").replace({"kind": {"fly ash": HOSTILE}}).rename(columns={"water": HOSTILE})
+    )
+    frame["强度"] = np.where(frame["强度"] > 40, HOSTILE, "weak")
+    return dp.train(frame, "强度", test=frame[:9], seed=0, preset="fast", verbose=False), frame[:12]
+
+
+def test_names_and_labels_stay_text(assert_exports, hostile):
+    assert_exports(*hostile)
+
+
+def test_handwriting_with_its_deskewing(assert_exports, digit_model, mnist):
+    assert_exports(
+        digit_model, np.concatenate([mnist.x_test[:6], 255 - mnist.x_test[6:9], 0 * mnist.x_test[:1]])
+    )
+
+
+def test_every_activation_and_logits(assert_exports):
+    net = dp.Network(
+        [4] * len(ACTIVATION_NAMES) + [5, 3],
+        ACTIVATION_NAMES,
+        loss="cross_entropy",
+        output="identity",
+        seed=0,
+    )
+    rows = np.random.default_rng(0).integers(256, size=(5, 2, 2))
+    assert_exports(dp.Model(net, Pixels((2, 2), 0, 255), [7, 8, 9]), rows)
+    assert_exports(
+        dp.Model(dp.Network([1, 1], bias=False, dtype="float64", seed=0)), np.array([[1.0], [-2.0]])
+    )
+
+
+def test_the_weights_as_csv_rebuild_the_model():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(5, 2, (40, 2)), columns=["a", "b"]).eval("y = a * b")
+    dp.train(frame, "y", plain=True, hidden=[3], activation="tanh", output="m", verbose=False, seed=0)
+    assert main(["export", "m", "-o", "w.csv"]) == 0
+    values = frame[["a", "b"]]
+    for _, layer in pd.read_csv("w.csv", dtype={"from": str, "to": str}).groupby("layer", sort=False):
+        matrix = layer.pivot(index="from", columns="to", values="weight").fillna(0)
+        values = values.assign(bias=1) @ matrix
+        values = np.tanh(values) if layer["activation"].iloc[0] == "tanh" else values
+    assert_allclose(values["y"], dp.load("m").predict(frame), rtol=1e-4)
+    assert main(["export", "m", "-o", "w.doc"]) == 1
