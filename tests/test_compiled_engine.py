@@ -140,6 +140,20 @@ def test_awkward_shapes(shape, dtype, examples, monkeypatch, eager_threads):
     check()
 
 
+@pytest.mark.parametrize("dtype", TOLERANCES)
+def test_curvature_on_awkward_shapes(dtype, eager_threads):
+    @settings(max_examples=40)
+    @given(jobs(dtype).filter(lambda job: job[0][0].count < 1500 and job[0][0].sizes[-1] < 20))
+    def check(job):
+        (parameters, loss, rows), options = job
+        found = [
+            each.Summer(parameters, loss, options["threads"]).curvature(rows) for each in (cpu, reference)
+        ]
+        assert_all_close(*([np.tril(each)] for each in found), TOLERANCES[dtype])
+
+    check()
+
+
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("background", [0, 0.01, -1])
 @pytest.mark.parametrize(("decay", "l2"), [(0, 0), (0.5, 0.1), (0, 90), (0, 100), (0, 150)])

@@ -7,7 +7,7 @@ from scipy.optimize import least_squares
 from scipy.special import expit, softmax
 
 import deltaprop as dp
-from deltaprop.engines import reference
+from deltaprop.engines import cpu, reference
 from deltaprop.engines.interface import Rows
 from deltaprop.errors import SettingError
 from deltaprop.parameters import flatten
@@ -35,7 +35,7 @@ def network(hidden=8, **options):
     ],
 )
 def test_the_curvature_is_gauss_newtons(output, loss, by_sums, bias, monkeypatch):
-    monkeypatch.setattr(reference.engine, "JACOBIAN_ROWS", 6)
+    monkeypatch.setattr(reference.engine, "SLICE_ROWS", 2)
     parameters = make_parameters([2, 3, 2, 3], ["tanh", "silu", output], bias=bias)
     rows, expected = Rows(X[:5], np.eye(3)[[0, 1, 2, 0, 1]], np.arange(1.0, 6)), 0
     for x, weight in zip(rows.x, rows.weights, strict=True):
@@ -45,10 +45,9 @@ def test_the_curvature_is_gauss_newtons(output, loss, by_sums, bias, monkeypatch
 
         slopes = [flatten(finite_differences(lambda k=k: sums()[k], parameters.arrays)) for k in range(3)]
         expected += weight * np.transpose(slopes) @ by_sums(sums()) @ slopes
-    summer = reference.Summer(parameters, make_loss(loss))
-    assert_all_close(
-        summer.gradient_and_curvature(rows), [flatten(summer.loss_and_gradient(rows)[1]), expected], 1e-7
-    )
+    for engine in (reference, cpu):
+        found = engine.Summer(parameters, make_loss(loss)).curvature(rows)
+        assert_all_close([np.tril(found)], [np.tril(expected)], 1e-7)
 
 
 def test_lm_ends_where_scipys_least_squares_does():

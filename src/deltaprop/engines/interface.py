@@ -84,8 +84,8 @@ class Summer(Protocol):
 
     def loss_and_gradient(self, rows: Rows) -> tuple[float, list[Array]]: ...
 
-    def gradient_and_curvature(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """The flattened gradient, and JᵀJ."""
+    def curvature(self, rows: Rows) -> np.ndarray:
+        """JᵀJ, in the order of `flatten`. Only its lower triangle need be filled in; valid until the next call."""
 
 
 class Engine(Protocol):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import ClassVar
 
 from deltaprop.errors import SettingError
-from deltaprop.maths.activations import Activation, sigmoid, softplus
+from deltaprop.maths.activations import Activation, get_activation, sigmoid, softplus
 from deltaprop.maths.primitives import (
     Array,
     exp,
@@ -15,6 +15,7 @@ from deltaprop.maths.primitives import (
     row_mean,
     row_sum,
     sign,
+    sqrt,
 )
 from deltaprop.settings import check_choice, check_number
 
@@ -35,7 +36,7 @@ class Loss:
         raise NotImplementedError
 
     def stiffness(self, a: Array, y: Array) -> Array:
-        """What Gauss-Newton takes for d²Loss/da²: its mean over likely targets, or the slope over the error."""
+        """Gauss-Newton's d²Loss/da²: its mean over likely targets, or else the slope over the error."""
         raise NotImplementedError
 
     def smoothed(self, y: Array) -> Array:
@@ -46,6 +47,12 @@ class Loss:
         """The loss and dLoss/dz, from the last layer's weighted sums."""
         a = output.value(z)
         return self.value(a, y), output.backward(z, a, self.slope(a, y))
+
+    def curvature_delta(self, output: Activation, z: Array, y: Array, unit: Array) -> Array:
+        """Sent back like a delta, it gives the row of J for the output that `unit` marks with a one."""
+        output = get_activation(self.usual_output) if output.name == "identity" else output  # for logits
+        a = output.value(z)
+        return output.backward(z, a, sqrt(unit * self.stiffness(a, y)))
 
     def accepts(self, output: Activation) -> bool:
         return self.bounds[0] <= output.bounds[0] and output.bounds[1] <= self.bounds[1]

@@ -1,5 +1,6 @@
 """The engine interface on compiled kernels."""
 
+import weakref
 from contextlib import closing
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from deltaprop.engines import reference
 from deltaprop.engines.cpu import direct
+from deltaprop.engines.cpu.curvature import CurvatureProgram
 from deltaprop.engines.cpu.layer import Trained
 from deltaprop.engines.cpu.plan import Purpose
 from deltaprop.engines.cpu.session import Session, copy_into
@@ -46,27 +48,37 @@ def predict(parameters: Parameters, x: Any, threads: int | None = None) -> np.nd
 
 
 class Summer:
+    """Keeps its sessions, since a solver asks about the same rows again and again."""
+
     def __init__(self, parameters: Parameters, loss: Loss, threads: int | None = None) -> None:
         self._parameters, self._loss, self._threads = parameters, loss, threads
+        self._sessions: dict[tuple[Purpose, Rows], tuple[Session, Steps]] = {}
 
-    def _sum(self, rows: Rows, gradient: bool) -> tuple[float, list[np.ndarray]]:
-        with closing(
-            Session.open(
-                self._parameters, Load(rows.x, len(rows), len(rows)), self._threads, Purpose(gradient)
+    def _session(self, purpose: Purpose, rows: Rows) -> tuple[Session, Steps]:
+        if (purpose, rows) in self._sessions:
+            self._sessions[purpose, rows][0].load(self._parameters)
+        else:
+            session = Session.open(
+                self._parameters, Load(rows.x, len(rows), len(rows)), self._threads, purpose
             )
-        ) as session:
-            loss = float(session.run(self._loss, rows, _all_at_once(len(rows)))[0, 0])
-            return loss, _copies(session.program.arrays(_whole_gradient)) if gradient else []
+            self._sessions[purpose, rows] = session, _all_at_once(len(rows))
+            weakref.finalize(self, session.close)
+        return self._sessions[purpose, rows]
 
     def loss(self, rows: Rows) -> float:
-        return self._sum(rows, gradient=False)[0]
+        session, steps = self._session(Purpose(), rows)
+        return float(session.run(self._loss, rows, steps)[0, 0])
 
     def loss_and_gradient(self, rows: Rows) -> tuple[float, list[np.ndarray]]:
-        return self._sum(rows, gradient=True)
+        session, steps = self._session(Purpose(gradient=True), rows)
+        loss = float(session.run(self._loss, rows, steps)[0, 0])
+        return loss, _copies(session.program.arrays(_whole_gradient))
 
-    def gradient_and_curvature(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Nearly all of this is one large product, at which BLAS is as quick as can be."""
-        return reference.Summer(self._parameters, self._loss).gradient_and_curvature(rows)
+    def curvature(self, rows: Rows) -> np.ndarray:
+        session, steps = self._session(Purpose(curvature=True), rows)
+        assert isinstance(session.program, CurvatureProgram)
+        session.run(self._loss, rows, steps)
+        return session.program.total
 
 
 class Stepper:

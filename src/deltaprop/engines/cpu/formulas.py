@@ -26,6 +26,11 @@ def output_error(loss: Loss, output: Activation) -> Formula:
 
 
 @lru_cache(maxsize=256)
+def curvature_delta(loss: Loss, output: Activation) -> Formula:
+    return Formula(*trace(lambda *inputs: [0, loss.curvature_delta(output, *inputs)], 3))
+
+
+@lru_cache(maxsize=256)
 def update(rule: Rule) -> Formula:
     def updated(gradient: Any, pace: Any, l2: Any, shrink: Any, weights: Any, *memory: Any) -> list[Any]:
         weights, memory = rule.update(weights, gradient, memory, pace, l2, shrink)

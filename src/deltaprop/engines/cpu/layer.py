@@ -104,6 +104,10 @@ class Layer:
         """dLoss/dx, and the gradient and the update unless they are left to `finish`."""
         return self._by_blocks(share, span, upstream, learns=self.how.owned or not self.how.cuts)
 
+    def send_back(self, share: int, span: slice, upstream: np.ndarray) -> list[Call]:
+        """dLoss/dx alone."""
+        return self._by_blocks(share, span, upstream, learns=False)
+
     def finish(self, share: int) -> list[Call]:
         """What had to wait until every share's rows were through."""
         calls = self._update_summed(self.weights, share)

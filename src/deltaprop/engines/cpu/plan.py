@@ -35,10 +35,11 @@ class Purpose(NamedTuple):
     gradient: bool = False
     rule: Rule | None = None
     dropout: Dropout | None = None
+    curvature: bool = False
 
     @property
     def learns(self) -> bool:
-        return self.gradient or self.rule is not None
+        return self.gradient or self.curvature or self.rule is not None
 
     def drops(self, layer: int) -> float:
         return sum(self.dropout.rates[layer : layer + 1]) if self.dropout else 0.0
@@ -115,20 +116,32 @@ def choose(parameters: Parameters, load: Load, threads: int | None, purpose: Pur
     must_skip = online or not isinstance(load.sample, np.ndarray)
     layers, work = _choose_layers(parameters, load.batch, purpose, float(profile.mean()), must_skip, online)
 
-    cycles = sum(work)
+    cycles, most_rows = sum(work), ROWS_PER_SHARE
+    if purpose.curvature:  # every share has a whole JᵀJ of its own, and each piece passes over it
+        squares = parameters.count**2
+        cycles += (
+            load.batch
+            * parameters.sizes[-1]
+            * _Cycles(parameters.weights[0].dtype).dense(parameters.count, parameters.count)
+            / 2
+        )
+        threads, most_rows = (
+            min(usable_cores(threads), max(1, 4 * BUFFER_CELLS // squares)),
+            ROWS_PER_SHARE // 2,
+        )
     worthwhile = _threads_for(min(cycles / CYCLES_TO_SHARE, cycles * load.rows / load.batch / CYCLES_TO_WAKE))
     cores = min(usable_cores(threads), worthwhile) if worthwhile > 1 else 1
     rows = min(load.batch, max(PAD, BUFFER_CELLS // sum(parameters.sizes)))
     row_shares = max(1, min(cores, rows // (2 * ROW_GROUP)))
     for index, shape in enumerate(pairwise(parameters.sizes)):
-        if purpose.learns and cores > 1 and not layers[index].flipped:
+        if (purpose.gradient or purpose.rule) and cores > 1 and not layers[index].flipped:
             owners = min(cores, _threads_for(work[index] / CYCLES_TO_CUT))
             layers[index] = _divide(
                 layers[index], *shape, load.batch, row_shares, owners, None if index else profile
             )
 
     shares = max(row_shares, *(len(layer.cuts) - 1 for layer in layers))
-    pieces = -(-load.batch // min(rows, row_shares * ROWS_PER_SHARE))
+    pieces = -(-load.batch // min(rows, row_shares * most_rows))
     capacity = load.batch if pieces == 1 else round_up(-(-load.batch // pieces), row_shares * ROW_GROUP)
     effort = int(cycles / pieces + PIECE_CYCLES).bit_length()
     return Plan(

@@ -98,13 +98,7 @@ class Program:
     def _lay_out_backward(self) -> None:
         for index, layer in reversed(list(enumerate(self._layers))):
             if index + 1 < len(self._layers):
-                self._on_rows(*self._drop(index, layer.delta, layer.delta))
-                if self._activations[index] != IDENTITY:
-                    formula = formulas.backward(self._activations[index])
-                    arguments = [layer.z, self._outputs[index], layer.delta]
-                    self._on_rows(layer.bind(pointwise.apply, formula, arguments, layer.delta))
-            if layer.delta_marks is not None:
-                self._on_rows(layer.bind(zeros.mark, layer.delta, layer.delta_marks))
+                self._lay_out_delta(index)
             if self._has_biases:
                 self._add(True, layer.learn_biases)
             self._on_spans(
@@ -114,6 +108,16 @@ class Program:
             self._add(False, layer.finish)
             if self._has_biases:
                 self._add(False, layer.finish_biases)
+
+    def _lay_out_delta(self, index: int) -> None:
+        """A hidden layer's, from the dLoss/dx that the layer above left in its buffer."""
+        layer, activation = self._layers[index], self._activations[index]
+        self._on_rows(*self._drop(index, layer.delta, layer.delta))
+        if activation != IDENTITY:
+            arguments = [layer.z, self._outputs[index], layer.delta]
+            self._on_rows(layer.bind(pointwise.apply, formulas.backward(activation), arguments, layer.delta))
+        if layer.delta_marks is not None:
+            self._on_rows(layer.bind(zeros.mark, layer.delta, layer.delta_marks))
 
     def _intake(self, share: int, span: slice, data: Data) -> Call:
         first = self._layers[0]

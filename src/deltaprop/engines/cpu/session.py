@@ -7,6 +7,7 @@ import numpy as np
 
 from deltaprop.engines.cpu import layout, plan
 from deltaprop.engines.cpu.compiler import target
+from deltaprop.engines.cpu.curvature import CurvatureProgram
 from deltaprop.engines.cpu.plan import Plan, Purpose
 from deltaprop.engines.cpu.program import Data, Program
 from deltaprop.engines.cpu.runner import Runner
@@ -43,13 +44,19 @@ class Session:
         return session
 
     def __init__(self, key: object, parameters: Parameters, chosen: Plan, purpose: Purpose) -> None:
-        self._key, self.program = key, Program(parameters, chosen, purpose)
+        self._key, self.program = (
+            key,
+            (CurvatureProgram if purpose.curvature else Program)(parameters, chosen, purpose),
+        )
         self.runner = Runner(chosen, self.program.phases)
         self.values, *self.memory = (
             self.program.arrays(lambda trained, slot=slot: trained.state[slot])  # type: ignore[misc]
             for slot in range(1 + (purpose.rule.slots if purpose.rule else 0))
         )
-        self.is_reusable = parameters.count + chosen.capacity * sum(parameters.sizes) <= SPARE_CELLS
+        self.is_reusable = (
+            parameters.count ** (1 + purpose.curvature) + chosen.capacity * sum(parameters.sizes)
+            <= SPARE_CELLS
+        )
         self._rows: Rows | None = None
 
     def load(self, parameters: Parameters) -> None:

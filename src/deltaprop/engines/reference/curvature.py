@@ -1,41 +1,29 @@
 """JᵀJ, the Gauss-Newton approximation of the loss's second derivatives.
 
-J has a row for each output of each sample: that output's gradient, times the root of the loss's
-stiffness there. Backpropagation finds it like any other gradient.
+J has a row for each output of each sample: the gradient that `Loss.curvature_delta` sends back.
 """
 
 import numpy as np
 
-from deltaprop.engines.reference.backpropagation import backward, forward, gradients, output_error
-from deltaprop.maths.activations import get_activation
+from deltaprop.engines.reference.backpropagation import backward, forward
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.primitives import Array
-from deltaprop.parameters import Parameters, flatten
+from deltaprop.parameters import Parameters
 
 
-def gradient_and_curvature(
+def curvature(
     parameters: Parameters, loss: Loss, x: Array, y: Array, row_weights: Array | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Both summed over the rows, in the order of `flatten`. For NumPy arrays only."""
-    passes = forward(parameters, x.toarray() if hasattr(x, "toarray") else x)
-    z, output = passes[-1].z, parameters.activations[-1]
-    delta = output_error(parameters, loss, z, y, row_weights)[1]
-    gradient = flatten(gradients(parameters, passes, backward(parameters, passes, delta)))
-
-    output = get_activation(loss.usual_output) if output.name == "identity" else output  # for logits
-    a = output.value(z)
-    stiffness = loss.stiffness(a, y) * np.ones_like(a)
-    roots = np.sqrt(stiffness if row_weights is None else stiffness * row_weights[:, None])
-    # Jᵀ is built with the samples along its last axis, where they make long, quick runs.
-    transposed = np.empty((len(gradient), a.shape[1], len(a)), a.dtype)
-    blocks = np.split(transposed, np.cumsum([array.size for array in parameters.arrays]))
-    inputs = [np.ascontiguousarray(layer.x.T)[:, None] for layer in passes]
-    for index, unit in enumerate(np.eye(a.shape[1], dtype=a.dtype)):
-        for layer, delta in enumerate(backward(parameters, passes, output.backward(z, a, unit * roots))):
-            block = blocks[layer].reshape(*parameters.weights[layer].shape, *transposed.shape[1:])
-            by_unit = np.ascontiguousarray(delta.T)
-            np.multiply(inputs[layer], by_unit, out=block[:, :, index])
-            if parameters.biases:
-                blocks[len(passes) + layer][:, index] = by_unit
-    flat = transposed.reshape(len(gradient), -1)
-    return gradient, flat @ flat.T
+) -> Array:
+    """Summed over the rows, in the order of `flatten`. For NumPy arrays only."""
+    passes, total = forward(parameters, x.toarray() if hasattr(x, "toarray") else x), 0
+    for unit in np.eye(y.shape[1], dtype=y.dtype):
+        delta = loss.curvature_delta(parameters.activations[-1], passes[-1].z, y, unit * np.ones_like(y))
+        deltas = backward(
+            parameters, passes, delta if row_weights is None else delta * row_weights[:, None] ** 0.5
+        )
+        products = [layer.x[:, :, None] * delta[:, None] for layer, delta in zip(passes, deltas, strict=True)]
+        jacobian = np.hstack(
+            [part.reshape(len(y), -1) for part in products + deltas * bool(parameters.biases)]
+        )
+        total = total + jacobian.T @ jacobian
+    return total

@@ -7,21 +7,20 @@ import numpy as np
 
 from deltaprop.engines.interface import Load, Optimiser, Rows, Steps, not_finite
 from deltaprop.engines.reference.backpropagation import backpropagate, forward, output_error
-from deltaprop.engines.reference.curvature import gradient_and_curvature
+from deltaprop.engines.reference.curvature import curvature
 from deltaprop.maths.dropout import Dropout, lot
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.primitives import Array, namespace
 from deltaprop.parameters import Parameters
 
 SLICE_ROWS = 4096  # at a time, so that memory doesn't grow with the data
-JACOBIAN_ROWS = 2048  # likewise
 
 # A sigmoid's exponential may overflow harmlessly, and training reports real divergence itself.
 _quietly = np.errstate(over="ignore", invalid="ignore")
 
 
-def _slices(count: int, size: int = SLICE_ROWS) -> Iterator[slice]:
-    return (slice(start, min(start + size, count)) for start in range(0, max(count, 1), size))
+def _slices(count: int) -> Iterator[slice]:
+    return (slice(start, min(start + SLICE_ROWS, count)) for start in range(0, max(count, 1), SLICE_ROWS))
 
 
 def _like(model: Array, values: Array) -> Array:
@@ -66,8 +65,8 @@ class Summer:
     def __init__(self, parameters: Parameters, loss: Loss, threads: int | None = None) -> None:
         self._parameters, self._loss = parameters, loss
 
-    def _batches(self, rows: Rows, size: int = SLICE_ROWS) -> Iterator[tuple[Array, Array, Array | None]]:
-        for part in _slices(len(rows), size):
+    def _batches(self, rows: Rows) -> Iterator[tuple[Array, Array, Array | None]]:
+        for part in _slices(len(rows)):
             yield _batch(self._parameters, rows, np.arange(part.start, part.stop))
 
     @_quietly
@@ -88,16 +87,10 @@ class Summer:
         return total, gradient
 
     @_quietly
-    def gradient_and_curvature(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        size = max(1, JACOBIAN_ROWS // self._parameters.sizes[-1])
-        parts = (
-            gradient_and_curvature(self._parameters, self._loss, *each) for each in self._batches(rows, size)
+    def curvature(self, rows: Rows) -> np.ndarray:
+        return np.asarray(
+            sum(curvature(self._parameters, self._loss, *batch) for batch in self._batches(rows))
         )
-        gradient, curvature = next(parts)
-        for more_gradient, more_curvature in parts:
-            gradient += more_gradient
-            curvature = np.add(curvature, more_curvature, dtype=np.float64)
-        return gradient, curvature
 
 
 class Stepper:

@@ -16,6 +16,8 @@ from deltaprop.training.full_batch.rprop import rprop
 from deltaprop.training.full_batch.scg import scaled_conjugate_gradient
 from deltaprop.training.run import Run
 
+LARGE_MATRIX = 1000  # rows, from which factorising it gains from threads
+
 # Each yields a point for each iteration, and ends when it can get no further.
 _SOLVERS: dict[str, Callable[[Objective, Point, float], Iterator[Point]]] = {
     "lm": levenberg_marquardt,
@@ -64,7 +66,7 @@ def minimise(
             raise StopIteration
 
     # BLAS's idle threads would spin on the cores that the engine needs.
-    is_blas_work = run.engine != "compiled" or (solver in ("lm", "br") and objective.is_large)
+    is_blas_work = run.engine != "compiled" or (solver in ("lm", "br") and len(start.weights) > LARGE_MATRIX)
     try:
         with blas().limit(limits=run.threads if is_blas_work else 1), suppress(StopIteration):
             failure = ""

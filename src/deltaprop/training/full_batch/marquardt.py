@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -26,17 +27,24 @@ def levenberg_marquardt(
         )
     if bayesian:
         objective.l2[:] = FIRST_PRIOR / objective.count
+    gradient = _slope(objective, start.weights)[1]
     for iteration in count(1):
-        gradient, curvature = objective.gradient_and_curvature(point.weights)
+        curvature = objective.curvature(point.weights)
         scale = scale or float(curvature.diagonal().mean())
         if bayesian and iteration % EVIDENCE_EVERY == 0:
             _weigh_evidence(objective, point, curvature)
         found = _step(objective, point, gradient, curvature, scale, damping, tolerance)
         if found is not None:
-            point, damping = found
+            point, gradient, damping = found
         elif not (bayesian and _weigh_evidence(objective, point, curvature)):
             return
         yield point
+
+
+def _slope(objective: Objective, weights: np.ndarray) -> tuple[Point, np.ndarray]:
+    """The gradient is that of the loss alone, as the L2 strength may change."""
+    loss, gradient = objective.loss_and_gradient(weights)
+    return Point(weights, loss), gradient - objective.l2 * weights
 
 
 def _step(
@@ -47,48 +55,45 @@ def _step(
     scale: float,
     damping: float,
     tolerance: float,
-) -> tuple[Point, float] | None:
-    """A lower point and the next damping, if there is one."""
-    from scipy.linalg.lapack import dpotrs
-
-    gradient, value, growth = (
-        gradient + objective.l2 * point.weights,
-        point.loss + objective.penalty(point.weights),
-        2,
-    )
+) -> tuple[Point, np.ndarray, float] | None:
+    """A lower point, its gradient and the next damping, if there is one."""
+    gradient, growth = gradient + objective.l2 * point.weights, 2
+    value = point.loss + objective.penalty(point.weights)
     while damping < MOST_DAMPING and np.abs(gradient).max() > tolerance:
-        factor = _cholesky(curvature, objective.l2 + damping * scale)
+        factor = _cholesky(curvature.copy(), objective.l2 + damping * scale)
         if factor is not None:
-            step = dpotrs(factor, -gradient, lower=True)[0]
-            trial = Point(point.weights + step, objective.loss(point.weights + step))
+            step = _lapack("potrs", factor)(factor, -gradient)[0]
+            trial, slope = _slope(objective, point.weights + step)
             gain = value - trial.loss - objective.penalty(trial.weights)
             if gain > 0:
                 # Nielsen's rule rejects far fewer steps than multiplying and dividing by ten does.
                 agreement = gain / (step @ (damping * scale * step - gradient) / 2)
-                return trial, max(LEAST_DAMPING, damping * max(1 / 3, 1 - (2 * agreement - 1) ** 3))
+                return trial, slope, max(LEAST_DAMPING, damping * max(1 / 3, 1 - (2 * agreement - 1) ** 3))
         damping, growth = damping * growth, growth * 2
     return None
 
 
-def _cholesky(curvature: np.ndarray, diagonal: np.ndarray) -> np.ndarray | None:
-    from scipy.linalg.lapack import dpotrf
+def _lapack(name: str, matrix: np.ndarray) -> Any:
+    from scipy.linalg import lapack
 
-    matrix = curvature.astype(np.float64)
-    matrix.flat[:: len(matrix) + 1] += diagonal
-    factor, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
+    return getattr(lapack, ("s" if matrix.dtype == np.float32 else "d") + name)
+
+
+def _cholesky(matrix: np.ndarray, diagonal: np.ndarray) -> np.ndarray | None:
+    """The upper factor, in place. LAPACK sees the transpose, and so our lower triangle as its upper."""
+    matrix.ravel()[:: len(matrix) + 1] += diagonal
+    factor, failed = _lapack("potrf", matrix)(matrix.T, overwrite_a=True)
     return None if failed else factor
 
 
 def _weigh_evidence(objective: Objective, point: Point, curvature: np.ndarray) -> bool:
     """Sets the L2 strength to the noise's variance over the weights', and says whether that moved it."""
-    from scipy.linalg.lapack import dtrtri
-
     strength, size = objective.l2[0], float(point.weights @ point.weights)
-    factor = _cholesky(curvature, objective.l2)
+    factor = _cholesky(curvature.astype(np.float64), objective.l2)
     if factor is None or not size:
         objective.l2 *= 10  # it was lost in rounding
         return False
-    inverse = dtrtri(factor, lower=True, overwrite_c=True)[0]
+    inverse = _lapack("trtri", factor)(factor, overwrite_c=True)[0]
     determined = max(1.0, len(point.weights) - strength * float(np.einsum("ij,ij->", inverse, inverse)))
     freedom = max(1.0, objective.count * objective.outputs - determined)
     noise = 2 * point.loss * objective.count / freedom if objective.has_own_noise else 1.0

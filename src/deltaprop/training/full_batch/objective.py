@@ -8,8 +8,6 @@ from deltaprop.engines.interface import Rows
 from deltaprop.parameters import flatten
 from deltaprop.training.run import Run, total_count
 
-LARGE = 1e9  # rows times outputs times the square of the weights, from which BLAS's threads pay
-
 
 class Point(NamedTuple):
     weights: np.ndarray  # and biases
@@ -23,7 +21,6 @@ class Objective:
         self.has_own_noise = run.loss.usual_output == "identity"  # else it is a likelihood already
         self.l2 = np.zeros(sum(array.size for array in run.parameters.arrays))  # for each element
         self.l2[: run.parameters.count] = l2
-        self.is_large = len(rows) * self.outputs * len(self.l2) ** 2 > LARGE
 
     def start(self) -> Point:
         weights = flatten(self._parameters.arrays)
@@ -45,9 +42,7 @@ class Objective:
         loss, arrays = self._summer.loss_and_gradient(self._rows)
         return loss / self.count, flatten(arrays) / self.count + self.l2 * weights
 
-    def gradient_and_curvature(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of the loss alone."""
+    def curvature(self, weights: np.ndarray) -> np.ndarray:
+        """The lower triangle of JᵀJ, of the loss alone."""
         self.assign(weights)
-        gradient, curvature = self._summer.gradient_and_curvature(self._rows)
-        curvature /= self.count
-        return gradient / self.count, curvature
+        return self._summer.curvature(self._rows) * (1 / self.count)

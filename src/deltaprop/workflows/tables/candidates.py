@@ -84,14 +84,23 @@ def smooth(shape: Shape, effort: float) -> Candidate | None:
 
 
 def deep(shape: Shape, effort: float) -> Candidate:
+    has_ramps = shape.width > shape.smooth_width
     if shape.rows >= MANY_ROWS:
         epochs = int(np.clip(1.0e6 * effort / shape.rows, 4 * effort, 300)) or 1
         return Candidate(
-            (256, 256, 128), "silu", "adamw", epochs, 128 if shape.rows < 1e5 else 512, 0.006, 0.05, 0.1, True
+            (256, 256, 128),
+            "silu",
+            "adamw",
+            epochs,
+            128 if shape.rows < 1e5 else 512,
+            0.006,
+            0.05,
+            0.1,
+            has_ramps,
         )
     batch = int(np.clip(shape.rows // 16, 8, 128))
     epochs = round(float(np.clip(1e5 / shape.rows, 30, 80)) * effort)
-    return Candidate((128, 64), "silu", "adamw", epochs, batch, 0.01, 0.1, 0.1, True)
+    return Candidate((128, 64), "silu", "adamw", epochs, batch, 0.01, 0.1, 0.1, has_ramps)
 
 
 def affordable(candidate: Candidate, shape: Shape, effort: float) -> bool:

@@ -54,14 +54,17 @@ def output_error(
     targets: Matrix,
     row_weights: Matrix | None,
     deltas: Matrix,
+    unit: Value | None = None,
 ) -> None:
-    """Adds up the loss and leaves the last layer's deltas. Whole-number targets are classes."""
+    """Adds up the loss and leaves the last layer's deltas. Whole-number targets are classes.
+
+    A formula for curvature has a third input, which marks one `unit`.
+    """
     labelled = isinstance(targets.element, ir.IntType)
 
     def load(i: Value, row: Value, j: Value) -> list[Value]:
-        if labelled:
-            return [sums.vector(i, j), code.columns(j).equals(targets[row, 0].to(I32))]
-        return [sums.vector(i, j), targets.vector_inside(row, j)]
+        y = code.columns(j).equals(targets[row, 0].to(I32)) if labelled else targets.vector_inside(row, j)
+        return [sums.vector(i, j), y, *([code.columns(j).equals(unit.to(I32))] if unit else [])]
 
     total = code.variable(code.zeros)
     for i in code.loop(task.first, task.stop):

@@ -161,6 +161,14 @@ def weight_gradient(
     _multiply(code, _Product(lambda k, i: inputs[i, k], deltas, gradient, start, *ranges), columns, by_lines)
 
 
+def outer_products(code: Code, task: Task, inputs: Matrix, deltas: Matrix, result: Matrix) -> None:
+    """Each row's own gradient, flattened. The zeros that spill past one stretch are overwritten by the next."""
+    for i in code.loop(task.first, task.stop):
+        for k in code.loop(0, inputs.width):
+            for j in code.loop(0, deltas.width, code.lanes):
+                result[i, k * deltas.width + j] = inputs[i, k] * deltas.vector(i, j)
+
+
 def dots(code: Code, task: Task, left: Matrix, right: Matrix, start: Matrix, result: Matrix) -> None:
     """left rightᵀ + start, with no transposed copy. Each sum ends by adding up its vector's lanes."""
 
