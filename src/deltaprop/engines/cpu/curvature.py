@@ -22,7 +22,10 @@ class CurvatureProgram(Program):
         factors += [(ones, layer.delta) for layer in layers if self._has_biases]
         *starts, size = np.cumsum([0, *(x.shape[1] * delta.shape[1] for x, delta in factors)]).tolist()
         jacobian = layout.padded(self._plan.capacity, size + layout.PAD, self.dtype)[:, :size]
-        fill = [bind(products.outer_products, *pair, jacobian[:, at:]) for pair, at in zip(factors, starts, strict=True)]
+        fill = [
+            bind(products.outer_products, *pair, jacobian[:, at:])
+            for pair, at in zip(factors, starts, strict=True)
+        ]
 
         shares, height = self._plan.row_shares, layout.round_up(max(1, size // MOST_BLOCKS), BLOCK)
         blocks = [(slice(top, top + height), slice(top + height)) for top in range(0, size, height)]
@@ -32,7 +35,10 @@ class CurvatureProgram(Program):
         def triangle(afresh: bool, share: int) -> list[Call]:
             calls = []
             for rows, columns in blocks:
-                part, factors = parts[share * size :][:size][rows, columns], (jacobian[:, rows], None, jacobian[:, columns])
+                part, factors = (
+                    parts[share * size :][:size][rows, columns],
+                    (jacobian[:, rows], None, jacobian[:, columns]),
+                )
                 calls.append(bind(products.weight_gradient, *factors, zeros if afresh else part, part, False))
             return calls
 
@@ -40,11 +46,15 @@ class CurvatureProgram(Program):
         for unit in range(layers[-1].outputs):
             self._on_rows(partial(self._seed, unit))
             for index in reversed(range(1, len(layers))):
-                self._on_spans(layers[index], partial(layers[index].send_back, upstream=layers[index - 1].delta))
+                self._on_spans(
+                    layers[index], partial(layers[index].send_back, upstream=layers[index - 1].delta)
+                )
                 self._lay_out_delta(index - 1)
             self._on_rows(*fill)
             self._add(True, triangles[unit > 0].__getitem__)
-        joins = [bind(transfers.add_up, self.total[each], shares, size, 0, self.total[each]) for each in blocks]
+        joins = [
+            bind(transfers.add_up, self.total[each], shares, size, 0, self.total[each]) for each in blocks
+        ]
         self._add(False, lambda share: joins if shares > 1 and not share else [])
 
     def _seed(self, unit: int, data: Data) -> Call:

@@ -11,7 +11,7 @@ from deltaprop.maths.primitives import Array, log, namespace, sign, sqrt, where
 
 MOST_CATEGORIES = 100  # of a column; rarer ones count as unseen
 MOST_RAMPS, RAMPS_PER_COLUMN, ROWS_PER_RAMP = 400, 16, 20
-RAMP_GAIN = 1.0
+RAMP_GAIN = 0.7  # the height of each; at 1 they would drown the other features
 REACH = 0.5  # of its training range: how far beyond it a number is followed
 LONG_TAIL = 1.5  # skewness
 DAYS = (365.25, 7, 3.5, 1, 0.5)  # the cycles of a date

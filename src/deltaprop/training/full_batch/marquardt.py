@@ -11,7 +11,7 @@ from deltaprop.training.full_batch.objective import Objective, Point
 
 MOST_WEIGHTS = 5000
 FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-2, 1e-15, 1e10  # times the mean curvature at the start
-FIRST_PRIOR = 0.01  # on the summed loss
+FIRST_PRIOR = 1.0  # on the summed loss
 EVIDENCE_EVERY = 4  # iterations; it costs as much as one
 
 

@@ -1,5 +1,6 @@
 """The kinds of network to try on a table. They follow its size, never its name."""
 
+import math
 from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deltaprop.maths.rules import FULL_BATCH_NAMES
+from deltaprop.settings import check_count
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,6 @@ class Candidate:
     dropout: float = 0.0
     ramps: bool = False  # whether it gets those features too
     loss: str | None = None
-    label_smoothing: float = 0.0
 
     def as_dict(self) -> dict[str, Any]:
         return {**asdict(self), "hidden": list(self.hidden)}
@@ -58,49 +59,46 @@ class Shape(NamedTuple):
 
 
 class Portfolio(NamedTuple):
-    """With folds, each candidate trains once for each, and validates on it. Else on all rows, `copies` times."""
+    """Each candidate validates on `tried` of the `folds`. Those that do best then train `copies` on all rows."""
 
     candidates: list[Candidate]
-    folds: int
-    copies: int = 1
+    folds: int = 0
+    tried: int = 0
+    copies: int = 0
 
 
+# Chosen by cross-validation on two dozen public tables.
 FEWEST_TO_VALIDATE = 25  # distinct rows
-MANY_ROWS = 8000  # from here one kind of network wins, and rarely overfits
-JACOBIAN_WORK = 1.5e8  # rows times outputs times the square of the weights, at most, in an iteration of br
+MANY_ROWS = 8000  # from here a deep network wins, and rarely overfits
+HUGE = 200_000  # and from here one try is enough
+JACOBIAN_WORK = 1e8  # rows times outputs times the square of the weights, at most, in an iteration of br
 EFFORTS = {"fast": 0.35, "default": 1.0, "best": 3.0}
 
 
 def linear(shape: Shape) -> Candidate:
-    candidate = Candidate((), "identity", "br", 40)
-    return candidate if affordable(candidate, shape, 20) else replace(candidate, solver="lbfgs", epochs=100)
+    candidate = Candidate((), "identity", "br", 30)
+    return candidate if affordable(candidate, shape, 3) else replace(candidate, solver="lbfgs", epochs=100)
 
 
 def smooth(shape: Shape, effort: float) -> Candidate | None:
-    """MATLAB's kind of network, as large as is quick: unbeatable on smooth functions with little noise."""
-    sizes = [(16, 12), (12, 8), (8, 6), (8,), (5,)]
-    candidates = [Candidate(hidden, "tanh", "br", round(120 * effort**0.5)) for hidden in sizes]
+    """MATLAB's kind of network: hard to beat on smooth functions with little noise."""
+    sizes = [size for size in (16, 10, 6) if size == 6 or size * (shape.smooth_width + 2) < shape.rows / 4]
+    candidates = [Candidate((size,), "tanh", "br", round(120 * effort**0.5)) for size in sizes]
     return next((each for each in candidates if affordable(each, shape, effort)), None)
 
 
-def deep(shape: Shape, effort: float) -> Candidate:
-    has_ramps = shape.width > shape.smooth_width
+def deep(shape: Shape, effort: float, ramps: bool = True) -> Candidate:
+    ramps &= shape.width > shape.smooth_width
     if shape.rows >= MANY_ROWS:
-        epochs = int(np.clip(1.0e6 * effort / shape.rows, 4 * effort, 300)) or 1
-        return Candidate(
-            (256, 256, 128),
-            "silu",
-            "adamw",
-            epochs,
-            128 if shape.rows < 1e5 else 512,
-            0.006,
-            0.05,
-            0.1,
-            has_ramps,
-        )
-    batch = int(np.clip(shape.rows // 16, 8, 128))
-    epochs = round(float(np.clip(1e5 / shape.rows, 30, 80)) * effort)
-    return Candidate((128, 64), "silu", "adamw", epochs, batch, 0.01, 0.1, 0.1, has_ramps)
+        epochs, batch = math.ceil(max(6e5 / shape.rows, 6) * effort), 128 if shape.rows < HUGE else 512
+        rate, dropout = (0.012, 0.1) if shape.classifies else (0.006, 0.0)
+        return Candidate((256, 256, 128), "gelu", "adamw", epochs, batch, rate, 0.05, dropout, ramps)
+    batch, epochs = (
+        int(np.clip(shape.rows // 16, 8, 128)),
+        round(float(np.clip(1e5 / shape.rows, 30, 80)) * effort),
+    )
+    rate, decay = (0.006, 0.1) if ramps else (0.01, 0.5)
+    return Candidate((128, 64), "silu", "adamw", epochs, batch, rate, decay, 0.1 * shape.classifies, ramps)
 
 
 def affordable(candidate: Candidate, shape: Shape, effort: float) -> bool:
@@ -109,37 +107,32 @@ def affordable(candidate: Candidate, shape: Shape, effort: float) -> bool:
 
 
 def choose(shape: Shape, distinct_rows: int, preset: str, plain: bool, given: dict[str, Any]) -> Portfolio:
-    effort = EFFORTS[preset]
-    if given or plain:
-        candidates = [_as_given(shape, effort, given)]
-    elif shape.rows >= MANY_ROWS:
-        candidates = [deep(shape, effort)]
-    else:
-        main = deep(shape, effort)
-        others = [smooth(shape, effort), replace(main, ramps=False), main, linear(shape)]
-        candidates = list(dict.fromkeys(each for each in others if each))
+    effort, folds, copies = EFFORTS[preset], *{"fast": (3, 1), "default": (5, 2), "best": (10, 6)}[preset]
     if distinct_rows < FEWEST_TO_VALIDATE:
-        few = (
-            candidates[0]
-            if given
-            else replace(deep(shape, 1), ramps=False, epochs=500, dropout=0.0, weight_decay=0.01)
-        )
-        return Portfolio([few], 0, 1 if plain else 3)
-    if plain or (shape.rows >= MANY_ROWS and candidates[0].solver not in FULL_BATCH_NAMES):
-        return Portfolio(candidates, 0, 1 if plain else {"fast": 1, "default": 2, "best": 6}[preset])
-    return Portfolio(candidates, {"fast": 3, "default": 5, "best": 10}[preset])
+        patient = {} if given.get("solver") in FULL_BATCH_NAMES else {"epochs": 500, "weight_decay": 0.01}
+        return Portfolio([_as_given(shape, 1, patient | {"dropout": 0.0} | given)], copies=1 if plain else 3)
+    if given or plain:
+        candidate = _as_given(shape, effort, given)
+        if plain or (shape.rows >= MANY_ROWS and candidate.solver not in FULL_BATCH_NAMES):
+            return Portfolio([candidate], copies=1 if plain else copies)
+        return Portfolio([candidate], folds, folds)
+    deep_ones = list(dict.fromkeys(deep(shape, effort, ramps) for ramps in (True, False)))
+    if shape.rows >= HUGE:
+        return Portfolio(deep_ones[:1], copies=max(1, copies // 2))
+    if shape.rows >= MANY_ROWS:
+        return Portfolio([*deep_ones, linear(shape)], 10, 1, copies)
+    return Portfolio(
+        [each for each in (*deep_ones, smooth(shape, effort), linear(shape)) if each], folds, folds
+    )
 
 
 def _as_given(shape: Shape, effort: float, given: dict[str, Any]) -> Candidate:
-    usual = replace(deep(shape, effort), ramps=False)
-    solver = given.get("solver", "adamw")
+    usual, solver = deep(shape, effort, ramps=False), given.get("solver", "adamw")
     if solver in FULL_BATCH_NAMES:
         usual = Candidate((10,), "tanh", solver, 200 if solver in ("lm", "br") else 1000)
     elif solver == "sgd":
-        usual = replace(
-            usual,
-            rate=0.01 * float(np.sqrt(min(given.get("batch", usual.batch), 64))),
-            epochs=3 * usual.epochs,
-        )
-    usual = usual if solver == "adamw" else replace(usual, weight_decay=0.0)
-    return replace(usual, **({"dropout": 0.0} if "hidden" in given else {}) | given)
+        rate = 0.01 * math.sqrt(min(check_count("batch", given.get("batch", usual.batch)), 64))
+        usual = replace(usual, rate=float(f"{rate:.2g}"), epochs=3 * usual.epochs)
+    if solver != "adamw" or "hidden" in given:  # the usual regularisation suits the usual network
+        usual = replace(usual, weight_decay=0.01 * (solver == "adamw"), dropout=0.0)
+    return replace(usual, **given)

@@ -1,6 +1,7 @@
 """Training the members of a committee, several at once, and choosing which kinds to keep."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -22,7 +23,7 @@ from deltaprop.workflows.tables.candidates import Candidate, Shape
 BETAS = (0.9, 0.95)
 LONG_EPOCH = 4e9  # rows times weights: such a member trains alone on all cores, where Ctrl-C reaches it
 PATIENCE = {"lm": 6, "scg": 50, "rprop": 50, "lbfgs": 50}  # the others run to their end
-LEAST_GAIN = 0.99  # of the validation error, for one more kind of member
+LEAST_GAIN = 0.998  # of the validation error, for one more kind of member
 
 
 class Stop(Exception):
@@ -50,6 +51,8 @@ class Committee:
 
     def train(self, members: Sequence[Member], on_progress: Callable[[], object] = lambda: None) -> None:
         """`on_progress` may be called from any thread, and may raise `Stop`."""
+        if not members:
+            return
         stopping = threading.Event()
 
         def work(member: Member, threads: int | None = 1) -> None:
@@ -86,7 +89,6 @@ class Committee:
             ("softmax" if shape.outputs > 1 else "sigmoid") if shape.classifies else "identity",
             candidate.loss or ("cross_entropy" if shape.classifies else "squared"),
             init="glorot_uniform",
-            label_smoothing=candidate.label_smoothing,
             seed=member.seed,
             threads=threads,
         )
@@ -151,12 +153,9 @@ class Committee:
         for network in networks:
             network.weights[0] = np.pad(network.weights[0], ((0, width - network.sizes[0]), (0, 0)))
         encoding = replace(self.encoding, features=self.encoding.features[:width])
-        kinds = dict.fromkeys(member.candidate for member in members)
-        recipe = {
-            "encoding": encoding.kind,
-            "networks": len(networks),
-            "members": [kind.as_dict() for kind in kinds],
-        }
+        counts = Counter(member.candidate for member in members)
+        kinds = [{"count": count, **kind.as_dict()} for kind, count in counts.items()]
+        recipe = {"encoding": encoding.kind, "members": kinds}
         return TableModel(
             networks, encoding, encoding.schema.classes, recipe, None, fingerprints(self._examples)
         )

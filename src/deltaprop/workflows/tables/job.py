@@ -13,7 +13,7 @@ from deltaprop.models.tables.model import TableModel, fingerprints
 from deltaprop.models.tables.schema import Examples
 from deltaprop.workflows.reporting import Reporter
 from deltaprop.workflows.tables import candidates, scoring, splits
-from deltaprop.workflows.tables.candidates import Portfolio
+from deltaprop.workflows.tables.candidates import Candidate, Portfolio
 from deltaprop.workflows.tables.committee import BETAS, Committee, Member
 from deltaprop.workflows.tables.problem import Problem
 
@@ -21,13 +21,18 @@ GOING_ON = {"epochs": 30, "rate": 5e-4, "batch": 32}
 
 
 def members_of(portfolio: Portfolio, examples: Examples, seed: int, in_time: bool) -> list[Member]:
-    held_out = (
-        splits.folds(examples, portfolio.folds, seed, in_time)
-        if portfolio.folds
-        else [None] * portfolio.copies
+    """Those that validate."""
+    folds = (
+        splits.folds(examples, portfolio.folds, seed, in_time)[-portfolio.tried :] if portfolio.tried else []
     )
-    pairs = ((candidate, rows) for candidate in portfolio.candidates for rows in held_out)
+    pairs = ((candidate, rows) for candidate in portfolio.candidates for rows in folds)
     return [Member(candidate, rows, 1000 * seed + number) for number, (candidate, rows) in enumerate(pairs)]
+
+
+def copies_of(kinds: list[Candidate], count: int, seed: int) -> list[Member]:
+    """At least `count` that learn from all rows, the kinds in turn."""
+    numbers = range(max(count, len(kinds)) if count else 0)
+    return [Member(kinds[number % len(kinds)], None, 1000 * seed + 500 + number) for number in numbers]
 
 
 @dataclass
@@ -80,15 +85,26 @@ class TableJob:
         distinct = int(splits.groups_of(examples).max()) + 1
         portfolio = candidates.choose(committee.shape, distinct, self.preset, self.plain, self.given)
         members = members_of(portfolio, examples, self.seed, bool(schema.lags))
+        total, copies = len(members) + portfolio.copies, list[Member]()
+
+        def report() -> None:
+            advance(min(1, sum(member.done for member in members + copies) / total))
+
         try:
-            committee.train(members, lambda: advance(sum(member.done for member in members) / len(members)))
+            committee.train(members, report)
+            winners = committee.best_kinds(members)
+            kinds = list(dict.fromkeys(member.candidate for member in winners)) or portfolio.candidates
+            copies += copies_of(kinds, portfolio.copies, self.seed)
+            committee.train(copies, report)
         except KeyboardInterrupt:
-            furthest = max(member.done for member in members)
+            furthest = max(member.done for member in members + copies)
             if keeps and furthest:
-                self._keep(committee.model([member for member in members if member.done == furthest]))
+                self._keep(
+                    committee.model([member for member in members + copies if member.done == furthest])
+                )
             raise
         advance(1)
-        model = committee.model(committee.best_kinds(members))
+        model = committee.model(winners + copies)
         return self._keep(model) if keeps else model
 
     def _keep(self, model: TableModel) -> TableModel:
@@ -134,11 +150,9 @@ def seen_rows(model: TableModel, testing: Examples) -> dict[str, int]:
 
 
 def describe(model: TableModel) -> list[tuple[str, str]]:
-    kinds = [
-        candidates.Candidate(**{**each, "hidden": tuple(each["hidden"])}) for each in model.recipe["members"]
-    ]
-    count = len(model.networks)
-    summary = (
-        f"{f'the mean of {count} networks' if count > 1 else 'one network'}, seed {model.recipe['seed']}"
-    )
-    return [("Recipe", summary), *(("", f"{count // len(kinds)} x {kind}") for kind in kinds)]
+    count, lines = len(model.networks), []
+    for member in model.recipe["members"]:
+        kind = Candidate(**{name: value for name, value in member.items() if name != "count"})
+        lines.append(("", f"{member['count']} x {kind}"))
+    summary = f"the mean of {count} networks" if count > 1 else "one network"
+    return [("Recipe", f"{summary}, seed {model.recipe['seed']}"), *lines]

@@ -17,7 +17,7 @@ from deltaprop.workflows.reporting import Bar
 from deltaprop.workflows.tables import candidates, scoring, splits
 from deltaprop.workflows.tables.candidates import Candidate, Portfolio, Shape
 from deltaprop.workflows.tables.committee import Committee, Member, Stop
-from deltaprop.workflows.tables.job import TableJob, describe, members_of, seen_rows
+from deltaprop.workflows.tables.job import TableJob, copies_of, describe, members_of, seen_rows
 
 FINALISTS = 5
 FOLDS = 4
@@ -127,7 +127,11 @@ class SearchJob(TableJob):
         for size, rule in textbook_sizes(shape.smooth_width, shape.outputs).items():
             small = Candidate((size,), "tanh", "br", 100)
             stepping = replace(
-                candidates.deep(shape, 1), hidden=(size,), activation="tanh", ramps=False, dropout=0.0
+                candidates.deep(shape, 1, False),
+                hidden=(size,),
+                activation="tanh",
+                weight_decay=0.01,
+                dropout=0.0,
             )
             self._rules[small if candidates.affordable(small, shape, 1) else stepping] = rule
         yield from dict.fromkeys(
@@ -146,8 +150,9 @@ class SearchJob(TableJob):
     def _refit(self, kinds: list[Candidate], shape: Shape) -> None:
         schema, examples = self.problem.schema, self.problem.training
         committee = Committee(TableEncoding.learn(schema, examples, ramps=not schema.lags), examples)
-        portfolio = Portfolio(kinds, FOLDS if shape.rows < candidates.MANY_ROWS else 0)
-        members = members_of(portfolio, examples, self.seed, bool(schema.lags))
+        members = copies_of(kinds, 1, self.seed)
+        if shape.rows < candidates.MANY_ROWS:
+            members = members_of(Portfolio(kinds, FOLDS, FOLDS), examples, self.seed, bool(schema.lags))
         committee.train(members)
         self._keep(committee.model(members))
 
