@@ -52,9 +52,8 @@ def main():
         runs = [[time.sleep(0.2) or side(x, y, hidden) for side in sides] for _ in range(ROUNDS)]
         (mine, my_error), *others = np.median(runs, axis=0).tolist()
         best, error = min(others)
-        print(
-            f"8-{hidden}-1: {1e3 * mine:.2f} ms against {1e3 * best:.2f} ms, {best / mine:.1f}x; RMSE {my_error:.3f} and {error:.3f}"
-        )
+        times = f"{1e3 * mine:.2f} ms against {1e3 * best:.2f} ms, {best / mine:.1f}x"
+        print(f"8-{hidden}-1: {times}; RMSE {my_error:.3f} and {error:.3f}")
 
 
 if __name__ == "__main__":

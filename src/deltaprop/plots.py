@@ -57,7 +57,7 @@ class Picture(Figure):
         return self._encoded("png")
 
 
-def chart(title: str, xlabel: str, ylabel: str, height: float = 4.0) -> tuple[Picture, Axes]:
+def chart(title: str, xlabel: str, ylabel: str, *, height: float = 4.0) -> tuple[Picture, Axes]:
     picture = Picture(height=height)
     axes = picture.add_subplot(title=title, xlabel=xlabel, ylabel=ylabel)
     axes.spines[["top", "right"]].set_visible(False)

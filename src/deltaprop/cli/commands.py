@@ -85,9 +85,7 @@ def predict(model: str, data: list[str], output: str | None, as_json: bool, **op
     rows = len(next(iter(columns.values())))
     doubts = [(row, text) for row, text in enumerate(columns.get("warning", ()), 1) if text]
     if doubts:
-        _say(
-            f"{len(doubts):,} of {rows:,} rows have a warning; the first is row {doubts[0][0]}: {doubts[0][1]}."
-        )
+        _say(f"{len(doubts):,} of {rows:,} rows have a warning, first row {doubts[0][0]}: {doubts[0][1]}.")
     if output is not None:
         writing.write_table(Path(output), columns)
         print(

@@ -12,6 +12,7 @@ import numpy as np
 from deltaprop.data.folders import holds_idx
 from deltaprop.data.opening import unpacked
 from deltaprop.data.pixel_csv import MOST_OTHER_COLUMNS, PIXELS
+from deltaprop.data.samples import Samples
 from deltaprop.data.wide_csv import WideTable
 from deltaprop.errors import DataError
 
@@ -49,16 +50,11 @@ def is_table(data: Any) -> bool:
         if others:
             return True
         return not is_built_in(data) and path.is_file() and not holds_idx(path) and not _holds_pixels(path)
-    x = (
-        data[0]
-        if isinstance(data, tuple) and len(data) in (2, 4)
-        else getattr(data, "x", data)
-        if not hasattr(data, "columns")
-        else data
-    )
+    x = data[0] if isinstance(data, tuple) and len(data) in (2, 4) else data  # a pair (x, y), or a Dataset
+    x = x.x if isinstance(x, Samples) else x
     if hasattr(x, "columns") or isinstance(x, Mapping):
         return True
-    shape = x.shape if hasattr(x, "shape") else (len(x), *np.shape(x[0])) if np.iterable(x) and len(x) else ()
+    shape = (len(x), *np.shape(x[0])) if isinstance(x, list | tuple) and x else np.shape(x)
     return len(shape) in (1, 2) and shape[-1] != PIXELS
 
 

@@ -85,7 +85,7 @@ class Summer(Protocol):
     def loss_and_gradient(self, rows: Rows) -> tuple[float, list[Array]]: ...
 
     def curvature(self, rows: Rows) -> np.ndarray:
-        """JᵀJ, in the order of `flatten`. Only its lower triangle need be filled in; valid until the next call."""
+        """JᵀJ, or just its lower triangle, in the order of `flatten`; valid until the next call."""
 
 
 class Engine(Protocol):

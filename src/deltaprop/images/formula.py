@@ -1,4 +1,4 @@
-"""Centring and deskewing in whole-array operations, which export can translate. Tests hold it to `kernels`."""
+"""Centring and deskewing in whole-array operations, for export. Tests hold it to `kernels`."""
 
 import numpy as np
 

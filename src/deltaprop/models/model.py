@@ -186,7 +186,7 @@ def load(path: PathLike) -> Model:
     """Opens a saved model. The file holds numbers and text only, so opening it runs no code."""
     contents, kind = file.read(Path(path).expanduser()), Model
     if contents.encoding.kind == "table":
-        from deltaprop.models.tables.model import TableModel as kind  # type: ignore[assignment]
+        from deltaprop.models.tables.model import TableModel as kind
     model = kind(*contents)
     model.path = Path(path).expanduser()
     return model

@@ -37,15 +37,19 @@ def page(
 ) -> str:
     title = escape(f"Predicting {', '.join(assessment.targets)}" if assessment.targets else "Model report")
     drawn = pictures(assessment, [network.history for network in networks])
+    plots = "".join(f"<div>{_svg(picture)}</div>" for picture in drawn.values())
     parts = [
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{title}</title><style>{STYLE}</style></head><body>",
         f'<h1>{title}</h1><div class="score">{_facts(summary.lines(scores))}</div>',
-        f'<h2>Plots</h2><div class="plots">{"".join(f"<div>{_svg(each)}</div>" for each in drawn.values())}</div>',
+        f'<h2>Plots</h2><div class="plots">{plots}</div>',
         "" if assessment.classes is None else f"<h2>Scores by class</h2>{_by_class(assessment)}",
         f"<h2>Worst mistakes</h2>{_worst(assessment)}",
         f"<h2>The model</h2>{_facts(_about(assessment, recipe, networks))}",
+        "</body></html>\n",
     ]
-    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-    return f'<!doctype html><html lang="en"><head>{head}<title>{title}</title><style>{STYLE}</style></head><body>{"".join(parts)}</body></html>\n'
+    return "\n".join(parts)
 
 
 def _svg(picture: Picture) -> str:
@@ -58,7 +62,8 @@ def _svg(picture: Picture) -> str:
 
 
 def _facts(pairs: Iterable[tuple[str, str]]) -> str:
-    return f"<table>{''.join(f'<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>' for name, text in pairs)}</table>"
+    rows = "".join(f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>" for name, text in pairs)
+    return f"<table>{rows}</table>"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -106,7 +111,7 @@ def _about(
     )
     facts = {
         "Networks": "; ".join(f"{count} of {kind}" for kind, count in kinds.items()),
-        "Inputs": ", ".join(assessment.inputs),
+        "Inputs": "; ".join(assessment.inputs),
         "Dropped": "; ".join(f"{name} ({why})" for name, why in recipe.get("dropped", {}).items()),
         "Solver": ", ".join(
             dict.fromkeys(str(each.get("solver", "")) for each in recipe.get("members", [recipe]))

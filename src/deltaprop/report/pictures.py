@@ -1,6 +1,7 @@
 """The pictures of a report."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -92,7 +93,7 @@ def _confusion(counts: np.ndarray, labels: list[str]) -> Picture:
     axes.imshow(np.sqrt(shares), "Blues", vmin=0, vmax=1, interpolation="nearest")
     if len(labels) <= MOST_LABELLED_CLASSES:
         short, size = [_short(label, 14) for label in labels], min(10, 100 / len(labels) + 1.5)
-        slanted = (
+        slanted: dict[str, Any] = (
             {"rotation": 40, "ha": "right"} if sum(map(len, short)) > 40 and max(map(len, short)) > 2 else {}
         )
         axes.set_xticks(range(len(labels)), short, size=max(size, 7), **slanted)

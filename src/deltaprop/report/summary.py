@@ -24,7 +24,7 @@ def lines(scores: dict[str, Any]) -> list[tuple[str, str]]:
     heading = "RMSE" if name == "rmse" else "Accuracy"
     if scores[name] is None:
         return [(heading, "not measured, for lack of unseen samples: give some with --test")]
-    spread = f" +/- {figure(name, scores['spread'])}" if "spread" in scores else ""
+    spread = f" +/- {figure(name, float(format(scores['spread'], '.2g')))}" if "spread" in scores else ""
     wrong = f" ({scores['errors']:,} wrong)" if "errors" in scores else ""
     found = [(heading, f"{figure(name, scores[name])}{spread} on {where_scored(scores)}{wrong}")]
     if "targets" in scores:

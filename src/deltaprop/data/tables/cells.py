@@ -38,9 +38,11 @@ NO_NUMBERS = (
 )  # elsewhere, words
 YES, NO = ("true", "yes", "y", "是", "有", "真"), ("false", "no", "n", "否", "无", "假")
 _DECORATION = r"[\s'$€£¥%]"
-_SURELY = {  # matches only where the mark is the decimal one
-    mark: rf"^[+-]?(\d*\{mark}(\d{{1,2}}|\d{{4,}}|\d+[eE].*)|(0|\d{{4,}})?\{mark}\d+|[\d{other}]*\d\{other}\d{{3}}(\{mark}\d+|\{other}\d{{3}}))$"
-    for mark, other in (".,", ",.")
+# With M as the decimal mark and T as the other: what can't be read the other way round.
+_PROOFS = (r"\d*M(\d\d?|\d{4,}|\d+[eE].*)", r"(0|\d{4,})?M\d+", r"[\dT]*\dT\d{3}(M\d+|T\d{3})")
+_SURELY = {
+    mark: f"^[+-]?({'|'.join(_PROOFS)})$".replace("M", re.escape(mark)).replace("T", re.escape(other))
+    for mark, other in ((".", ","), (",", "."))
 }
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?$"
 

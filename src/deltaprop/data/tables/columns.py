@@ -41,7 +41,7 @@ class Column:
         if self.kind == "boolean":
             return cells.booleans(table.column(name))
         if self.kind == "date":
-            return dates.dates(table, name, self.date_order)[:2]
+            return dates.dates_or_serials(table, name, self.date_order)
         texts = cells.texts(table.column(name))
         found = {
             text: self.positions.get(cells.category_key(text), UNSEEN) for text in texts.drop_nulls().unique()

@@ -7,8 +7,10 @@ from deltaprop.data.tables.cells import NO_NUMBERS, texts
 from deltaprop.data.tables.table import Table
 from deltaprop.errors import DataError
 
+EXCEL_EPOCH = -25569  # its day 0, in days since 1970
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_TIME = r"(?:[t ,]*(?<H>\d{1,2})[:时](?<M>\d\d)(?:[:分](?<S>\d\d\.?\d*))?秒? ?(?<half>[ap]m)? ?(?:z|utc|[+-]\d\d:?\d\d)?)?$"
+_CLOCK = r"(?<H>\d{1,2})[:时](?<M>\d\d)(?:[:分](?<S>\d\d\.?\d*))?[分秒]? ?(?<half>[ap]m)?"
+_TIME = rf"(?:[t ,]*{_CLOCK} ?(?:z|utc|[+-]\d\d:?\d\d)?)?$"  # local time is what matters, not the zone
 _NAME = rf"(?<m>{'|'.join(_MONTHS)})[a-z]*\.?"
 _YEAR_FIRST = r"^(?<y>[12]\d{3})(?:[-/.年] ?)(?<m>\d{1,2})(?:[-/.月] ?(?<d>\d{1,2})日?|月)?"
 _PACKED = r"^(?<y>(?:19|20)\d\d)(?<m>[01]\d)(?<d>[0-3]\d)"
@@ -16,6 +18,14 @@ _YEAR_LAST = r"^(?<d>\d{1,2})(?<mark>[-/.])(?<m>\d{1,2})[-/.](?<y>\d{4}|\d\d)"
 _DAY_THEN_NAME = rf"^(?:(?<d>\d{{1,2}})(?:st|nd|rd|th|\.)?[- ]?)?{_NAME}[- ,]*(?<y>\d{{4}}|\d\d)"
 _NAME_THEN_DAY = rf"^{_NAME} (?<d>\d{{1,2}})(?:st|nd|rd|th)?,? (?<y>\d{{4}})"
 PATTERNS = [each + _TIME for each in (_YEAR_FIRST, _PACKED, _YEAR_LAST, _DAY_THEN_NAME, _NAME_THEN_DAY)]
+
+
+def dates_or_serials(table: Table, name: str, usual_order: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """Where dates are expected, Excel's own count of days is one too."""
+    days, strays, _ = dates(table, name, usual_order)
+    serials = table.column(name).cast(pl.String).cast(pl.Float64, strict=False).to_numpy()
+    are_serials = strays & (serials > 10_000) & (serials < 100_000)
+    return np.where(are_serials, serials + EXCEL_EPOCH, days), strays & ~are_serials
 
 
 def is_date(column: pl.Series) -> bool:

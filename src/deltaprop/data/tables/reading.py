@@ -124,7 +124,8 @@ def _joined(tables: list[Table]) -> Table:
         by_name = first.named and table.named
         if len(table.columns) != len(keys) or (by_name and set(theirs) != set(keys)):
             raise DataError(
-                f"{table.name} has other columns ({table.listing()}) than {first.name}: give files of one layout."
+                f"{table.name} has other columns ({table.listing()}) than {first.name}: "
+                "give files of one layout."
             )
         names = [theirs[key] for key in keys] if by_name and len(theirs) == len(keys) else table.columns
         frames.append(

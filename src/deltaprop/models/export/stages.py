@@ -23,7 +23,7 @@ class Step(NamedTuple):
 
 
 class Stages(NamedTuple):
-    """outputs = decode(the sum over the networks of network(encode(row))). A stage's last step is its result."""
+    """outputs = decode(the sum of network(encode(row)) over the networks). A last step is a result."""
 
     encode: list[Step]
     networks: list[list[Step]]

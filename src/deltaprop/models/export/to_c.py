@@ -29,7 +29,7 @@ _FORMS = {
     "maximum": "fmax({}, {})",
     "minimum": "fmin({}, {})",
 }
-_FILE = r"""/* A neural network that deltaprop exported. It is C99; link it with -lm, and don't use -ffast-math.
+_FILE = r"""/* A neural network that deltaprop exported, in C99. Link with -lm; don't use -ffast-math.
  *
  * model_predict takes MODEL_INPUTS numbers, and fills in MODEL_OUTPUTS quantities or probabilities.
  * It returns the position of the largest, which with classes is an index into model_classes.
@@ -128,7 +128,7 @@ def _function(name: str, steps: list[Step]) -> str:
         variable, parts = f"v{position}", [elements[each] for each in arguments]
         names = [part.split("[")[0] for part in parts]
         if constant is not None and not constant.ndim:
-            elements.append(f"({_number(constant[()])})")
+            elements.append(f"({_number(constant.flat[0])})")
             continue
         if constant is not None:
             variable, texts = f"{name}_{position}", list(map(_number, constant.ravel()))

@@ -2,6 +2,7 @@
 
 import inspect
 import textwrap
+from typing import Any
 
 import numpy as np
 
@@ -118,8 +119,11 @@ def _reader(model: Model) -> str:
 
     truths = dict.fromkeys(cells.YES, 1) | dict.fromkeys(cells.NO, 0)
     codes = [truths if column.kind == "boolean" else column.positions for column in schema.inputs]
-    lists = {"columns": [each.name for each in schema.inputs], "kinds": [each.kind for each in schema.inputs]}
-    lists |= {"targets": describe(model)["targets"], "codes": codes}  # type: ignore[dict-item]
+    lists: dict[str, list[Any]] = {"targets": describe(model)["targets"], "codes": codes}
+    lists |= {
+        "columns": [each.name for each in schema.inputs],
+        "kinds": [each.kind for each in schema.inputs],
+    }
     texts = {
         name: "[\n" + textwrap.indent("".join(f"{each!a},\n" for each in items), "    ") + "]"
         for name, items in lists.items()

@@ -1,4 +1,4 @@
-"""ONNX. The networks compute in float32; a table's encoding in float64, which dates and large numbers need."""
+"""ONNX. The networks compute in float32; a table's encoding in float64, as dates need."""
 
 import json
 from typing import Any

@@ -57,7 +57,7 @@ class TableModel(Model):
         return self.encoding.schema
 
     def predict_table(self, data: Any, ahead: int | None = None, **reading: Any) -> pl.DataFrame:
-        """The table's own columns, then the predictions, any probabilities, and a `warning` for doubtful rows."""
+        """The table's own columns, the predictions, any probabilities, and a `warning` where in doubt."""
         table = self._table(data, reading)
         if ahead is not None:
             steps = {"step": np.arange(1, check_count("ahead", ahead) + 1)}

@@ -5,7 +5,8 @@ import numpy as np
 from deltaprop.data.tables.columns import Column
 from deltaprop.models.tables.task import has_word
 
-ID_WORDS = r"id|uid|uuid|idx|index|row|rownames|no|nr|serial|sample|specimen|record|run|case|unnamed|序号|编号|学号|工号|样本号?"
+KEY_WORDS = "id|uid|uuid|编号|学号|工号"
+ID_WORDS = f"{KEY_WORDS}|idx|index|row|rownames|no|nr|serial|sample|specimen|record|run|unnamed|序号|样本"
 SWEEP_WORDS = r"[xtnk]|time|step|year|month|day|hour|cycles?|age|angle|时间|年份"
 FEWEST_ROWS = 8  # in which a pattern isn't chance
 SAME_LINE = 0.999999  # a correlation that only a change of units reaches
@@ -30,11 +31,7 @@ def misleads(column: Column, values: np.ndarray, named: bool, y: np.ndarray, cla
     distinct = len(np.unique(values))
     if column.kind == "number" and distinct >= 0.98 * len(values) > 2 and not (values % 1).any():
         is_counter = np.ptp(values) < 1.3 * len(values)
-        if (
-            named
-            and has_word(ID_WORDS, column.name)
-            and (is_counter or has_word("id|编号|学号", column.name))
-        ):
+        if named and has_word(ID_WORDS, column.name) and (is_counter or has_word(KEY_WORDS, column.name)):
             return "a row identifier"
         if is_counter and len(values) >= FEWEST_ROWS:
             is_sweep = (named and has_word(SWEEP_WORDS, column.name)) or _is_swept(

@@ -70,8 +70,8 @@ class Schema:
             if len(layout) == len(table.columns) and all(column.name in layout for column in columns):
                 return [table.columns[layout.index(column.name)] for column in columns]
         raise ShapeError(
-            f"{table.name} has {len(table.columns)} columns, which go by position for lack of names: give the "
-            f"{len(self.layout)} of the training data or, to predict, only the {len(used)} that the model uses."
+            f"{table.name} has {len(table.columns)} columns, which go by position for lack of names: "
+            f"give the {len(self.layout)} of the training data or, to predict, the {len(used)} that count."
         )
 
     def read_inputs(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -93,7 +93,7 @@ class Schema:
                 if stray.any() and column.kind != "category":
                     others = f", like {stray.sum() - 1:,} more in that column" * int(stray.sum() > 1)
                     notes.append(
-                        f"{table.place(name, stray.argmax())} is no {column.kind}, and counts as empty{others}."
+                        f"{table.place(name, stray.argmax())} is no {column.kind}: read as empty{others}."
                     )
         usable = ~np.isnan(y).any(axis=1)
         if not usable.all():
@@ -140,7 +140,7 @@ class Schema:
 
 
 def windows(series: np.ndarray, lags: int) -> np.ndarray:
-    """For each step and the one after the last: the values before it, the latest first. Gaps keep the last value."""
+    """For each step and one more: the values before it, the latest first. A gap repeats the last value."""
     filled = pl.DataFrame(series).fill_nan(None).fill_null(strategy="forward").to_numpy()
     padded = np.concatenate([np.full((lags, series.shape[1]), np.nan), filled])
     return np.concatenate([padded[lags - lag :][: len(series) + 1] for lag in range(1, lags + 1)], axis=1)

@@ -5,7 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-CLASS_WORDS = r"class(es)?|labels?|category|type|kind|species|variety|digit|group|cluster|fault|code|类别|分类|标签|类型|种类"
+CLASS_WORDS = (
+    "class|labels?|category|type|kind|species|digit|group|cluster|fault|code|类别|分类|标签|类型|种类"
+)
 QUANTITY_WORDS = r"quality|score|rating|count|number|age|years?|days?|price|amount|评分|得分|数量|年龄|价格"
 MOST_CLASSES = 200
 ORDERED = 0.7  # of triples of values; by chance it would be a third

@@ -59,7 +59,7 @@ class Shape(NamedTuple):
 
 
 class Portfolio(NamedTuple):
-    """Each candidate validates on `tried` of the `folds`. Those that do best then train `copies` on all rows."""
+    """Each candidate validates on `tried` of the `folds`. The best then train `copies` on all rows."""
 
     candidates: list[Candidate]
     folds: int = 0

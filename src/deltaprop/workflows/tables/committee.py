@@ -125,7 +125,7 @@ class Committee:
         return outputs
 
     def error(self, outputs: np.ndarray) -> float:
-        """The mean squared error of quantities or of probabilities, which is steadier than a count of mistakes."""
+        """The mean squared error of quantities or probabilities: steadier than a count of mistakes."""
         y = self._y.reshape(len(self._y), -1)
         truth = np.eye(self.shape.outputs)[self._y] if self.shape.classifies and self.shape.outputs > 1 else y
         return float(np.nanmean((outputs - truth) ** 2))

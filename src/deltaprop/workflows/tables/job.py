@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from deltaprop.workflows.tables.candidates import Candidate, Portfolio
 from deltaprop.workflows.tables.committee import BETAS, Committee, Member
 from deltaprop.workflows.tables.problem import Problem
 
+Advance = Callable[[float], None]
 GOING_ON = {"epochs": 30, "rate": 5e-4, "batch": 32}
 
 
@@ -48,27 +50,32 @@ class TableJob:
 
     def run(self) -> None:
         """The model that is kept comes first, so that Ctrl-C during the scoring runs doesn't cost it."""
-        problem, schema = self.problem, self.problem.schema
+        problem = self.problem
         self.reporter.facts(problem.lines())
         tried, scored_on = self._splits()
         extra = tried if problem.testing is None else []
         with self.reporter.progress(0) as bar:
-            if self.earlier is not None:
-                self._go_on(self.earlier, bar.advance)
-            else:
-                self._fit(problem.training, lambda done: bar.advance(done / (1 + len(extra))), keeps=True)
-            assert self.model is not None
-            models = [] if extra else [self.model] * len(tried)
-            for number, (training, _) in enumerate(extra, 1):
+            first, *later = _in_parts(bar.advance, 1 + len(extra))
+            model = (
+                self._go_on(self.earlier, first) if self.earlier else self._fit(problem.training, first, True)
+            )
+            models = [] if extra else [model] * len(tried)
+            for number, ((training, _), advance) in enumerate(zip(extra, later, strict=True), 1):
                 bar.describe(f"scoring on unseen rows, {number}/{len(extra)}")
-                models.append(
-                    self._fit(training, lambda done, at=number: bar.advance((at + done) / (1 + len(extra))))
-                )  # type: ignore[misc]
-        self.reporter.facts(describe(self.model))
-        self.model.scores = {"accuracy" if schema.classifies else "rmse": None, "scored_on": scored_on}
+                models.append(self._fit(training, advance))
+        self._score(model, models, tried, scored_on)
+
+    def _score(
+        self, model: TableModel, models: list[TableModel], tried: list[scoring.Split], scored_on: str | None
+    ) -> None:
+        """Gives `model` the scores of `models`, each of which learnt from its split's first part."""
+        schema = self.problem.schema
+        self.reporter.facts(_describe(model))
+        model.scores = {"accuracy" if schema.classifies else "rmse": None, "scored_on": scored_on}
         if tried:
-            self.model.assessment, scores = scoring.assess(schema, models, tried)
-            self.model.scores |= scores | ({} if extra else seen_rows(self.model, tried[0][1]))
+            model.assessment, scores = scoring.assess(schema, models, tried)
+            seen = model.count_seen(lambda: fingerprints(tried[0][1])) if scored_on == "test" else 0
+            model.scores |= scores | ({"seen_rows": seen} if seen else {})
 
     def _splits(self) -> tuple[list[scoring.Split], str | None]:
         problem = self.problem
@@ -76,9 +83,9 @@ class TableJob:
             return [(problem.training, problem.testing)], "test"
         if self.earlier is not None:  # it may have seen any of these rows
             return [], None
-        return scoring.own_splits(problem.schema, problem.training, self.seed, self.preset != "fast")
+        return scoring.own_splits(problem.schema, problem.training, self.seed)
 
-    def _fit(self, examples: Examples, advance: Callable[[float], None], keeps: bool = False) -> TableModel:
+    def _fit(self, examples: Examples, advance: Advance, keeps: bool = False) -> TableModel:
         schema = self.problem.schema
         ramps = not (self.given or self.plain or schema.lags)
         committee = Committee(TableEncoding.learn(schema, examples, ramps), examples)
@@ -112,7 +119,7 @@ class TableJob:
         self.model = model
         return model
 
-    def _go_on(self, earlier: TableModel, advance: Callable[[float], None]) -> None:
+    def _go_on(self, earlier: TableModel, advance: Advance) -> TableModel:
         if {"hidden", "activation", "loss"} & set(self.given):
             raise SettingError(
                 "A model keeps its layers, activation and loss when it goes on: leave those options out."
@@ -134,22 +141,19 @@ class TableJob:
             **self.given,
         }
         x, y = encoding.encode(examples.raw), encoding.targets(examples.y)
-        for number, network in enumerate(self._keep(model).networks):
-            network.random = np.random.default_rng([self.seed, number])
-            network.fit(
-                x,
-                y,
-                **options,
-                on_progress=lambda done, at=number: advance((at + done) / len(model.networks)),
-            )  # type: ignore[misc]
+        networks = self._keep(model).networks
+        for network, part in zip(networks, _in_parts(advance, len(networks)), strict=True):
+            network.random = np.random.default_rng(self.seed)
+            network.fit(x, y, **options, on_progress=part)
+        return model
 
 
-def seen_rows(model: TableModel, testing: Examples) -> dict[str, int]:
-    seen = model.count_seen(lambda: fingerprints(testing))
-    return {"seen_rows": seen} if seen else {}
+def _in_parts(advance: Advance, count: int) -> list[Advance]:
+    """A function for each of several equal parts of the work, which takes the fraction done of that part."""
+    return [partial(lambda number, done: advance((number + done) / count), number) for number in range(count)]
 
 
-def describe(model: TableModel) -> list[tuple[str, str]]:
+def _describe(model: TableModel) -> list[tuple[str, str]]:
     count, lines = len(model.networks), []
     for member in model.recipe["members"]:
         kind = Candidate(**{name: value for name, value in member.items() if name != "count"})

@@ -122,7 +122,7 @@ def _infer(table: Table, targets: list[str], wishes: Wishes, last: int) -> tuple
         or wishes.keep
     ):
         raise SettingError(
-            f"A series is forecast from its own last values, at most {min(MOST_LAGS, len(table) - 2):,} here: "
+            f"A series is forecast from its last values, at most {min(MOST_LAGS, len(table) - 2):,} here: "
             "lower --lags, and leave out --task and --keep."
         )
     schema = series_schema(table, targets, wishes.lags)

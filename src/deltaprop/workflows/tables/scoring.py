@@ -38,8 +38,8 @@ def assess(
 ) -> tuple[Assessment, dict[str, Any]]:
     """Each model learnt from the first part of its split."""
     trials = [Trial(model.outputs, *testing) for model, (_, testing) in zip(models, tried, strict=True)]
-    names = ([column.name for column in part] for part in (schema.inputs, schema.targets))
-    assessment = Assessment(trials, schema.classes, *names)
+    inputs, targets = ([column.name for column in part] for part in (schema.inputs, schema.targets))
+    assessment = Assessment(trials, schema.classes, inputs, targets)
     scores = assessment.scores
     for name, rule in {"baseline": _trivial, "linear": _linear}.items():
         outputs = np.concatenate([rule(schema, *split) for split in tried])

@@ -17,7 +17,7 @@ from deltaprop.workflows.reporting import Bar
 from deltaprop.workflows.tables import candidates, scoring, splits
 from deltaprop.workflows.tables.candidates import Candidate, Portfolio, Shape
 from deltaprop.workflows.tables.committee import Committee, Member, Stop
-from deltaprop.workflows.tables.job import TableJob, copies_of, describe, members_of, seen_rows
+from deltaprop.workflows.tables.job import TableJob, copies_of, members_of
 
 FINALISTS = 5
 FOLDS = 4
@@ -74,16 +74,12 @@ class SearchJob(TableJob):
                 self._refit(list(dict.fromkeys(member.candidate for member in winners)), committee.shape)
             bar.advance(1)
         assert self.model is not None
-        self.model.recipe["search"] = board = self._leaderboard(committee)
+        self.model.recipe["search"] = board = self._leaderboard()
         places = [("", f"{row['validation']:.4f}  {row['description']}") for row in board[:FINALISTS]]
         self.reporter.facts(
             [("Tried", f"{len(board)} candidates; the best, by their validation error:"), *places]
         )
-        self.reporter.facts(describe(self.model))
-        self.model.scores = {"accuracy" if schema.classifies else "rmse": None, "scored_on": scored_on}
-        if tried:
-            self.model.assessment, scores = scoring.assess(schema, [scored if refits else self.model], tried)
-            self.model.scores |= scores | ({} if refits else seen_rows(self.model, tried[0][1]))
+        self._score(self.model, [scored if refits else self.model], tried, scored_on)
 
     def _splits(self) -> tuple[list[scoring.Split], str | None]:
         if self.problem.testing is not None:
@@ -156,7 +152,7 @@ class SearchJob(TableJob):
         committee.train(members)
         self._keep(committee.model(members))
 
-    def _leaderboard(self, committee: Committee) -> list[dict[str, Any]]:
+    def _leaderboard(self) -> list[dict[str, Any]]:
         """The error is the RMSE of the probabilities, or of the targets in their own deviations."""
         rows = []
         for kind, (error, _) in sorted(self._found.items(), key=lambda item: item[1][0]):

@@ -162,7 +162,7 @@ def weight_gradient(
 
 
 def outer_products(code: Code, task: Task, inputs: Matrix, deltas: Matrix, result: Matrix) -> None:
-    """Each row's own gradient, flattened. The zeros that spill past one stretch are overwritten by the next."""
+    """Each row's own gradient, flattened. What spills past one stretch is overwritten by the next."""
     for i in code.loop(task.first, task.stop):
         for k in code.loop(0, inputs.width):
             for j in code.loop(0, deltas.width, code.lanes):
