@@ -200,3 +200,39 @@ def test_the_report_is_printed(capsys):
 def test_a_loss_that_cannot_be_probed_is_named(loss, error, cause):
     with pytest.raises(error, match=cause):
         dp.check_gradient(loss, lambda w: w, np.ones(2))
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_matrices_an_epsilon_and_a_loss_that_comes_along():
+    column = np.array([[1.0], [2.0]]).view(np.matrix)
+    assert dp.check_gradient(lambda w: (w.T * w)[0, 0] / 2, lambda w: w, column)
+    assert dp.check_gradient(
+        lambda w: -np.log(w + 1e-7).sum(), lambda w: -1 / w, np.array([0.001, 0.5, 0.01])
+    )
+    w, b = np.array([1.0, 2.0]), np.array([3.0])
+    for both in (lambda p: (8.0, 2 * p[0], [1.0]), lambda p: (8.0, (2 * p[0], [1.0]))):
+        assert dp.check_gradient(lambda p: (p[0] @ p[0] + p[1][0], "cache"), both, [w, b])
+
+
+def test_what_float32_hides_does_not_pass():
+    w = np.ones(3, np.float32)
+    result = dp.check_gradient(lambda: 1 + np.float32(1e-4) * w.sum(), lambda: np.zeros(3), w)
+    assert (result.passed, "use float64" in str(result)) == (False, True)
+
+
+def test_methods_that_need_data_or_replace_the_weights_are_named():
+    class Net:
+        w = np.array([1.0, 2.0])
+
+        def loss(self, x):
+            return self.w @ self.w * x
+
+        def step(self):
+            self.w = self.w * 0.9
+            return 2 * self.w
+
+    net = Net()
+    with pytest.raises(SettingError, match="wrap it"):
+        dp.check_gradient(net.loss, net.step, net.w)
+    with pytest.raises(DataError, match="replaced the parameters"):
+        dp.check_gradient(lambda: net.loss(1), net.step, net.w)

@@ -102,6 +102,30 @@ def test_a_users_activation_trains_on_both_engines():
     assert_all_close(networks[0].weights, networks[1].weights, 1e-4)
 
 
+@pytest.mark.parametrize("rows", [1, 1000])
+def test_an_activations_own_settings_take_effect_and_are_never_lost_in_a_file(rows):
+    class Leaky(dp.Activation, name="leaky"):
+        def __init__(self, leak=0.1):
+            self.leak = leak
+
+        def value(self, z):
+            return np.where(z > 0, z, self.leak * z)
+
+        def slope(self, z, a):
+            return np.where(z > 0, 1, self.leak)
+
+    activation, x = Leaky(0.5), -np.ones((rows, 1))
+    network = dp.Network([1, 1], output=activation)
+    network.weights[0][:] = 1
+    for activation.leak in (0.5, 0.25):
+        assert (network.forward(x)[0, 0], network.loss(x, 0 * x)) == (
+            -activation.leak,
+            activation.leak**2 / 2,
+        )
+    with pytest.raises(dp.DeltapropError, match="settings"):
+        dp.Model(network).save("m")
+
+
 def test_built_in_names_are_protected():
     with pytest.raises(SettingError, match="built in"):
         type("Mine", (dp.Activation,), {}, name="relu")
@@ -149,6 +173,24 @@ def test_the_cache_serves_a_new_process_and_new_sizes_but_not_an_edited_formula(
     assert run("z + z", 2) == (18, True)
     assert run("z + z", 300) == (18, False)
     assert run("z * z", 2) == (40.5, True)
+
+
+def test_no_layer_size_compiles_anything_once_one_has(tmp_path):
+    def compiles(*hidden_sizes):
+        script = f"""
+            import numpy as np, deltaprop as dp
+            x = np.eye(100).repeat(2, axis=0)
+            for hidden in {hidden_sizes}:
+                network = dp.Network([100, *hidden, 2], "relu", "softmax", threads=2)
+                for batch in (1, 5, 200):
+                    network.fit(x, x[:, 0], epochs=1, batch=batch, rate=0.001)
+                network.forward(x)
+        """
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+        return "compiling" in run_python(textwrap.dedent(script), env=environment).stderr
+
+    assert compiles([4])
+    assert not compiles([1], [40], [300, 7], [700, 700, 64])
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

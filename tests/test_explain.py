@@ -116,6 +116,7 @@ def test_a_large_network_is_refused():
         ("--inputs 0,0;0,1 --targets 0;1 --hidden 0 --no-bias", [2, 1]),
         ("--weights [[1,2],[3,4],[5,6]] --weights [[1],[2]]", [3, 2, 1]),
         ("--output softmax --activation relu", [2, 2, 2]),
+        ("--inputs 1,2;3,4 --targets 0;2 --output softmax", [2, 2, 3]),
         ("--loss categorical_cross_entropy", [2, 2, 2]),
     ],
 )

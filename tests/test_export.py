@@ -120,6 +120,13 @@ def test_every_activation_and_logits(assert_exports):
     )
 
 
+def test_python_reads_local_times_and_per_cent():
+    times = pd.date_range("2024-01-01", periods=60, freq="h", tz="Asia/Shanghai")
+    frame = pd.DataFrame({"at": times, "load": ["13%", "-", "20%"] * 20, "y": np.sin(times.hour / 3.8)})
+    model = dp.train(frame, "y", test=frame, plain=True, seed=0, verbose=False)
+    assert_allclose(by_python(model, frame)[:, 0], model.predict(frame), atol=1e-5)
+
+
 def test_the_weights_as_csv_rebuild_the_model():
     frame = pd.DataFrame(np.random.default_rng(0).normal(5, 2, (40, 2)), columns=["a", "b"]).eval("y = a * b")
     dp.train(frame, "y", plain=True, hidden=[3], activation="tanh", output="m", verbose=False, seed=0)

@@ -255,3 +255,17 @@ def test_weights_of_the_wrong_shape_never_reach_the_engine():
 def test_network_does_not_load_scikit_learn():
     script = "import sys, deltaprop; deltaprop.Network([1, 1]).fit([1], [1]); print('sklearn' in sys.modules)"
     assert run_python(script).stdout.strip() == "False"
+
+
+def test_a_callback_may_replace_arrays_but_not_resize_them():
+    net, x = Network([2, 3, 1], seed=0), np.eye(2)
+
+    def replace(run):
+        net.biases[0] = [0, 0, 0]
+
+    def resize(run):
+        net.weights, net.biases = [np.ones((2, 1)), np.ones((1, 1))], [[0], [0]]
+
+    assert len(net.fit(x, [0, 1], epochs=3, callbacks=[replace]).loss) == 3
+    with pytest.raises(ShapeError, match="callback"):
+        net.fit(x, [0, 1], epochs=3, callbacks=[resize])

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from deltaprop import load_data
+from deltaprop.data import read_dataset
 from deltaprop.errors import DataError, NotFiniteError
 
 NAMES = [f"pixel{number}" for number in range(784)]
@@ -150,4 +151,4 @@ def test_short_rows_are_never_passed_over(rows):
 @given(st.binary(min_size=1) | st.text(min_size=1).map(str.encode))
 def test_any_other_file_gets_a_message(content):
     with pytest.raises(DataError, match=r"^other\.csv "):
-        load_data(write("other.csv", content))
+        read_dataset(write("other.csv", content))

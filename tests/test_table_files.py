@@ -119,6 +119,16 @@ def test_other_formats_and_frames():
     assert read_table("t.xlsx", Reading(sheet="Notes")).columns == ["read me"]
 
 
+def test_each_file_keeps_its_own_decimal_mark():
+    files = [
+        write("a.csv", "x,y\n1.125,2\n"),
+        write("b.csv", "x;y\n1,125;2\n"),
+        workbook({"s": [["x", "y"], [1.125, 2]]}),
+    ]
+    assert dp.load_data(files).x.tolist() == [[1.125, 2]] * 3
+    assert dp.load_data(files[1:], decimal=",").x.tolist() == [[1.125, 2]] * 2
+
+
 def test_merged_cells_belong_to_each_of_their_rows():
     with xlsxwriter.Workbook("t.xlsx") as book:
         sheet = book.add_worksheet()
@@ -153,6 +163,14 @@ def test_matlab_and_numpy_files():
         (",a,a\n0,1,2\n1,3,4\n", ["0", "a", "a (2)"], 2),
         ('"a" "b"\n"1" 5 6\n"2" 7 8\n', ["0", "a", "b"], 2),
         ("colour,size\n" + "red,big\nblue,small\n" * 9, ["colour", "size"], 18),
+        ("a,b\n,1\n,2\n1,2\n3,1\n", ["a", "b"], 4),
+        ("a,b\nND,1\n0,2\n1,2\n3,1\n", ["a", "b"], 4),
+        ("name,y\nbob,ND\nal,2\ncy,2\ndi,1\n", ["name", "y"], 4),
+        ("a,b,c,y\n" + "1,,,2\n" * 30 + "1,2,3,4\n" * 100, ["a", "b", "c", "y"], 130),
+        ("Tests, lab 3, 2024\n\na,b,y\n" + "1,2,3\n" * 5, ["a", "b", "y"], 5),
+        ("Operator,Bob\na,y\n" + "1,2\n" * 5, ["a", "y"], 5),
+        (",b,y\nmm,kg,MPa\n" + "1,2,3\n" * 5, ["0", "b", "y"], 5),
+        ("n,y\n" + "1,2\n" * 9 + "平均值,2\nStd,0\nMax,2\n", ["n", "y"], 9),
         ("red,big\nblue,small\n" * 9, ["0", "1"], 18),
     ],
 )
@@ -187,6 +205,9 @@ def test_what_the_csv_module_writes_comes_back(rows, separator):
         (["1 234", "\N{MINUS SIGN}2", "\uff13", "(4)", "$5", "-$6", "50%"], [1234, -2, 3, -4, 5, -6, 0.5]),
         (["1", "n/a", "-", "?", "#DIV/0!", " 2 "], [1, np.nan, np.nan, np.nan, np.nan, 2]),
         (["1", "oops", "3"], [1, np.nan, 3]),
+        (["Na", "K", "NA", "Ca"], [2, 1, np.nan, 0]),
+        (["NA", "EU"], [1, 0]),
+        ([*range(30), *["<0.1"] * 15], [*range(30), *[np.nan] * 15]),
         (["8:30", "12:15:00"], [8.5, 12.25]),
         (["TRUE", "false", "是", "No"], [1, 0, 1, 0]),
         (["Red", "red ", "RED", "a", "A"], [2, 2, 2, 1, 0]),
@@ -261,3 +282,11 @@ def test_columns_by_name_by_a_word_or_by_position():
     assert table.find("强度") == table.find("3") == ["抗压强度"]
     with pytest.raises(DataError, match=r"no column 'x'.*0: x1; 1: x10"):
         table.find("x")
+
+
+@given(st.binary(max_size=60) | st.text('01,;.\n"a \t', max_size=60).map(str.encode))
+def test_any_bytes_give_a_table_or_a_message(content):
+    try:
+        assert len(dp.load_data(write("t.csv", content)).x) > 0
+    except DataError as error:
+        assert "t.csv" in str(error)

@@ -179,11 +179,67 @@ def test_identifiers_and_copies_are_dropped_but_a_sweep_is_not():
     assert inferred(frame, keep=["q", "alive"], drop="u").facts["inputs"] == ["q", "alive"]
 
 
+def test_names_and_order_tell_a_sweep_from_an_identifier():
+    random, count = np.random.default_rng(0), np.arange(1, 101)
+    noise, shuffled = random.normal(size=100), random.permutation(count)
+    for name in ("run time", "sample length (mm)", "Pipe ID (mm)"):
+        assert inferred({name: count, "u": noise, "y": np.sqrt(count)}).dropped == {}
+    assert inferred({"temperature": count, "u": noise, "y": count > 40}).dropped == {}
+    assert inferred({"q": shuffled, "u": noise, "y": shuffled > 40}).dropped == {}
+    problem = inferred(
+        {
+            "No": 3 * count,
+            "r": np.sort(noise).round(1),
+            "e": np.exp(np.sort(noise)),
+            "u": noise,
+            "y": np.sort(noise),
+        }
+    )
+    assert (list(problem.dropped), problem.notes[0][:7]) == (["No", "r"], "e alone")
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        (["0", "1.0", "1", "0"] * 5 + ["oops"], [0, 1]),
+        (["Yes", "N", "y", "No"] * 5, ["N", "Yes"]),
+        ([True, False] * 9, [False, True]),
+        ([0.5, 1, 1.5] * 9, [0.5, 1, 1.5]),
+        (["007", "012"] * 9, ["007", "012"]),
+        (pd.Categorical([10, 20, 30] * 9), [10, 20, 30]),
+    ],
+)
+def test_classes_go_by_value(cells, classes):
+    schema = inferred({"x": np.linspace(0, 1, len(cells)), "y": cells}, task="classification").schema
+    assert_array_equal(schema.classes, np.array(classes), strict=True)
+
+
+def test_large_values_do_not_make_rows_identical():
+    frame = {"t": 1_700_000_000 + 5 * np.arange(100), "y": np.sin(np.arange(100) / 9)}
+    assert dp.train(frame, "y", plain=True, **QUIET).scores["scored_on"] == "cross-validation"
+
+
+def test_a_series_that_runs_backwards_is_turned_round():
+    hours = np.arange(96.0)
+    for clock in ({"day": pd.Timestamp("2024") + pd.to_timedelta(hours // 24, "D")}, {"year": 1900 + hours}):
+        assert_array_equal(
+            inferred(pd.DataFrame({**clock, "y": hours})[::-1], lags=2).training.y[:, 0], hours[2:]
+        )
+    indexed = pd.DataFrame({"y": hours}, pd.date_range("2024", periods=96))[::-1]
+    assert_array_equal(inferred(indexed, lags=2).training.y[:, 0], hours[2:])
+
+
+def test_lists_of_columns_may_come_before_the_data(capsys):
+    write("t.csv", "a,b,c,y\n" + "".join(f"{n % 7},{n % 5},{n % 3},{n**0.5}\n" for n in range(9)))
+    assert json.loads(run(capsys, "train --plain --json --target y --drop a b t.csv").out)["inputs"] == ["c"]
+    assert main(["train", "t.csv", "--from", "t.safetensors", "--target", "a"]) == 1
+
+
 def test_a_stray_word_is_named_and_the_column_stays_numbers():
     problem = inferred({"x": [*np.linspace(0, 1, 20), "broken"], "y": [None, *np.arange(20.0) ** 1.5]})
     assert [column.kind for column in problem.schema.inputs] == ["number"]
     assert "'broken' in row 21, column 'x'" in problem.notes[0]
-    assert (len(problem.training.y), "no target" in problem.notes[1]) == (20, True)
+    assert (len(problem.training.y), "no target" in problem.notes[1]) == (19, True)
 
 
 def test_the_target_is_asked_for_only_at_a_terminal(capsys, monkeypatch):

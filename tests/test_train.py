@@ -52,7 +52,7 @@ def test_without_test_data_the_score_is_honest_and_the_model_learns_from_all():
     model = dp.train((x, y), hidden=[200], epochs=30, rate=0.01, seed=0, verbose=False)
     assert model.scores["scored_on"] == "held-out"
     assert model.scores["accuracy"] < 0.7  # the labels are noise, and only copies could give them away
-    assert model.evaluate(x, y)["accuracy"] == 1
+    assert model.evaluate(x, y)["seen_rows"] == len(x)
 
 
 @pytest.mark.parametrize("plain", [False, True])

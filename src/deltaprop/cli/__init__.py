@@ -4,11 +4,12 @@ import gc
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from deltaprop.cli.parser import build_parser
+from deltaprop.cli.parser import build_parser, one_name_each
 from deltaprop.errors import DeltapropError
 
 INTERRUPTED = 130
@@ -19,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console can't show must not end the run
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = build_parser()
-    options = vars(parser.parse_args(arguments))
+    options = vars(parser.parse_args(one_name_each(sys.argv[1:] if arguments is None else arguments)))
     command = options.pop("command")
     if command is None:
         parser.print_help()
@@ -45,6 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> NoReturn:
     """The program's entry point. Collecting the objects of imports costs it a third of a second."""
     gc.set_threshold(200_000)
+    warnings.formatwarning = lambda message, *details: f"deltaprop: {message}\n"
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -1,8 +1,9 @@
 """The commands and their options."""
 
 import argparse
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NoReturn
 
 from deltaprop import __version__
@@ -22,6 +23,18 @@ class _Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"deltaprop: {message}: see '{self.prog} --help'.\n")
+
+
+def one_name_each(arguments: Sequence[str]) -> list[str]:
+    """Makes "--drop a b data.csv" into "--drop a --drop b data.csv": a file's name ends the list."""
+    result, option = list[str](), None
+    for argument in arguments:
+        if option and result[-1] != option:
+            option = None if re.match(r"-\D", argument) or os.path.exists(argument) else option  # noqa: PTH110
+            result += [option] if option else []
+        option = argument if argument in ("--target", "--drop", "--keep") else option
+        result.append(argument)
+    return result
 
 
 def _add_choice(group: Any, option: str, names: Collection[str], summary: str = "") -> None:
@@ -59,7 +72,7 @@ def _data_command(
 
 
 def _add_columns(group: Any, option: str, summary: str) -> None:
-    group.add_argument(option, nargs="+", action="extend", metavar="NAME", help=summary)
+    group.add_argument(option, action="append", metavar="NAME", help=summary)
 
 
 def _learning_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:

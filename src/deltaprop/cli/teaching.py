@@ -26,7 +26,8 @@ def lab(name: str | None, source: bool, output: str, as_json: bool, **options: A
     files.check_folder(folder)
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         started = time.perf_counter()
-        print(deltaprop.lab.summary(name), flush=True)
+        if options["hidden"] is None:  # the summary names the usual sizes
+            print(deltaprop.lab.summary(name), flush=True)
         result = deltaprop.lab.run(name, **options)
         scores = {"name": result.name, "seconds": time.perf_counter() - started, **result.scores}
         paths = result.save(folder)

@@ -49,6 +49,7 @@ class WideTable:
     def __init__(self, path: Path, stream: io.BufferedReader) -> None:
         self.path, self.header, self.width = path, list[str](), 0
         self.line_numbers: list[int] = []
+        self.short_row = 0  # the first, if any come before the wide ones
         self._separator, self._ends_in_separator, self._lines = "", False, _filled_lines(stream)
         if (first := self._skip_title()) is None:
             return
@@ -62,6 +63,10 @@ class WideTable:
 
     def read(self, text_columns: Collection[int]) -> tuple[np.ndarray, dict[int, list[str]]]:
         """The numbers, with zeros in `text_columns`, and the cells of those columns as they stand."""
+        if self.short_row:
+            raise DataError(
+                f"Line {self.short_row} of {self.path} has fewer than {self.width} columns: mend it."
+            )
         blocks, size = [], 0
         texts: dict[int, list[str]] = {column: [] for column in text_columns}
         while block := list(islice(self._lines, BLOCK_LINES)):
@@ -92,7 +97,7 @@ class WideTable:
             if self._separator and sum(map(bool, self._split(line))) >= LEAST_COLUMNS:
                 return number, line
             if len(re.findall(r"\d+", line)) >= 20 and not re.search(r"[^\W\d]", line):
-                break  # a row of numbers is no title, however short
+                self.short_row = self.short_row or number  # a row of numbers is no title, however short
         return None
 
     def _tidy(self, line: str) -> str:

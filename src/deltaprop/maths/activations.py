@@ -28,10 +28,14 @@ class Activation:
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 
     def __init_subclass__(cls, name: str) -> None:
-        if name in ACTIVATIONS and type(ACTIVATIONS[name]).__module__ == __name__:
+        if name in ACTIVATIONS and ACTIVATIONS[name].is_built_in:
             raise SettingError(f"The activation {name!r} is built in: give yours another name.")
         cls.name = name
         ACTIVATIONS[name] = cls()
+
+    @property
+    def is_built_in(self) -> bool:
+        return type(self).__module__ == __name__
 
     def value(self, z: Array) -> Array:
         raise NotImplementedError

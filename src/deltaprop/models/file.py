@@ -36,6 +36,12 @@ def to_bytes(contents: Contents) -> bytes:
         for kind, arrays in (("weights", network.parameters.weights), ("biases", network.biases))
         for layer, array in enumerate(arrays)
     }
+    for activation in (each for network in contents.networks for each in network.parameters.activations):
+        if vars(activation) != vars(ACTIVATIONS[activation.name]):
+            raise ModelFileError(
+                f"A file keeps only the name of the activation {activation.name!r}, and this one has "
+                "settings of its own: define a class with them, under another name."
+            )
     for name, tensor in tensors.items():
         as_numbers(name, tensor, tensor.dtype)  # a file with NaN in it would not open again
     if contents.fingerprints is not None:

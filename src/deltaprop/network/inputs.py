@@ -56,7 +56,7 @@ def located(name: str, values: Any, dtype: DTypeLike, error: NotFiniteError) -> 
 
 
 def as_csr(x: Any) -> Any:
-    x = x.tocsr()
+    x = (x.reshape(1, -1) if x.ndim == 1 else x).tocsr()
     if x.nnz and not 0 <= x.indices[: x.nnz].min() <= x.indices[: x.nnz].max() < x.shape[1]:
         raise DataError("The sparse matrix has column numbers outside its shape: build it again.")
     return x

@@ -6,6 +6,8 @@ import numpy as np
 
 from deltaprop.teaching.differences import Slopes
 
+GUARD = 1e-3  # the most that the epsilon in log(p + 1e-7) usually changes a slope by
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -37,12 +39,24 @@ def diagnose(claimed: np.ndarray, parameter: np.ndarray, slopes: Slopes) -> Find
         advice = "The gradient points uphill: it has a - y, not y - a"
         return Finding("sign", f"has the wrong sign: {evidence}. {advice}", where, -1.0)
     factor = _ratio(yours, true, slopes.margins)
-    if factor and not slopes.misses(claimed / factor).any():
+    if factor and abs(factor - 1) > GUARD / 2 and not slopes.misses(claimed / factor).any():
         message = f"is off by a constant factor of {factor:.4g}: {evidence}{_about_factor(factor, len(true))}"
         return Finding("factor", message, where, factor)
     if claimed.ndim == 2 and claimed.shape == claimed.T.shape and not slopes.misses(claimed.T).any():
         return Finding("shape", f"is transposed: {evidence}", where)
+    gap = float(
+        np.max(
+            (np.abs(yours - true) - slopes.margins)
+            / np.maximum(np.abs(true), np.abs(true).max() / 10 or 1e-300)
+        )
+    )
+    if gap < GUARD:
+        return Finding(
+            None, f"agrees to {gap:.1g} of its size, as it would with an epsilon in the loss's logarithm"
+        )
     advice = _about_values(yours, parameter.ravel()[slopes.places], slopes)
+    if gap < 50 * GUARD:
+        advice = "That is close: does the loss have an epsilon or a clip that the gradient ignores?"
     return Finding(
         "values", f"differs in {misses.sum():,} of its entries ({checked}): {evidence}. {advice}", where
     )
@@ -73,13 +87,18 @@ def _wrong_shape(claimed: np.ndarray, shape: tuple[int, ...], slopes: Slopes) ->
 
 
 def _about_factor(factor: float, entries: int) -> str:
+    if factor < 0:
+        return ". Is this the step, which is minus the rate times the gradient?"
     count = max(abs(factor), 1 / abs(factor))
     if abs(count - round(count)) > 1e-3 * count or round(count) == 1:
         return "" if entries > 1 else ". With one entry, though, any mistake looks like a factor"
     if round(count) == 2:
         return ". Does the squared loss have a 1/2 that the gradient lacks, or the reverse?"
     yours, theirs = ("sums", "averages") if abs(factor) > 1 else ("averages", "sums")
-    return f". Perhaps the gradient {yours} over {round(count)} rows or outputs where the loss {theirs}"
+    return (
+        f". Perhaps the gradient {yours} over {round(count)} rows or outputs where the loss {theirs}"
+        " (or half or twice as many, if the two also differ by the 1/2 of squared error)"
+    )
 
 
 def _about_values(yours: np.ndarray, parameter: np.ndarray, slopes: Slopes) -> str:

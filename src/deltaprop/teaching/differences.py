@@ -54,6 +54,7 @@ class Prober:
         with np.errstate(over="ignore"):
             is_single = all(float(np.float32(loss)) == loss for loss in losses) and len(set(losses)) < 10
         is_single |= any(array.dtype != np.float64 for array in self._arrays)
+        self.is_coarse = is_single or noise > 1e-10 * abs(self.centre)
         epsilon = float(np.finfo(np.float32 if is_single else np.float64).eps)
         return max(noise, epsilon * max(map(abs, losses)), 1e-300)
 

@@ -25,6 +25,10 @@ def example(
 ) -> tuple[Network, np.ndarray, np.ndarray]:
     """The network, x and y. Made-up numbers have one decimal, to be easy to follow by hand."""
     exclusive = options.get("output") == "softmax" or options.get("loss") == CategoricalCrossEntropy.name
+    if exclusive and targets is not None and len(targets[0]) == 1:  # class numbers
+        classes = int(np.clip(np.nan_to_num(np.max(targets)) + 1, 2, 10**6))
+        net, x, _ = example(inputs, [[0] * classes] * len(targets), weights, biases, hidden, seed, **options)
+        return net, x, np.ravel(targets)
     sizes = _sizes(inputs, targets, weights, hidden, 2 if exclusive else 1)
     check_size(sizes, 1)
     if options.get("output") is None and options.get("loss") is None:

@@ -95,10 +95,12 @@ class Explanation:
         def example(letter: str, shape: tuple[int, ...]) -> str:
             return marks.format(notation.formula(named(letter, 0, np.zeros(shape))[-1]))
 
+        weight = example("w", (self.sizes[0], 1))
         z, a, delta = (example(letter, (1,)) for letter in ("z", "a", "delta"))
         return [
-            f"In layer 1, {example('w', (2, 1))} is the weight from input 2 to unit 1.",
+            f"In layer 1, {weight} is the weight from input {self.sizes[0]} to unit 1.",
             f"That unit has the weighted sum {z} and the output {a}; {delta} is the loss's slope by {z}.",
+            f"Numbers are shown to {self.digits} digits, so one that is very near 1 looks like 1.",
         ]
 
     def _outcome(self, notation: Notation, marks: str) -> str:

@@ -1,5 +1,6 @@
 """`check_gradient`: your own gradient against finite differences of your own loss."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,12 +11,13 @@ from deltaprop.teaching.diagnosis import Finding
 from deltaprop.teaching.subject import Subject
 
 _OF_THE_POINT = ("values", "factor", "sign")  # faults that a kink can feign
+_TOO_COARSE = Finding(None, "can't be judged, as rounding hides its slopes: use float64 throughout")
 _TOO_FLAT = Finding(None, "can't be judged, as the loss barely changes with it here: try other parameters")
 
 
 @dataclass(frozen=True, repr=False)
 class GradientCheck:
-    """True if no array is wrong. `findings` has one for each array, by name."""
+    """True if no array is wrong, or hidden by rounding. `findings` has one for each array, by name."""
 
     findings: dict[str, Finding]
 
@@ -25,7 +27,7 @@ class GradientCheck:
 
     @property
     def passed(self) -> bool:
-        return not self.wrong
+        return not self.wrong and _TOO_COARSE not in self.findings.values()
 
     def __bool__(self) -> bool:
         return self.passed
@@ -34,14 +36,17 @@ class GradientCheck:
         return f"GradientCheck(passed={self.passed}, wrong={self.wrong})"
 
     def __str__(self) -> str:
-        unjudged = ", ".join(name for name, finding in self.findings.items() if finding is _TOO_FLAT)
+        unjudged = ", ".join(
+            name for name, finding in self.findings.items() if finding in (_TOO_FLAT, _TOO_COARSE)
+        )
         verdict = (
             f"No mistake showed, but {unjudged} couldn't be judged." if unjudged else "The gradient is right."
         )
         lines = [f"The gradient is wrong for {', '.join(self.wrong)}." if self.wrong else verdict]
         for name, finding in self.findings.items():
+            mark = "WRONG" if finding.fault else "?" if finding in (_TOO_FLAT, _TOO_COARSE) else "ok"
             end = "" if finding.message.endswith("?") else "."
-            lines.append(f"  {'WRONG' if finding.fault else 'ok':5}  {name} {finding.message}{end}")
+            lines.append(f"  {mark:5}  {name} {finding.message}{end}")
         return "\n".join(lines)
 
 
@@ -65,16 +70,26 @@ def check_gradient(
             nearby, blind = subject.examine(doubtful, entries)
             findings |= {path: _settle(findings[path], nearby[path], path in blind) for path in doubtful}
         for path in blind:
-            findings[path] = findings[path] if findings[path].fault else _TOO_FLAT
+            findings[path] = (
+                findings[path] if findings[path].fault else _TOO_COARSE if subject.is_coarse else _TOO_FLAT
+            )
     result = GradientCheck({nests.name_of(path): finding for path, finding in findings.items()})
     if verbose:
         print(result)
     return result
 
 
+def _same_factor(here: Finding, nearby: Finding) -> bool:
+    return here.factor is not None and math.isclose(here.factor, nearby.factor or 0, rel_tol=0.01)
+
+
 def _settle(here: Finding, nearby: Finding, blind_nearby: bool) -> Finding:
     if not here.fault:
         return nearby
-    if nearby.fault or blind_nearby:
-        return here
+    if nearby.fault or blind_nearby:  # a kink can make one fault look like another
+        return (
+            here
+            if blind_nearby or nearby.fault == here.fault == "values" or _same_factor(here, nearby)
+            else nearby
+        )
     return replace(nearby, message=f"{nearby.message}, just beside the kink that these parameters sit on")

@@ -73,12 +73,15 @@ def caller(name: str, function: Callable[..., Any], nest: Any) -> Callable[[Any]
         lambda call, nest: call(*(nest.values() if isinstance(nest, Mapping) else nest)),
         lambda call, nest: call(),
     ]
-    for way in ways:
+    names = {name.lower() for name in inspect.signature(function).parameters}
+    wants_data = inspect.ismethod(function) and names & {"x", "y", "data", "inputs", "targets", "labels"}
+    for way in ways[-1:] if wants_data else ways:
         try:
             way(inspect.signature(function).bind, nest)
         except TypeError:
             continue
         return lambda nest: way(function, nest)
     raise SettingError(
-        f"{name} must be a function of the parameters alone: wrap it, as in lambda p: {name}(p, x, y)."
+        f"{name} must be a function of the parameters alone: wrap it, as in lambda p: {name}(p, x, y), "
+        f"or for an object's own arrays, lambda: net.{name}(x, y)."
     )

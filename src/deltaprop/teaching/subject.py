@@ -14,6 +14,7 @@ from deltaprop.teaching.diagnosis import Finding, diagnose
 from deltaprop.teaching.differences import Prober
 from deltaprop.teaching.nests import Path
 
+FAIR = 0.05  # a margin of more than this share of every slope proves little
 SIDESTEP = 1e-2  # of an array's typical value: far enough to leave a kink, and still the same problem
 
 
@@ -24,7 +25,7 @@ class Subject:
         self._random = np.random.default_rng(0)
         self._loss = nests.caller("loss", loss, parameters)
         self._gradient = nests.caller("gradient", gradient, parameters) if callable(gradient) else None
-        self._given_gradient = gradient
+        self._given_gradient, self.is_coarse = gradient, False
         originals = nests.leaves(parameters)
         if not originals:
             raise DataError("There are no parameters: give an array, or a list or a dictionary of arrays.")
@@ -37,11 +38,14 @@ class Subject:
             for path, array in originals.items()
             if isinstance(array, np.ndarray) and array.dtype.kind == "f" and array.flags.writeable
         }
+        self._matrices = [path for path, array in originals.items() if isinstance(array, np.matrix)]
+        self._originals = {path: np.asarray(array) for path, array in self._originals.items()}
         self._start, self._parameters = copies, parameters
         self.arrays = {path: array.copy() for path, array in copies.items()}
 
     def _nest(self) -> Any:
-        return nests.refilled(self._parameters, self.arrays)
+        matrices = {path: self.arrays[path].view(np.matrix) for path in self._matrices}  # on which * differs
+        return nests.refilled(self._parameters, self.arrays | matrices)
 
     def _reset(self, arrays: Mapping[Path, np.ndarray]) -> None:
         for path, array in arrays.items():
@@ -73,12 +77,14 @@ class Subject:
                 if responds:
                     return
         raise DataError(
-            "The loss doesn't change with these parameters: compute it from those that it is given."
+            "The loss doesn't change with these parameters: compute it from those that it is given or, if it "
+            "reads an object's own, make every one of them a NumPy array of floats."
         )
 
     def loss(self) -> float:
         value = self._loss(self._nest())
-        if isinstance(value, tuple | dict) or np.size(value) != 1 or value is None:
+        value = value[0] if isinstance(value, tuple) and value else value  # and what a backward pass needs
+        if isinstance(value, dict) or np.size(value) != 1 or value is None:
             raise DataError("loss must return one number: sum or average over the rows and the outputs.")
         return float(nests.as_floats("The loss", value).item())
 
@@ -92,8 +98,12 @@ class Subject:
 
     def _claims(self) -> dict[Path, np.ndarray | None]:
         point = {path: array.copy() for path, array in self.arrays.items()}
-        self.loss()  # a backward pass often reads what the last forward pass kept
+        loss = self.loss()  # a backward pass often reads what the last forward pass kept
         gradient = self._gradient(self._nest()) if self._gradient else self._given_gradient
+        if isinstance(gradient, tuple) and len(gradient) > 1 and np.isscalar(gradient[0]):
+            fits = nests.leaves(gradient).keys() == point.keys()
+            if gradient[0] == loss and not (fits and next(iter(point.values())).size in (1, len(gradient))):
+                gradient = gradient[1] if len(gradient) == 2 else gradient[1:]  # the loss came first
         parts = {path: nests.counterpart(gradient, self._parameters, path) for path in point}
         claims = {
             path: None if part is None else nests.as_floats(f"The gradient of {nests.name_of(path)}", part)
@@ -101,6 +111,8 @@ class Subject:
         }
         for path, array in self.arrays.items():  # and often takes the step too
             array[...] = point[path]
+        if self.loss() != loss:
+            raise DataError("The gradient function replaced the parameters: take the step somewhere else.")
         return claims
 
     def examine(self, paths: list[Path], entries: int) -> tuple[dict[Path, Finding], list[Path]]:
@@ -116,6 +128,7 @@ class Subject:
                 continue
             slopes = prober.slopes(array, claimed if claimed.size == array.size else 0 * array, entries)
             findings[path] = diagnose(claimed, array, slopes)
-            if (np.abs(slopes.values) <= slopes.margins).all():
+            if (np.abs(slopes.values) * (FAIR if prober.is_coarse else 1) <= slopes.margins).all():
                 blind.append(path)
+                self.is_coarse = prober.is_coarse
         return findings, blind

@@ -6,6 +6,7 @@ import numpy as np
 
 from deltaprop.engines import get_engine
 from deltaprop.engines.interface import FACTORS, Load, Optimiser, Stepper, Steps
+from deltaprop.errors import ShapeError
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.schedules import Schedule, constant
 from deltaprop.training.run import Run
@@ -51,6 +52,7 @@ class _Loop:
         self._steps_per_epoch = -(-len(source) // batch)
         self.done, self.total = 0, plan.steps or plan.epochs * self._steps_per_epoch
         self.ahead_of_parameters = False
+        self._sizes, self._dtype = run.parameters.sizes, run.parameters.weights[0].dtype
 
     def advance(self) -> None:
         """One epoch, or a bundle of them."""
@@ -58,6 +60,9 @@ class _Loop:
         epochs_left = -(-(self.total - self.done) // self._steps_per_epoch)
         epochs = 1 if run.is_watched else max(1, min(epochs_left, BUNDLE_ROWS // len(self._source)))
         if run.callbacks and self.done:  # a callback may have edited the weights
+            run.parameters.conform(self._dtype)
+            if run.parameters.sizes != self._sizes:
+                raise ShapeError("A callback changed the size of a layer: stop the run, and fit again.")
             stepper.load()
         self.ahead_of_parameters = True
         records = []

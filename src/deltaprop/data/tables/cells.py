@@ -1,6 +1,7 @@
 """What cells mean: nothing, a number, yes or no, or a category. Each function takes a whole column."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -37,6 +38,7 @@ NO_NUMBERS = (
     "missing",
 )  # elsewhere, words
 YES, NO = ("true", "yes", "y", "是", "有", "真"), ("false", "no", "n", "否", "无", "假")
+LARGEST = 1e150  # its square is still finite
 _DECORATION = r"[\s'$€£¥%]"
 # With M as the decimal mark and T as the other: what can't be read the other way round.
 _PROOFS = (r"\d*M(\d\d?|\d{4,}|\d+[eE].*)", r"(0|\d{4,})?M\d+", r"[\dT]*\dT\d{3}(M\d+|T\d{3})")
@@ -47,12 +49,13 @@ _SURELY = {
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?$"
 
 
-def texts(column: pl.Series) -> pl.Series:
-    """Trimmed, with full-width letters and digits made plain; null where a cell is blank."""
+def texts(column: pl.Series, keeps_na: bool = False) -> pl.Series:
+    """Trimmed, with full-width letters and digits made plain; null where a cell is blank. Na is sodium."""
     if column.dtype.is_float():
         column = column.cast(pl.String).str.strip_suffix(".0")
     plain = column.cast(pl.String).str.normalize("NFKC").str.strip_chars()
-    return plain.set(plain.str.to_lowercase().is_in(BLANKS).fill_null(False), None)
+    is_blank = plain.str.to_lowercase().is_in(BLANKS) & ~plain.is_in(["Na", "NA"] if keeps_na else ["Na"])
+    return plain.set(is_blank.fill_null(False), None)
 
 
 def category_key(text: str) -> str:
@@ -82,7 +85,22 @@ def numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
         plain.null_count() > column.null_count() or table.reading.decimal == ","
     ):
         values, strays = _spelt_numbers(table, name)
-    return np.where(np.isinf(values), np.nan, values), strays | np.isinf(values)
+    too_large = np.abs(values) > LARGEST
+    return np.where(too_large, np.nan, values), strays | too_large
+
+
+def with_decimal_points(table: Table) -> Table:
+    """Settles a file's own decimal mark, before its rows join those of files that may have another."""
+    columns = []
+    for column in table.frame:
+        if column.dtype == pl.String and (
+            table.reading.decimal == "," or column.str.contains(r"\d,\d").any()
+        ):
+            values = pl.Series(numbers(table, column.name)[0]).fill_nan(None)
+            is_respelt = values.is_not_null() & column.str.contains("[.,]").fill_null(False)
+            column = values.cast(pl.String).zip_with(is_respelt, column).alias(column.name)
+        columns.append(column)
+    return replace(table, frame=pl.DataFrame(columns), reading=replace(table.reading, decimal="."))
 
 
 def _spelt_numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:

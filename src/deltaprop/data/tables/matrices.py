@@ -17,6 +17,8 @@ from deltaprop.errors import DataError, ShapeError
 
 def to_series(values: Any) -> pl.Series:
     """A column of anything. One of mixed types becomes text."""
+    if isinstance(values, pl.Series):
+        return values
     array = values if isinstance(values, np.ndarray) else np.array(values, object)
     if array.dtype.kind in "biuf":
         return pl.Series(array.astype(array.dtype.newbyteorder("=") if array.itemsize != 2 else np.float64))
@@ -26,7 +28,13 @@ def to_series(values: Any) -> pl.Series:
         raise DataError("The data holds complex numbers: give their real and imaginary parts as columns.")
     cells = [cell.item() if isinstance(cell, np.ndarray) and cell.size == 1 else cell for cell in array]
     if all(isinstance(cell, int | float) and not isinstance(cell, bool) for cell in cells):
-        return pl.Series(cells, dtype=pl.Float64 if any(isinstance(cell, float) for cell in cells) else None)
+        return pl.Series(
+            cells,
+            strict=False,
+            dtype=pl.Float64
+            if any(isinstance(cell, float) or abs(cell) >= 2**63 for cell in cells)
+            else None,
+        )
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
 
 

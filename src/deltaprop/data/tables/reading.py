@@ -11,7 +11,8 @@ import polars as pl
 from deltaprop.data.loading import Dataset, read_part
 from deltaprop.data.samples import Samples
 from deltaprop.data.sorting import is_paths, is_table, paths_of
-from deltaprop.data.tables.matrices import from_columns, read_matrices
+from deltaprop.data.tables.cells import with_decimal_points
+from deltaprop.data.tables.matrices import from_columns, read_matrices, to_series
 from deltaprop.data.tables.table import Reading, Table, distinct_names, name_key
 from deltaprop.errors import DataError, ShapeError
 
@@ -101,8 +102,14 @@ def _from_pandas(data: Any, reading: Reading) -> Table:
     """Column by column, since Polars' own conversion needs pyarrow."""
     if data.ndim == 1:  # a column; or a row, if its labels are names
         data = data.to_frame().T.infer_objects() if data.index.inferred_type == "string" else data.to_frame()
-    columns = []
+    columns, named = [], list(data.columns) != list(range(data.shape[1]))
+    if data.index.inferred_type == "datetime64" and named and data.index.name not in data.columns:
+        data = data.reset_index(names=data.index.name or "time (index)")
     for name, column in data.items():
+        if column.dtype == "category":
+            texts = to_series(column.astype(object).where(column.notna(), None).tolist()).cast(pl.String)
+            columns.append((name, texts.cast(pl.Categorical)))
+            continue
         column = column.dt.tz_localize(None) if getattr(column.dtype, "tz", None) else column
         is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind != "O"
         columns.append(
@@ -111,13 +118,13 @@ def _from_pandas(data: Any, reading: Reading) -> Table:
                 column.to_numpy() if is_plain else column.astype(object).where(column.notna(), None).tolist(),
             )
         )
-    return from_columns(columns, "the data frame", list(data.columns) != list(range(data.shape[1])), reading)
+    return from_columns(columns, "the data frame", named, reading)
 
 
 def _joined(tables: list[Table]) -> Table:
-    first, *others = tables
-    if not others:
-        return first
+    if len(tables) == 1:
+        return tables[0]
+    first, *others = map(with_decimal_points, tables)
     keys, frames = [name_key(name) for name in first.columns], [first.frame]
     for table in others:
         theirs = {name_key(name): name for name in table.columns}

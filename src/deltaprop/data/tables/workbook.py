@@ -12,11 +12,11 @@ from deltaprop.data.tables.table import Reading, Table
 from deltaprop.errors import DataError
 
 
-def _text(cell: Any) -> str:
+def _text(cell: Any, mark: str) -> str:
     """A sheet's columns may mix types, so they are read like a text file's. Nothing is rounded."""
     if isinstance(cell, timedelta):
         cell = cell / timedelta(hours=1)
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    return repr(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else str(cell)
 
 
 def read_workbook(path: Path, reading: Reading) -> Table:
@@ -40,7 +40,13 @@ def read_workbook(path: Path, reading: Reading) -> Table:
     if sheet.height * sheet.width > MOST_CELLS:
         raise DataError(f"{label} is over the limit of {MOST_CELLS:,} cells: use a part of it.")
     first_row = sheet.start[0] + 1 if sheet.start else 1
-    table = to_table(enumerate(([*map(_text, row)] for row in _unmerged(sheet)), first_row), label, reading)
+    table = to_table(
+        enumerate(
+            ([_text(cell, reading.decimal or ".") for cell in row] for row in _unmerged(sheet)), first_row
+        ),
+        label,
+        reading,
+    )
     if len(filled) > 1:
         note = f"The workbook has the sheets {', '.join(filled)}: --sheet chooses another."
         return replace(table, notes=(note, *table.notes))

@@ -5,7 +5,7 @@ in place takes effect, and they are forgotten as soon as one of the arrays is.
 """
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 
 import numpy as np
@@ -33,7 +33,7 @@ class _Direct:
     def __init__(self, parameters: Parameters) -> None:
         sizes, dtype = parameters.sizes, parameters.weights[0].dtype
         self.capacity = capacity = _capacity(parameters)
-        self._kept: list[object] = [parameters.activations]  # but not the weights
+        self._kept: list[object] = []  # all that the calls read, but not the weights
         self._x, self._outputs = np.empty((capacity, sizes[0])), np.empty((capacity, sizes[-1]), dtype)
 
         def call(kernel: Kernel, *arguments: object) -> Call:
@@ -71,11 +71,15 @@ class _Direct:
         return None if self._faults[0] else self._outputs[: len(x)].copy()
 
 
-_idle: dict[tuple[int, ...], tuple[list[_Direct], list[weakref.ref[np.ndarray]]]] = {}
+_idle: dict[tuple[Hashable, ...], tuple[list[_Direct], list[weakref.ref[np.ndarray]]]] = {}
 
 
-def _key(parameters: Parameters) -> tuple[int, ...]:
-    return tuple(map(id, (*parameters.weights, *parameters.biases, *parameters.activations)))
+def _key(parameters: Parameters) -> tuple[Hashable, ...]:
+    return (
+        *map(id, parameters.weights),
+        *map(id, parameters.biases),
+        *map(formulas.identity, parameters.activations),
+    )
 
 
 def get_ready(parameters: Parameters, rows: int) -> bool:

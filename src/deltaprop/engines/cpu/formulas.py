@@ -1,5 +1,6 @@
-"""The formulas of `maths`, traced once for the kernels that run them."""
+"""The formulas of `maths`, traced for the kernels that run them."""
 
+from collections.abc import Callable, Hashable
 from functools import lru_cache, partial
 from typing import Any
 
@@ -10,22 +11,36 @@ from deltaprop.maths.rules import Rule
 from deltaprop.maths.symbols import trace
 
 
-@lru_cache(maxsize=256)
+def _kept_if_built_in(tracer: Callable[..., Formula]) -> Callable[..., Formula]:
+    """A user's activation, the last argument, may read numbers that have changed since it was last traced."""
+    kept = lru_cache(maxsize=256)(tracer)
+    return lambda *arguments: (kept if arguments[-1].is_built_in else tracer)(*arguments)
+
+
+def identity(activation: Activation) -> Hashable:
+    """Equal for activations that compute the same just now."""
+    if activation.is_built_in:
+        return activation.name
+    graph, constants = trace(lambda z, *rest: [activation.value(z), activation.backward(z, *rest)], 3)
+    return graph, tuple(constants)
+
+
+@_kept_if_built_in
 def forward(activation: Activation) -> Formula:
     return Formula(*trace(lambda z: [activation.value(z)], 1))
 
 
-@lru_cache(maxsize=256)
+@_kept_if_built_in
 def backward(activation: Activation) -> Formula:
     return Formula(*trace(lambda *inputs: [activation.backward(*inputs)], 3))
 
 
-@lru_cache(maxsize=256)
+@_kept_if_built_in
 def output_error(loss: Loss, output: Activation) -> Formula:
     return Formula(*trace(partial(loss.value_and_delta, output), 2))
 
 
-@lru_cache(maxsize=256)
+@_kept_if_built_in
 def curvature_delta(loss: Loss, output: Activation) -> Formula:
     return Formula(*trace(lambda *inputs: [0, loss.curvature_delta(output, *inputs)], 3))
 

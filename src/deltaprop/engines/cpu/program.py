@@ -22,6 +22,7 @@ from deltaprop.maths.losses import Loss
 from deltaprop.parameters import Parameters
 
 IDENTITY = ACTIVATIONS["identity"]
+NO_MARKS = np.zeros((0, 1), np.int64)
 
 
 class Data(NamedTuple):
@@ -121,7 +122,8 @@ class Program:
 
     def _intake(self, share: int, span: slice, data: Data) -> Call:
         first = self._layers[0]
-        buffers = first.source(share, span)
+        x, marks = first.source(share, span)
+        buffers = x, NO_MARKS if marks is None else marks
         if isinstance(data.x, np.ndarray):
             return first.bind(transfers.gather, data.x[:, span], self._plan.background or 0.0, *buffers)
         return first.bind(transfers.scatter, *data.x, span.start, *buffers)

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.engines.cpu import layout, plan
+from deltaprop.engines.cpu import formulas, layout, plan
 from deltaprop.engines.cpu.compiler import target
+from deltaprop.engines.cpu.compiler.cache import has_compiled
 from deltaprop.engines.cpu.curvature import CurvatureProgram
 from deltaprop.engines.cpu.plan import Plan, Purpose
 from deltaprop.engines.cpu.program import Data, Program
 from deltaprop.engines.cpu.runner import Runner
+from deltaprop.engines.cpu.stock import stock_up
 from deltaprop.engines.interface import Load, Rows, Steps
 from deltaprop.maths.losses import Loss
 from deltaprop.parameters import Parameters
@@ -35,7 +37,7 @@ class Session:
         network = (
             *parameters.sizes,
             len(parameters.biases),
-            parameters.activations,
+            *map(formulas.identity, parameters.activations),
             parameters.weights[0].dtype,
         )
         key = network, chosen, purpose, target.host()
@@ -48,6 +50,8 @@ class Session:
             key,
             (CurvatureProgram if purpose.curvature else Program)(parameters, chosen, purpose),
         )
+        if has_compiled():  # else an earlier run has, and loading the rest would only take time
+            stock_up(target.host(), self.program.dtype)
         self.runner = Runner(chosen, self.program.phases)
         self.values, *self.memory = (
             self.program.arrays(lambda trained, slot=slot: trained.state[slot])  # type: ignore[misc]

@@ -43,13 +43,18 @@ CODES = {codes}
 
 def _number(cell, kind, codes):
     text = unicodedata.normalize("NFKC", str(cell)).strip()
-    if cell is None or text.lower() in {blanks}:
+    key = category_key(text) if kind == "category" else text.lower()
+    if key in codes and cell is not None:
+        return codes[key]
+    if cell is None or text.lower() in {blanks} + {no_numbers} * (kind != "category"):
         return np.nan
     if kind == "category":
-        return codes.get(category_key(text), -1)
-    if kind == "date":
-        return (np.datetime64(text) - np.datetime64("1970")) / np.timedelta64(1, "D")
-    return codes[text.lower()] if text.lower() in codes else float(text)
+        return -1
+    if kind == "date":  # in local time, whatever the zone
+        *day, time = re.match(r"(\\d{{4}})\\D?(\\d\\d?)\\D?(\\d\\d?)[ T]?([\\d:.]*)", text).groups()
+        moment = np.datetime64("-".join(part.zfill(2) for part in day) + "T" + (time or "00"))
+        return (moment - np.datetime64("1970")) / np.timedelta64(1, "D")
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
 
 
 def _numbers(rows):
@@ -129,7 +134,10 @@ def _reader(model: Model) -> str:
         for name, items in lists.items()
     }
     return _TABLE.format(
-        **texts, category_key=inspect.getsource(cells.category_key), blanks=ascii(cells.BLANKS)
+        **texts,
+        category_key=inspect.getsource(cells.category_key),
+        blanks=ascii(cells.BLANKS),
+        no_numbers=ascii(cells.NO_NUMBERS),
     )
 
 

@@ -62,7 +62,7 @@ def learn(
         for formula, a, b in _formulas(column, values, pieces, bounded):
             found = FORMULAS[formula](values, a, b)
             found = found[~np.isnan(found)]
-            if np.ptp(found) > 1e-12 * np.abs(found).max():
+            if np.ptp(found) > max(1e-12 * np.abs(found).max(), 1e-150):
                 # A rare category's deviation is tiny, and dividing by it would make that input shout.
                 spread = {"equals": 0.5, "empty": 0.5, "ramp": (b - a) / RAMP_GAIN}.get(
                     formula

@@ -3,19 +3,19 @@
 import numpy as np
 
 from deltaprop.data.tables import Table
-from deltaprop.data.tables.columns import Column, as_categories, infer_column
+from deltaprop.data.tables.columns import Column, as_classes, infer_column
 from deltaprop.errors import DataError, SettingError
 from deltaprop.models.tables import roles
 from deltaprop.models.tables.schema import Schema
 from deltaprop.models.tables.task import MOST_CLASSES, holds_classes
 
-JUDGED_ROWS = 50_000  # evenly spaced; more would only take longer
+JUDGED_ROWS = 50_000  # more would only take longer
 
 
 def infer_schema(
     table: Table, targets: list[str], task: str | None, drop: list[str], keep: list[str]
-) -> tuple[Schema, dict[str, str]]:
-    """The schema, and why each column that it leaves out was dropped."""
+) -> tuple[Schema, dict[str, str], list[str]]:
+    """The schema, why each column that it leaves out was dropped, and notes on doubtful ones."""
     if both := [name for name in targets + keep if name in drop] + [name for name in targets if name in keep]:
         raise SettingError(f"Column {both[0]!r} is named in two of --target, --drop and --keep: choose one.")
     dropped = dict.fromkeys(drop, "as asked")
@@ -37,7 +37,7 @@ def infer_schema(
     classifies = _classifies(table, target_columns, y[judged], np.reshape(x, (len(x), len(judged))).T, task)
     if classifies:
         y = y if len(targets) == 1 else np.nan_to_num(y).argmax(axis=1)[:, None]
-        target_columns = target_columns if len(targets) > 1 else [as_categories(table, targets[0])]
+        target_columns = target_columns if len(targets) > 1 else [as_classes(table, target_columns[0])]
         _check_classes(table, targets[0], len(np.unique(y[judged])), len(judged))
 
     suspects = {
@@ -56,7 +56,14 @@ def infer_schema(
         misleading = {name: why for name, why in misleading.items() if "identifier" in why}
     dropped |= misleading if len(misleading) < len(inputs) else {}
     used = tuple(columns[name] for name in inputs if name not in dropped)
-    return Schema(tuple(table.columns), table.named, used, tuple(target_columns), classifies), dropped
+    sample = judged[:JUDGED_ROWS]
+    notes = [
+        f"{column.name} alone nearly gives the target away: --drop it, if new rows won't have it."
+        for column in used * (len(used) > 1)
+        if column.name not in keep
+        and roles.nearly_decides(values[column.name][sample], y[sample], classifies)
+    ]
+    return Schema(tuple(table.columns), table.named, used, tuple(target_columns), classifies), dropped, notes
 
 
 def _classifies(table: Table, targets: list[Column], y: np.ndarray, x: np.ndarray, task: str | None) -> bool:

@@ -23,12 +23,9 @@ MOST_AHEAD = 100_000
 
 def fingerprints(examples: Examples) -> np.ndarray:
     """32 bits for each row, the same in whatever format the table is saved."""
-    with np.errstate(over="ignore"):
-        cells = np.nan_to_num(
-            np.hstack([examples.raw, examples.y]).astype(np.float32), nan=1e38
-        ) + np.float32(0)
+    cells = np.nan_to_num(np.hstack([examples.raw, examples.y]), nan=1e300) + 0.0
     state = np.zeros(len(cells), np.uint64)
-    for bits in cells.view(np.uint32).T:
+    for bits in ((cells.view(np.uint64) + 2**11) >> 12).T:  # twelve digits, as text may round the last few
         state = (state ^ state >> 29 ^ bits) * np.uint64(0x9E3779B97F4A7C15)
     return (state >> 32).astype(np.int64)
 
@@ -114,7 +111,10 @@ class TableModel(Model):
     def _table(self, data: Any, reading: dict[str, Any]) -> Table:
         if not self.schema.lags and len(self.schema.inputs) > 1 and is_one_row(data):
             data = [list(data)]
-        return read_table(data, Reading(**reading))
+        table = read_table(data, Reading(**reading))
+        for note in table.notes:
+            warnings.warn(note, stacklevel=4)
+        return table
 
     def _named(self, outputs: np.ndarray) -> dict[str, Any]:
         if self.classes is not None:

@@ -3,11 +3,14 @@
 import numpy as np
 
 from deltaprop.data.tables.columns import Column
-from deltaprop.models.tables.task import has_word
+from deltaprop.models.tables.task import ends_with_word, has_word
 
 KEY_WORDS = "id|uid|uuid|编号|学号|工号"
-ID_WORDS = f"{KEY_WORDS}|idx|index|row|rownames|no|nr|serial|sample|specimen|record|run|unnamed|序号|样本"
-SWEEP_WORDS = r"[xtnk]|time|step|year|month|day|hour|cycles?|age|angle|时间|年份"
+ID_WORDS = f"{KEY_WORDS}|idx|index|row|rownames|no|nr|num|serial|sample|specimen|record|run|unnamed|序号|样本"
+SWEEP_WORDS = (
+    "[xtnk]|time|step|year|month|day|hour|cycles?|age|angle|temp|temperature|speed|rpm|load|pressure|voltage"
+    "|frequency|dose|length|depth|时间|年份|温度|转速|压力"
+)
 FEWEST_ROWS = 8  # in which a pattern isn't chance
 SAME_LINE = 0.999999  # a correlation that only a change of units reaches
 
@@ -30,28 +33,64 @@ def misleads(column: Column, values: np.ndarray, named: bool, y: np.ndarray, cla
     values, y = values[filled], y[filled]
     distinct = len(np.unique(values))
     if column.kind == "number" and distinct >= 0.98 * len(values) > 2 and not (values % 1).any():
-        is_counter = np.ptp(values) < 1.3 * len(values)
-        if named and has_word(ID_WORDS, column.name) and (is_counter or has_word(KEY_WORDS, column.name)):
+        name, is_counter = column.name if named else "", np.ptp(values) < 1.3 * len(values)
+        in_order = abs(np.sign(np.diff(values)).mean()) == 1
+        if ends_with_word(ID_WORDS if is_counter or in_order else KEY_WORDS, name) or (
+            name == "0" and is_counter
+        ):
             return "a row identifier"
         if is_counter and len(values) >= FEWEST_ROWS:
-            is_sweep = (named and has_word(SWEEP_WORDS, column.name)) or _is_swept(
-                y[np.argsort(values)], classifies
+            # Classes in blocks along the file's own order only mean that it was sorted.
+            is_sweep = not (classifies and in_order) and _changes_gradually(y[np.argsort(values)])
+            return (
+                None if is_sweep or has_word(SWEEP_WORDS, name) or name.endswith(")") else "a row identifier"
             )
-            return None if is_sweep and not (named and column.name == "0") else "a row identifier"
     if len(values) < FEWEST_ROWS or distinct < 2:
         return None
     if classifies:
-        pairs = len(np.unique(np.stack([values, y[:, 0]]), axis=1).T)
-        repeats = pairs == distinct == len(np.unique(y)) <= len(values) / 4
+        repeats = _purity(values, y) == 1 and distinct == len(np.unique(y)) <= len(values) / 4
     else:
         repeats = distinct > 2 and any(
-            np.ptp(each) and abs(np.corrcoef(values, each)[0, 1]) > SAME_LINE for each in y.T
+            _correlation(values, each) > SAME_LINE or _rounds(each, values) for each in y.T
         )
     return "it repeats the target" if repeats else None
 
 
-def _is_swept(y: np.ndarray, classifies: bool) -> bool:
-    """Whether the targets, in a counter's order, change gradually. Classes in blocks mean a sorted file."""
+def nearly_decides(values: np.ndarray, y: np.ndarray, classifies: bool) -> bool:
+    """It may be a leak, or just a very good input."""
+    values, y = values[~np.isnan(values)], y[~np.isnan(values)]
+    if len(values) < 4 * FEWEST_ROWS:
+        return False
+    if classifies:
+        return (
+            len(np.unique(values)) <= 2 * len(np.unique(y))
+            and 1 - _purity(values, y) < (1 - _purity(0 * values, y)) / 20
+        )
+    ranks = [np.unique(each, return_inverse=True)[1] for each in (values, *y.T)]
+    return any(_correlation(ranks[0], each) > 0.999 for each in ranks[1:])
+
+
+def _purity(values: np.ndarray, y: np.ndarray) -> float:
+    """How often the commonest class of a row's value is its class."""
+    groups, classes = (np.unique(each, return_inverse=True)[1] for each in (values, y[:, 0]))
+    pairs, counts = np.unique(groups * (classes.max() + 1) + classes, return_counts=True)
+    commonest = np.zeros(groups.max() + 1)
+    np.maximum.at(commonest, pairs // (classes.max() + 1), counts)
+    return float(commonest.sum() / len(values))
+
+
+def _correlation(a: np.ndarray, b: np.ndarray) -> float:
+    return abs(float(np.corrcoef(a / np.ptp(a), b / np.ptp(b))[0, 1])) if np.ptp(a) and np.ptp(b) else 0.0
+
+
+def _rounds(exact: np.ndarray, rounded: np.ndarray) -> bool:
+    decimals = next(
+        (count for count in range(7) if np.allclose(rounded[:99].round(count), rounded[:99], 0, 1e-12)), 7
+    )
+    return bool(np.abs(exact - rounded).max() <= 0.50001 * 10.0**-decimals < np.ptp(exact) / 10)
+
+
+def _changes_gradually(y: np.ndarray) -> bool:
     centred = y - y.mean(axis=0)
     likeness = np.sum(centred[1:] * centred[:-1], axis=0) / np.maximum(np.sum(centred**2, axis=0), 1e-300)
-    return not classifies and bool((likeness > min(0.5, 3 / np.sqrt(len(y)))).any())
+    return bool((likeness > min(0.5, 3 / np.sqrt(len(y)))).any())

@@ -11,6 +11,7 @@ from deltaprop.data.tables import Table
 from deltaprop.data.tables.columns import UNSEEN, Column, infer_column
 from deltaprop.data.tables.table import name_key
 from deltaprop.errors import DataError, ShapeError
+from deltaprop.models.tables.task import ends_with_word
 
 
 class Examples(NamedTuple):
@@ -100,6 +101,12 @@ class Schema:
             notes.append(
                 f"Rows with no target were left out: {(~usable).sum():,}, from row {table.rows[~usable][0]}."
             )
+        blank = usable & np.isnan(raw).all(axis=1) & (not self.lags)  # such as a total with no label
+        if blank.any():
+            notes.append(
+                f"Rows with no input were left out: {blank.sum():,}, from row {table.rows[blank][0]}."
+            )
+        usable &= ~blank
         if self.classifies and len(self.targets) > 1:
             y = np.where(np.nansum(y, axis=1) == 1, np.nan_to_num(y).argmax(axis=1), UNSEEN)[:, None].astype(
                 float
@@ -120,9 +127,11 @@ class Schema:
         if not table.named and len(table.columns) != len(self.layout):
             return np.arange(len(table))
         days = self._read(table, [self.clock])[0][:, 0]
-        return np.argsort(
-            pl.Series(days).fill_nan(None).forward_fill().backward_fill().to_numpy(), kind="stable"
-        )
+        days = pl.Series(days).fill_nan(None).forward_fill().backward_fill().to_numpy()
+        rows = np.arange(len(table))[
+            :: -1 if days[0] > days[-1] else 1
+        ]  # the hours of a day run that way too
+        return rows[np.argsort(days[rows], kind="stable")]
 
     def series(self, table: Table) -> np.ndarray:
         return self._read(table, self.targets)[0][self.time_order(table)]
@@ -155,5 +164,11 @@ def series_schema(table: Table, targets: list[str], lags: int) -> Schema:
     past = tuple(
         replace(each, name=f"{each.name} (t-{lag})") for lag in range(1, lags + 1) for each in series
     )
-    clock = next((column for column in columns.values() if column.kind == "date"), None)
+    clocks = [column for column in columns.values() if column.kind == "date"]
+    clocks += [
+        column
+        for name, column in columns.items()
+        if name not in targets and column.kind == "number" and ends_with_word("year|年|年份", name)
+    ]
+    clock = next(iter(clocks), None)
     return Schema(tuple(table.columns), table.named, past, series, False, lags, clock)

@@ -19,6 +19,11 @@ def has_word(words: str, name: str) -> bool:
     return bool(re.search(rf"(?<![a-z])({words})(?![a-z])", parted))
 
 
+def ends_with_word(words: str, name: str) -> bool:
+    """The last word says what a name is: a "fault type" is a type, and a "fault current" a current."""
+    return has_word(f"(?:{words})(?=[\\W\\d_]*$)", name)
+
+
 def holds_classes(name: str, y: np.ndarray, x: np.ndarray) -> bool:
     """`x` has the other columns as numbers, with NaN in empty cells."""
     values, numbers, counts = np.unique(y, return_inverse=True, return_counts=True)
@@ -26,10 +31,10 @@ def holds_classes(name: str, y: np.ndarray, x: np.ndarray) -> bool:
         return False
     if len(values) <= 2:
         return True
-    if len(values) > len(y) / 2 or has_word(QUANTITY_WORDS, name) > has_word(CLASS_WORDS, name):
+    if len(values) > len(y) / 2 or has_word(QUANTITY_WORDS, name) > ends_with_word(CLASS_WORDS, name):
         return False
     are_codes = values[0] in (0, 1) and values[-1] - values[0] < 1.3 * len(values)
-    if has_word(CLASS_WORDS, name) or (are_codes and len(values) == 3):
+    if ends_with_word(CLASS_WORDS, name) or (are_codes and len(values) == 3):
         return True
     is_even = counts.max() <= 1.5 * counts.min()
     if are_codes and is_even and len(values) <= 10:

@@ -1,6 +1,6 @@
 """A table, read and understood: the rows to learn from, those to test on, and what was inferred."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -79,9 +79,17 @@ def understand(data: Any, wishes: Wishes, schema: Schema | None = None) -> Probl
     table, targets = with_targets(data, wishes.reading)
     if last >= len(table):
         raise SettingError(f"{table.name} has {len(table):,} rows: --test-last must leave some to train on.")
-    dropped: dict[str, str] = {}
+    dropped, remarks = dict[str, str](), list[str]()
     if schema is None:
-        schema, dropped = _infer(table, targets or table.find(wishes.target), wishes, last)
+        schema, dropped, remarks = _infer(table, targets or table.find(wishes.target), wishes, last)
+    elif (
+        any(each is not None for each in (wishes.task, wishes.drop, wishes.keep))
+        or wishes.lags not in (None, schema.lags)
+        or (wishes.target is not None and table.find(wishes.target) != schema.locate(table, schema.targets))
+    ):
+        raise SettingError(
+            "A model keeps its target and its inputs when it goes on: leave those options out."
+        )
     testing = None
     if last and not schema.lags:
         table, rest = (table.select(part) for part in np.split(np.arange(len(table)), [-last]))
@@ -96,10 +104,12 @@ def understand(data: Any, wishes: Wishes, schema: Schema | None = None) -> Probl
     if wishes.test is not None:
         testing, more = read_examples(schema, wishes.test, wishes.reading)
         notes += more
-    return Problem(table.name, schema, training, testing, dropped, [*table.notes, *notes])
+    return Problem(table.name, schema, training, testing, dropped, [*table.notes, *notes, *remarks])
 
 
-def _infer(table: Table, targets: list[str], wishes: Wishes, last: int) -> tuple[Schema, dict[str, str]]:
+def _infer(
+    table: Table, targets: list[str], wishes: Wishes, last: int
+) -> tuple[Schema, dict[str, str], list[str]]:
     task = (
         None if wishes.task is None else check_choice("task", wishes.task, ("regression", "classification"))
     )
@@ -125,9 +135,16 @@ def _infer(table: Table, targets: list[str], wishes: Wishes, last: int) -> tuple
             f"A series is forecast from its last values, at most {min(MOST_LAGS, len(table) - 2):,} here: "
             "lower --lags, and leave out --task and --keep."
         )
-    schema = series_schema(table, targets, wishes.lags)
-    unused = [name for name in table.columns if name not in targets]
-    clock = schema.clock.name if schema.clock else None
-    return schema, {
-        name: "it only orders the rows" if name == clock else "unknown for the future" for name in unused
-    }
+    schema, dropped, notes = series_schema(table, targets, wishes.lags), table.find(wishes.drop), []
+    if set(dropped) & set(targets):
+        raise SettingError("The target is named in --drop too: choose one.")
+    if schema.clock and schema.clock.name in dropped:
+        schema = replace(schema, clock=None)
+    reasons = {name: "unknown for the future" for name in table.columns if name not in targets}
+    if schema.clock:
+        reasons[schema.clock.name] = "it only orders the rows"
+        if table.column(schema.clock.name).n_unique() < len(table):
+            notes.append(
+                f"Rows with the same {schema.clock.name} count as steps in turn: keep one series to a file."
+            )
+    return schema, reasons, notes

@@ -31,6 +31,11 @@ def _announce() -> None:
     print("deltaprop: compiling for this processor; later runs reuse the result.", file=sys.stderr)
 
 
+def has_compiled() -> bool:
+    """In this process."""
+    return bool(_announce.cache_info().currsize)
+
+
 class _Announcer(numba.core.event.Listener):
     def on_start(self, event: Any) -> None:
         if str(getattr(event.data["dispatcher"], "__module__", "")).startswith("deltaprop."):

@@ -12,10 +12,11 @@ AHEAD_BYTES = 2048
 LINE_BYTES = 64
 
 
-def gather(
-    code: Code, task: Task, source: Matrix, background: Value, inputs: Matrix, marks: Matrix | None
-) -> None:
-    """Copies rows, less the `background`. An input that isn't finite makes the task's loss NaN."""
+def gather(code: Code, task: Task, source: Matrix, background: Value, inputs: Matrix, marks: Matrix) -> None:
+    """Copies rows, less the `background`, and marks them unless `marks` is empty.
+
+    An input that isn't finite makes the task's loss NaN.
+    """
     whole, faults = source.width // code.lanes * code.lanes, code.variable(code.zeros)
     ahead = maximum(code.index(AHEAD_BYTES) // maximum(source.width * source.itemsize, LINE_BYTES), AHEAD)
     for i in code.loop(task.first, task.stop):
@@ -32,7 +33,7 @@ def gather(
             inputs.store_inside(i, whole, vector)
             row_faults.value += vector - vector
         faults.value += row_faults.value
-        if marks:
+        with code.when(marks.height > 0):
             mark_row(code, marks, i, inputs.width, lambda k, i=i: inputs.vector(i, k))  # type: ignore[misc]
     task.loss.value += faults.value.total().to(ir.DoubleType())
 

@@ -1,0 +1,29 @@
+"""Compiling ahead the kernels among which a plan chooses, so that a new layer size compiles nothing."""
+
+from functools import cache
+
+import numpy as np
+
+from deltaprop.engines.cpu import layout
+from deltaprop.engines.cpu.compiler.binding import Unpadded, bind
+from deltaprop.engines.cpu.compiler.target import Target
+from deltaprop.engines.cpu.kernels import products, transfers, zeros
+
+
+@cache
+def stock_up(target: Target, dtype: np.dtype) -> None:
+    """Only the kinds of the arguments matter here."""
+    real, marks = np.zeros((1, 1), dtype), layout.marks(1, 1)
+    for skipped, by_lines in ((None, False), (None, True), (marks, False)):
+        for product in (products.weighted_sums, products.weight_gradient):
+            bind(product, target, dtype, real, skipped, real, real, real, by_lines)
+    for kernel, *arguments in (
+        (products.weighted_sums, real, marks, Unpadded(real), Unpadded(real), real, False),
+        (products.dots, real, real, real, real),
+        (products.transpose, real, real),
+        (zeros.mark, real, marks),
+        (zeros.mark_columns, marks, marks),
+        (transfers.add_up, real, 0, 0, 0, real),
+        (transfers.gather, np.zeros((1, 1)), 0.0, real, marks),
+    ):
+        bind(kernel, target, dtype, *arguments)
