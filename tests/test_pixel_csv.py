@@ -144,7 +144,7 @@ def test_short_rows_are_never_passed_over(rows):
         load_data(write("d.csv", csv_text(rows)[:-300]))
     with pytest.raises(DataError, match=r"Line 2 of d\.csv has 100 columns"):
         load_data(write("d.csv", csv_text([rows[0], rows[1][:100], *rows])))
-    with pytest.raises(DataError, match="784 pixels"):
+    with pytest.raises(DataError, match=r"Line 1 of d\.csv has fewer"):
         load_data(write("d.csv", csv_text([rows[0][:100], *rows])))
 
 

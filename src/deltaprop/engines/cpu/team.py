@@ -8,8 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 
-SECONDS_BETWEEN_TRIALS = 0.15
-ALONE_MUST_GAIN = 1.05  # a short trial is a rough guide, so the team keeps the benefit of the doubt
+FIRST_WAIT, LONGEST_WAIT = 0.02, 0.3  # seconds between trials
+ALONE_MUST_GAIN = 1.1  # a short trial is a rough guide, so the team keeps the benefit of the doubt
 
 
 def usable_cores(limit: int | None = None) -> int:
@@ -57,19 +57,20 @@ class Pacer:
     def __init__(self, threads: int, tries: bool) -> None:
         self._threads, self._tries = threads, tries and threads > 1
         self._paces: dict[int, float] = {}
-        self._next_trial = 0.0
+        self._next_trial, self._wait, self._verdict = 0.0, FIRST_WAIT, False
 
     def choose(self) -> tuple[int, bool]:
         """How many threads, and whether only for a short trial."""
         if not self._tries:
             return self._threads, False
-        if len(self._paces) < 2:
-            self._next_trial = time.perf_counter() + SECONDS_BETWEEN_TRIALS
-            return 1 if self._paces else self._threads, True
+        if len(self._paces) < 2:  # one thread first, so that the cold start doesn't count against the team
+            self._next_trial = time.perf_counter() + self._wait
+            return self._threads if self._paces else 1, True
         alone_is_better = self._paces[1] * ALONE_MUST_GAIN < self._paces[self._threads]
         is_trial = time.perf_counter() > self._next_trial
-        if is_trial:
-            self._next_trial = time.perf_counter() + SECONDS_BETWEEN_TRIALS
+        if is_trial:  # ever rarer, for as long as the verdict stands
+            self._wait = min(2 * self._wait, LONGEST_WAIT) if alone_is_better == self._verdict else FIRST_WAIT
+            self._next_trial, self._verdict = time.perf_counter() + self._wait, alone_is_better
         return 1 if alone_is_better != is_trial else self._threads, is_trial
 
     def record(self, threads: int, seconds_per_row: float) -> None:
