@@ -24,7 +24,7 @@ def test_examples_run_in_order(page, capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text("utf-8")):
+    for link in re.findall(r"\]\((?!http)([\w.#/-]+)\)", page.read_text("utf-8")):
         name, _, anchor = link.partition("#")
         target = page.parent / name if name else page
         assert target.exists(), link

@@ -11,11 +11,10 @@ from typing import Any
 
 import deltaprop
 from deltaprop import files
-from deltaprop.data import input_files, writing
+from deltaprop.data import input_files
 from deltaprop.errors import MissingTargetError, SettingError
 from deltaprop.models import Model
 from deltaprop.report import summary
-from deltaprop.workflows.predicting import prediction_columns
 from deltaprop.workflows.reporting import aligned
 
 
@@ -78,25 +77,31 @@ def evaluate(model: str, data: list[str], report: str | None, as_json: bool, **o
 
 
 def predict(model: str, data: list[str], output: str | None, as_json: bool, **options: Any) -> None:
+    from deltaprop.data import writing
+    from deltaprop.workflows.predicting import prediction_table
+
     loaded = deltaprop.load(model)
     if output is not None:
         writing.check_format(files.check_output(output, [Path(model).expanduser(), *input_files(_one(data))]))
-    columns = prediction_columns(loaded, _one(data), **options)
-    rows = len(next(iter(columns.values())))
-    doubts = [(row, text) for row, text in enumerate(columns.get("warning", ()), 1) if text]
-    if doubts:
-        _say(f"{len(doubts):,} of {rows:,} rows have a warning, first row {doubts[0][0]}: {doubts[0][1]}.")
+    frame = prediction_table(loaded, _one(data), **options)
+    rows, doubts = (
+        len(frame),
+        frame["warning"].is_not_null().arg_true().to_list() if "warning" in frame else list[int](),
+    )
+    if len(doubts):
+        first = f"row {doubts[0] + 1}: {frame['warning'][doubts[0]]}"
+        _say(f"{len(doubts):,} of {rows:,} rows have a warning; the first is {first}.")
     if output is not None:
-        writing.write_table(Path(output), columns)
+        writing.write_table(Path(output), frame)
         print(
             json.dumps({"rows": rows, "output": output})
             if as_json
             else f"Saved {rows:,} predictions to {output}"
         )
     elif as_json:
-        print(json.dumps({**columns, "rows": rows}, default=str))
+        print(json.dumps({**frame.to_dict(as_series=False), "rows": rows}, default=str))
     else:
-        print(writing.csv_text(list(columns), zip(*columns.values(), strict=True)), end="")
+        print(writing.csv_text(frame), end="")
 
 
 def export(model: str, output: str, as_json: bool) -> None:

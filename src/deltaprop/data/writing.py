@@ -1,42 +1,40 @@
 """Tables that a spreadsheet opens correctly, and in which no cell becomes a formula."""
 
-import csv
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from deltaprop import files
 from deltaprop.errors import SettingError
 
 EXCEL_ROWS, EXCEL_COLUMNS = 2**20, 2**14
-_HARMLESS = re.compile(r"[+-]?[\d.,]*(\d[eE][+-]?\d+)?%?")
+_HARMLESS = r"^[+-]?[\d.,]*(\d[eE][+-]?\d+)?%?$"
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d{1,2})?")  # not 007, nor an 18-digit ID
 _PLAIN_DATE = re.compile(r"(19|20)\d\d-(0\d|1[0-2])-[0-3]\d([ T][0-2]\d:[0-5]\d:[0-5]\d)?")
 
 
-def _inert(cell: Any) -> Any:
+def _inert(cells: pl.Series) -> pl.Series:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
-    is_risky = (
-        isinstance(cell, str)
-        and cell.lstrip().startswith(("=", "+", "-", "@"))
-        and not _HARMLESS.fullmatch(cell)
-    )
-    return f"'{cell}" if is_risky else cell
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime):
+        return cells
+    texts = cells.dt.to_string() if cells.dtype == pl.Duration else cells.cast(pl.String)
+    is_risky = texts.str.contains(r"^\s*[=+\-@]") & ~texts.str.contains(_HARMLESS)
+    return ("'" + texts).zip_with(is_risky.fill_null(False), texts).alias(cells.name)
 
 
-def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]], separator: str = ",") -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
-    writer.writerow(map(_inert, header))
-    writer.writerows(map(_inert, row) for row in rows)
-    return text.getvalue()
+def csv_text(frame: pl.DataFrame, separator: str = ",") -> str:
+    header = pl.DataFrame([_inert(pl.Series(frame.columns)).to_list()], orient="row")
+    parts = header, pl.DataFrame([_inert(column) for column in frame])
+    options: dict[str, Any] = {"separator": separator, "datetime_format": "%Y-%m-%d %H:%M:%S%.f"}
+    return "".join(part.write_csv(include_header=False, **options) for part in parts)
 
 
-def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Any]], separator: str = ",") -> bytes:
-    text = csv_text(header, rows, separator)
+def csv_bytes(frame: pl.DataFrame, separator: str = ",") -> bytes:
+    text = csv_text(frame, separator)
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark
 
 
@@ -45,13 +43,13 @@ def check_format(path: Path) -> None:
         raise SettingError(f"Predictions are written as CSV or xlsx: end the name {path} with .csv or .xlsx.")
 
 
-def write_table(path: Path, columns: Mapping[str, Sequence[Any]]) -> Path:
+def write_table(path: Path, frame: pl.DataFrame) -> Path:
     """As xlsx or TSV if the name says so, and otherwise as CSV."""
     check_format(path)
     if path.suffix.lower() == ".xlsx":
-        return files.write(path, _xlsx(columns))
+        return files.write(path, _xlsx(frame))
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
-    return files.write(path, csv_bytes(list(columns), zip(*columns.values(), strict=True), separator))
+    return files.write(path, csv_bytes(frame, separator))
 
 
 def _typed(cell: Any) -> Any:
@@ -66,10 +64,10 @@ def _typed(cell: Any) -> Any:
     return str(cell) if is_too_long or isinstance(cell, time | timedelta) else cell
 
 
-def _xlsx(columns: Mapping[str, Sequence[Any]]) -> bytes:
+def _xlsx(frame: pl.DataFrame) -> bytes:
     from xlsxwriter import Workbook
 
-    if len(columns) > EXCEL_COLUMNS or any(len(cells) >= EXCEL_ROWS for cells in columns.values()):
+    if frame.width > EXCEL_COLUMNS or frame.height >= EXCEL_ROWS:
         raise SettingError(
             f"A sheet holds under {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns: write CSV instead."
         )
@@ -81,7 +79,7 @@ def _xlsx(columns: Mapping[str, Sequence[Any]]) -> bytes:
             for kind, form in ((date, "yyyy-mm-dd"), (datetime, "yyyy-mm-dd hh:mm:ss"))
         }
         sheet.freeze_panes(1, 0)
-        for column, (name, cells) in enumerate(columns.items()):
+        for column, (name, cells) in enumerate(frame.to_dict(as_series=False).items()):
             sheet.write_string(0, column, name, bold)
             values = list(map(_typed, cells))
             sheet.set_column(

@@ -3,27 +3,28 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from deltaprop.data.loading import Target
 from deltaprop.errors import SettingError
 from deltaprop.models import Model
+from deltaprop.models.tables.model import TableModel
 
 
-def prediction_columns(
+def prediction_table(
     model: Model, data: Any, target: Target, ahead: int | None, **reading: Any
-) -> dict[str, list[Any]]:
-    """A value in each column for each sample, in order."""
-    if hasattr(model, "predict_table"):
-        return dict(model.predict_table(data, ahead, **reading).to_dict(as_series=False))
+) -> pl.DataFrame:
+    """A row for each sample, in order."""
+    if isinstance(model, TableModel):
+        return model.predict_table(data, ahead, **reading)
     if ahead is not None:
         raise SettingError("Only a model of a series can look ahead: train one with --lags N.")
     if model.classes is None:
         outputs = model.predict(data, target)
-        if outputs.ndim == 1:
-            return {"prediction": outputs.tolist()}
-        return {f"prediction_{number}": column.tolist() for number, column in enumerate(outputs.T)}
+        names = (
+            ["prediction"] if outputs.ndim == 1 else [f"prediction_{at}" for at in range(outputs.shape[1])]
+        )
+        return pl.DataFrame(outputs.reshape(len(outputs), -1), names, orient="row")
     probabilities = model.predict_proba(data, target)
-    return {
-        "prediction": model.classes[probabilities.argmax(axis=1)].tolist(),
-        "confidence": probabilities.max(axis=1).astype(np.float64).round(4).tolist(),
-    }
+    confidence = probabilities.max(axis=1).astype(np.float64).round(4)
+    return pl.DataFrame({"prediction": model.classes[probabilities.argmax(axis=1)], "confidence": confidence})

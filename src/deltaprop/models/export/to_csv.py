@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import polars as pl
+
 from deltaprop.data.writing import csv_bytes
 from deltaprop.models.model import Model
 
@@ -49,4 +51,5 @@ def _rows(model: Model) -> Iterator[tuple[Any, ...]]:
 
 
 def write(model: Model) -> bytes:
-    return csv_bytes(HEADER, _rows(model))
+    rows = [list(map(str, row)) if row[0] else [None, *map(str, row[1:])] for row in _rows(model)]
+    return csv_bytes(pl.DataFrame(rows, dict.fromkeys(HEADER, pl.String), orient="row"))

@@ -11,6 +11,8 @@ from deltaprop.maths.primitives import Array, log, namespace, sign, sqrt, where
 
 MOST_CATEGORIES = 100  # of a column; rarer ones count as unseen
 MOST_RAMPS, RAMPS_PER_COLUMN, ROWS_PER_RAMP = 400, 16, 20
+MOST_RAMP_CELLS = 2**27  # rows times ramps, for memory's sake
+SAMPLE_ROWS = 100_000  # to learn from; more would change nothing
 RAMP_GAIN = 0.7  # the height of each; at 1 they would drown the other features
 REACH = 0.5  # of its training range: how far beyond it a number is followed
 LONG_TAIL = 1.5  # skewness
@@ -57,12 +59,14 @@ def learn(
     """Ramps come last. They let a network bend sharply along one column, as a tree does."""
     numeric = sum(column.kind in ("number", "date") for column in columns)
     pieces = min(RAMPS_PER_COLUMN, MOST_RAMPS // max(1, numeric), len(raw) // ROWS_PER_RAMP) * ramps
-    features = []
-    for index, (column, values) in enumerate(zip(columns, raw.T, strict=True)):
+    pieces, features = min(pieces, MOST_RAMP_CELLS // max(1, numeric * len(raw))), []
+    if len(raw) > SAMPLE_ROWS:
+        raw = raw[np.random.default_rng(0).choice(len(raw), SAMPLE_ROWS, replace=False)]
+    for index, (column, values) in enumerate(zip(columns, raw.T.copy(), strict=True)):
         for formula, a, b in _formulas(column, values, pieces, bounded):
             found = FORMULAS[formula](values, a, b)
             found = found[~np.isnan(found)]
-            if np.ptp(found) > max(1e-12 * np.abs(found).max(), 1e-150):
+            if len(found) and np.ptp(found) > max(1e-12 * np.abs(found).max(), 1e-150):
                 # A rare category's deviation is tiny, and dividing by it would make that input shout.
                 spread = {"equals": 0.5, "empty": 0.5, "ramp": (b - a) / RAMP_GAIN}.get(
                     formula
@@ -101,6 +105,8 @@ def _formulas(
         yield from (("wave", 2 * np.pi / days, phase) for days in cycles for phase in (0, np.pi / 2))
     elif bounded:
         yield from _tamed(filled, distinct)
+    if pieces < 2:
+        return
     knots = np.unique(np.quantile(filled, np.linspace(0, 1, pieces + 1), method="nearest"))
     knots = distinct if len(distinct) <= pieces + 1 else knots
     yield from (("ramp", a, b) for a, b in pairwise(knots) if len(knots) > 2)
@@ -109,11 +115,12 @@ def _formulas(
 def _tamed(values: np.ndarray, distinct: np.ndarray) -> Iterator[tuple[str, float, float]]:
     """For a long tail, a logarithm as well, which keeps the bulk of the values apart."""
     z = (values - values.mean()) / values.std()
-    if abs(np.mean(z**3)) > LONG_TAIL or np.abs(z).max() > 10:
+    skewness = np.mean(z * z * z)
+    if abs(skewness) > LONG_TAIL or np.abs(z).max() > 10:
         lower, median, upper = np.quantile(
             distinct if np.ptp(np.quantile(values, [0.25, 0.75])) == 0 else values, [0.1, 0.5, 0.9]
         )
-        if distinct[0] >= 0 and np.mean(z**3) > 0:
+        if distinct[0] >= 0 and skewness > 0:
             yield "log", 0, 1 / np.quantile(values[values > 0], 0.1)
         else:
             yield "log", median, 2 / (upper - lower)
