@@ -34,12 +34,11 @@ class Subject:
             for path, array in originals.items()
         }
         self._originals = {
-            path: array
+            path: np.asarray(array)
             for path, array in originals.items()
             if isinstance(array, np.ndarray) and array.dtype.kind == "f" and array.flags.writeable
         }
         self._matrices = [path for path, array in originals.items() if isinstance(array, np.matrix)]
-        self._originals = {path: np.asarray(array) for path, array in self._originals.items()}
         self._start, self._parameters = copies, parameters
         self.arrays = {path: array.copy() for path, array in copies.items()}
 

@@ -97,10 +97,8 @@ class SearchJob(TableJob):
         def watch() -> None:
             spent = time.perf_counter() - started
             bar.advance(min(0.99, spent / self.seconds))
-            # The last round is to be the winners' own, on all the rows.
-            if spent + (2 * longest if refits or len(folds) == 1 else 0) > self.seconds * (
-                1 if self._found else 0.5
-            ):
+            reserved = 2 * longest if refits or len(folds) == 1 else 0  # for the winners, on all the rows
+            if spent + reserved > self.seconds:
                 stopped.append(True)
                 raise Stop
 
@@ -130,9 +128,7 @@ class SearchJob(TableJob):
                 dropout=0.0,
             )
             self._rules[small if candidates.affordable(small, shape, 1) else stepping] = rule
-        yield from dict.fromkeys(
-            each for pair in zip_longest(usual[::-1], self._rules) for each in pair if each
-        )
+        yield from dict.fromkeys(each for pair in zip_longest(usual, self._rules) for each in pair if each)
         random = np.random.default_rng(self.seed)
         while True:
             best = sorted(
