@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from deltaprop.network import Network as Network
     from deltaprop.teaching.explanation import explain as explain
     from deltaprop.teaching.gradient_check import check_gradient as check_gradient
+    from deltaprop.workflows.reading import read as read
     from deltaprop.workflows.showing import show as show
     from deltaprop.workflows.training import search as search
     from deltaprop.workflows.training import train as train
@@ -32,6 +33,7 @@ _HOMES = {
     "explain": "teaching.explanation",
     "load": "models",
     "load_data": "data",
+    "read": "workflows.reading",
     "search": "workflows.training",
     "show": "workflows.showing",
     "train": "workflows.training",

@@ -1,7 +1,10 @@
 """Writing files so that nothing is lost: whole or not at all, and never over an input."""
 
 import os
+import re
 import secrets
+import shlex
+import sys
 from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
@@ -61,6 +64,19 @@ def stem_of(data: object) -> str:
     """What to name an output after."""
     named = isinstance(data, str | os.PathLike)
     return (Path(os.path.abspath(str(data))).name.split(".")[0] if named else "") or "data"  # noqa: PTH100
+
+
+def quoted(word: object) -> str:
+    """So that a suggested command can be pasted, whatever a file or a column is called."""
+    text = os.path.join(os.curdir, str(word)) if re.match(r"-(?!-\w+=)", str(word)) else str(word)  # noqa: PTH118
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    return text if re.fullmatch(r"[\w.:/\\-]+", text) else '"' + text.replace('"', '""') + '"'
+
+
+def counting_order(path: object) -> str:
+    """A key that sorts 2.png before 10.png."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path).lower())
 
 
 def _is_stream(path: Path) -> bool:

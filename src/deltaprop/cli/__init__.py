@@ -26,7 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.print_help()
         return 0
     try:
-        module = "teaching" if command in ("lab", "explain") else "commands"
+        module = {"lab": "teaching", "explain": "teaching", "read": "reading", "studio": "teaching"}.get(
+            command, "commands"
+        )
         getattr(import_module(f"deltaprop.cli.{module}"), command)(**options)
         sys.stdout.flush()
     except KeyboardInterrupt:

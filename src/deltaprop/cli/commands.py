@@ -1,9 +1,6 @@
 """The commands on data and models: each is one call of the Python API, and printing."""
 
 import json
-import os
-import shlex
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -41,7 +38,7 @@ def _learn(learn: Callable[..., Model], data: list[str], as_json: bool, **option
         lines = [] if scores.get("interrupted") else summary.lines(scores)
         lines += [("Report", scores["report"])] if "report" in scores else []
         print(aligned([*lines, ("Saved", f"{model.path}, after {scores['seconds']:.1f} s")]), flush=True)
-    saved, source = _quoted(model.path), " ".join(map(_quoted, data))
+    saved, source = files.quoted(model.path), " ".join(map(files.quoted, data))
     if scores.get("interrupted"):
         _say(f"Go on with: deltaprop train {source} --from {saved}")
         raise KeyboardInterrupt
@@ -49,8 +46,9 @@ def _learn(learn: Callable[..., Model], data: list[str], as_json: bool, **option
         rows = f"{source} --ahead 10" if options["lags"] else "NEW_ROWS"
         suggestions = [f"predict {saved} {rows} -o predictions.xlsx", f"export {saved} -o model.c"]
     else:
-        tests = _quoted(options["test"] or data[0]) if scores["scored_on"] == "test" else "NEW_DATA"
+        tests = files.quoted(options["test"] or data[0]) if scores["scored_on"] == "test" else "NEW_DATA"
         suggestions = [f"predict {saved} {tests} -o predictions.csv", f"show {source}", "lab"]
+        suggestions[1:1] = [f"read PHOTO --model {saved}"] * (model.encoding.kind == "handwriting")
     _say("\nTry next:" + "".join(f"\n  deltaprop {suggestion}" for suggestion in suggestions))
 
 
@@ -119,12 +117,6 @@ def show(data: str, target: str | None, output: str | None, count: int, as_json:
 
 def _one(data: list[str]) -> str | list[Path]:
     return data[0] if len(data) == 1 else list(map(Path, data))
-
-
-def _quoted(path: object) -> str:
-    """So that a suggested command can be pasted, whatever the file is called."""
-    name = os.path.join(os.curdir, str(path)) if str(path).startswith("-") else str(path)  # noqa: PTH118
-    return subprocess.list2cmdline([name]) if sys.platform == "win32" else shlex.quote(name)
 
 
 def _say(message: str) -> None:

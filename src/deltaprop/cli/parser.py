@@ -13,7 +13,7 @@ from deltaprop.maths.losses import LOSS_NAMES
 from deltaprop.maths.rules import SOLVER_NAMES
 
 _MODEL = "a file that 'deltaprop train' saved"
-_IMAGES = 'images: "mnist" (built in), an IDX file, a CSV file of 784 pixels a row, or a folder of either'
+_IMAGES = 'images: "mnist" (built in), class folders or a zip of them, IDX files, or CSV of 784 pixels a row'
 
 
 class _Parser(argparse.ArgumentParser):
@@ -111,6 +111,27 @@ def _add_train(commands: Any) -> None:
     recipe.add_argument("--preset", choices=("fast", "default", "best"), default="default")
 
 
+def _add_read(commands: Any) -> None:
+    read = _command(commands, "read", "read handwritten digits or capitals in pictures")
+    read.add_argument(
+        "pictures", nargs="+", metavar="PICTURE", help="photos, scans or drawings; or folders of them"
+    )
+    read.add_argument(
+        "--alphabet", type=str.lower, choices=("digits", "letters", "mixed"), help="default: digits"
+    )
+    read.add_argument("--model", metavar="MODEL", help=f"{_MODEL}, instead of an alphabet")
+    read.add_argument(
+        "-o", "--output", metavar="OUT", help="a .csv or .xlsx file, with a row for each picture"
+    )
+    read.add_argument(
+        "--annotate",
+        nargs="?",
+        const=".",
+        metavar="OUT",
+        help="draw the characters on the picture: a file, or a folder (default: here)",
+    )
+
+
 def _add_lab(commands: Any) -> None:
     lab = _command(commands, "lab", "list the classic experiments, or run one")
     lab.add_argument("name", nargs="?", metavar="NAME", help="leave it out for the list")
@@ -182,6 +203,10 @@ def build_parser() -> argparse.ArgumentParser:
     show.add_argument("-o", "--output", metavar="OUT.png", help="default: a new file named after DATA")
     show.add_argument("--count", type=int, default=100, metavar="N", help="how many samples (default: 100)")
 
+    _add_read(commands)
     _add_lab(commands)
     _add_explain(commands)
+    studio = _command(commands, "studio", "draw, train and step through backpropagation in the browser")
+    studio.add_argument("--port", type=int, metavar="N", help="default: 8765, or else any that is free")
+    studio.add_argument("--no-browser", dest="browser", action="store_false", help="only print the address")
     return parser

@@ -1,4 +1,4 @@
-"""The commands `lab` and `explain`."""
+"""The commands `lab`, `explain` and `studio`."""
 
 import json
 import sys
@@ -54,3 +54,15 @@ def explain(rate: float, digits: int, markdown: bool, file: str | None, as_json:
     if file is not None:
         text = f"Saved the step to {files.write(files.check_output(file), text.encode())}\n"
     print(json.dumps(step.as_dict()) + "\n" if as_json else text, end="")
+
+
+def studio(port: int | None, browser: bool, as_json: bool) -> None:
+    from deltaprop.studio.server import serve
+
+    def announce(address: str) -> None:
+        print(
+            json.dumps({"url": address}) if as_json else f"The studio is at {address} (Ctrl-C ends it)",
+            flush=True,
+        )
+
+    serve(port, browser, announce)

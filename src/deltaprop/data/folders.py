@@ -10,14 +10,15 @@ from typing import NamedTuple
 from deltaprop.data import idx
 from deltaprop.data.opening import unpacked
 from deltaprop.errors import DataError
+from deltaprop.images.names import is_picture_name
 
 MAX_DEPTH = 3
 MAX_FILES = 2000
 _IDX_NAME = re.compile(r"idx\d?\b|ubyte", re.IGNORECASE)
 _CSV_NAME = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
 _ROLE = re.compile(r"idx\d?|u?byte|short|int|float|double|images?|imgs?|labels?|[xy]|gz|bin|[ct]sv|copy")
-_TEST_WORDS = {"test", "testing", "t10k", "测试", "测试集"}
-_TRAINING_WORDS = {"train", "training", "训练", "训练集"}
+TEST_WORDS = {"test", "testing", "t10k", "测试", "测试集"}
+TRAINING_WORDS = {"train", "training", "训练", "训练集"}
 
 
 class Part(NamedTuple):
@@ -76,17 +77,13 @@ def part_of(path: Path) -> Part:
 
 
 def parts_in(folder: Path) -> tuple[Part | None, Part | None]:
-    """The training part and the test part; there is at least one."""
+    """The training part and the test part, if it has them."""
     paths = list(islice(_files(folder, MAX_DEPTH), MAX_FILES))
-    parts = _idx_parts([path for path in paths if holds_idx(path)], folder)
+    parts = _idx_parts([path for path in paths if not is_picture_name(path.name) and holds_idx(path)], folder)
     parts = parts or [Part(path) for path in paths if _CSV_NAME.search(path.name)]
-    if not parts:
-        raise DataError(
-            f"{folder} holds no IDX images and no CSV files: give the folder or the file that does."
-        )
-    test = [part for part in parts if _subject(part.samples, folder) & _TEST_WORDS]
+    test = [part for part in parts if _subject(part.samples, folder) & TEST_WORDS]
     others = [part for part in parts if part not in test]
-    training = [part for part in others if _subject(part.samples, folder) & _TRAINING_WORDS] or others
+    training = [part for part in others if _subject(part.samples, folder) & TRAINING_WORDS] or others
     for found in (training, test):
         if len(found) > 1:
             names = ", ".join(sorted(str(part.samples.relative_to(folder)) for part in found)[:6])

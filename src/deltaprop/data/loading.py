@@ -1,17 +1,18 @@
 """Anything that users name as data: "mnist", a file, a folder, or arrays."""
 
 import math
-import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from deltaprop.data import emnist
+from deltaprop.data.class_folders import Pictures, is_zip, parts_of, picture_names, read_pictures
 from deltaprop.data.folders import Part, holds_idx, part_of, parts_in
 from deltaprop.data.idx import read_idx
 from deltaprop.data.pixel_csv import read_pixel_csv
 from deltaprop.data.samples import MNIST_SHAPE, Samples, whole_if_possible
-from deltaprop.data.sorting import is_built_in, is_paths, is_table, paths_of
+from deltaprop.data.sorting import are_picture_files, is_built_in, is_paths, is_table, paths_of
 from deltaprop.errors import DataError, NotFiniteError, ShapeError
 from deltaprop.network.inputs import as_numbers
 
@@ -31,9 +32,9 @@ class Dataset(NamedTuple):
 def load_data(
     data: Any, target: Target = None, *, flat: bool = False, scale: bool = False, **reading: Any
 ) -> Dataset:
-    """Plain arrays from "mnist", an IDX file, a CSV file of images, a folder of either, or a table.
+    """Plain arrays from "mnist", IDX files, CSV files of images, class folders of pictures, or a table.
 
-    Values and shapes are as stored: MNIST is (60000, 28, 28) bytes.
+    Values and shapes are as stored: MNIST is (60000, 28, 28) bytes. Picture files become 28 x 28.
     target: the column to put in y, by name or position. That of a CSV file of images is found by itself.
     flat: make each sample one row, as `Network` and the estimators want it.
     scale: give float32, with the training values brought into 0..1.
@@ -69,48 +70,72 @@ def rescale(x: np.ndarray, low: float, high: float) -> np.ndarray:
     return scaled
 
 
-def read_dataset(data: Any, target: Target = None) -> tuple[Samples, Samples | None]:
-    """The training samples, and the test samples if the data has both."""
-    if not isinstance(data, str | os.PathLike):
+def read_dataset(data: Any, target: Target = None, form: str = "") -> tuple[Samples, Samples | None]:
+    """The training samples, and the test samples if the data has both. `form` is for picture files."""
+    if not is_paths(data):
         return _from_arrays(data), None
-    parts = [part for part in _locate(data) if part is not None]
-    first, *rest = (_read(part, target) for part in parts)
-    return first, rest[0] if rest else None
+    first, *rest = _locate(data)
+    training = _read(first, target, form)
+    return training, _read(rest[0], target, training.form) if rest else None
 
 
-def read_part(data: Any, target: Target = None, test: bool = True) -> Samples:
+def read_part(data: Any, target: Target = None, test: bool = True, form: str = "") -> Samples:
     """The data's test part or training part; if it lacks that one, the other."""
-    if not isinstance(data, str | os.PathLike):
-        return _from_arrays(data)
-    parts = [part for part in _locate(data) if part is not None]
-    return _read(parts[-1 if test else 0], target)
+    return _read(_locate(data)[-1 if test else 0], target, form) if is_paths(data) else _from_arrays(data)
 
 
 def input_files(data: Any) -> list[Path]:
     """Every file that belongs to the data, whether or not a command reads it."""
-    if is_paths(data) and is_table(data):
+    if not is_paths(data):
+        return []
+    if is_table(data) or (not is_built_in(data) and is_zip(paths_of(data)[0])):
         return [path for path in paths_of(data) if path.exists()]
-    parts = _locate(data) if isinstance(data, str | os.PathLike) else ()
-    return [path for part in parts for path in part or () if path is not None]
+    found = (
+        [part.source / name for name in part.names] if isinstance(part, Pictures) else part
+        for part in _locate(data)
+    )
+    return [path for paths in found for path in paths if path is not None and path.exists()]
 
 
-def _locate(data: str | os.PathLike[str]) -> tuple[Part | None, Part | None]:
-    path = MNIST if is_built_in(data) else Path(data).expanduser()
-    if path.is_dir():
-        return parts_in(path)
-    if not path.is_file():
+def _locate(data: Any) -> list[Part | Pictures]:
+    """At least one part; a test part comes last."""
+    path, *others = [MNIST] if is_built_in(data) else paths_of(data)
+    if are_picture_files([path, *others]):
+        return [Pictures(Path(), list(map(str, [path, *others])), None)]
+    if others:
+        raise DataError(
+            f"Images come in one file or folder, not {len(others) + 1}: give one, and a test set with --test."
+        )
+    if not path.exists():
         raise DataError(
             f'There is no file or folder {path}: check the path, or use "mnist" for the built-in digits.'
         )
-    return part_of(path) if holds_idx(path) else Part(path), None
+    if not path.is_dir() and not is_zip(path):
+        return [part_of(path) if holds_idx(path) else Part(path)]
+    pictures = list(filter(None, parts_of(path, picture_names(path))))
+    has_classes = any(len(set(part.labels or ())) > 1 for part in pictures)
+    tables = [] if has_classes or is_zip(path) else list(filter(None, parts_in(path)))
+    is_list_of_names = len(tables) == 1 and not holds_idx(tables[0].samples) and is_table(tables[0].samples)
+    if not tables and not pictures:
+        remedy = (
+            "unpack it, and give the file or the folder"
+            if is_zip(path)
+            else "give the folder or the file that does"
+        )
+        raise DataError(
+            f"{path} holds no pictures{', no IDX images and no CSV files' * path.is_dir()}: {remedy}."
+        )
+    return [*pictures] if not tables or (pictures and is_list_of_names) else [*tables]
 
 
-def _read(part: Part, target: Target) -> Samples:
+def _read(part: Part | Pictures, target: Target, form: str) -> Samples:
+    if isinstance(part, Pictures):
+        return read_pictures(part, form)
     if not holds_idx(part.samples):
-        return read_pixel_csv(part.samples, target)
+        return emnist.upright(read_pixel_csv(part.samples, target), part.samples)
     x = read_idx(part.samples)
     y = None if part.labels is None else read_idx(part.labels)
-    return _checked(x, y, str(part.samples), str(part.labels))
+    return emnist.upright(_checked(x, y, str(part.samples), str(part.labels)), part.samples)
 
 
 def _from_arrays(data: Any) -> Samples:

@@ -14,6 +14,8 @@ class Samples:
     x: np.ndarray
     y: np.ndarray | None
     name: str
+    form: str = ""  # what was made of picture files: "glyphs" or "thumbnails"
+    files: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -23,12 +25,13 @@ class Samples:
         if self.y is None:
             raise DataError(
                 f"There are no labels in {self.name}, so it can only be predicted: "
-                "give a CSV file with a label column, IDX images beside their labels, or arrays (x, y)."
+                "give a folder for each class, CSV with a label column, or IDX images beside their labels."
             )
         return self.y
 
     def select(self, chosen: np.ndarray) -> "Samples":
-        return Samples(self.x[chosen], None if self.y is None else self.y[chosen], self.name)
+        y, files = (None if each is None else each[chosen] for each in (self.y, self.files))
+        return Samples(self.x[chosen], y, self.name, self.form, files)
 
 
 def whole_if_possible(labels: np.ndarray) -> np.ndarray:

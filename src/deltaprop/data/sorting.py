@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from deltaprop.data.class_folders import is_zip
 from deltaprop.data.folders import holds_idx
 from deltaprop.data.opening import unpacked
 from deltaprop.data.pixel_csv import MOST_OTHER_COLUMNS, PIXELS
 from deltaprop.data.samples import Samples
 from deltaprop.data.wide_csv import WideTable
 from deltaprop.errors import DataError
+from deltaprop.images.names import is_picture_name
 
 
 def is_built_in(data: Any) -> bool:
@@ -43,10 +45,16 @@ def paths_of(data: Any) -> list[Path]:
     return [Path(path) for matches in found for path in matches]
 
 
+def are_picture_files(paths: list[Path]) -> bool:
+    return all(is_picture_name(path.name) and not path.is_dir() for path in paths)
+
+
 def is_table(data: Any) -> bool:
-    """Anything but "mnist", folders, IDX files, rows of 784 pixels and stacks of pictures."""
+    """Anything but "mnist", folders, zips, picture and IDX files, rows of 784 pixels and image stacks."""
     if is_paths(data):
         path, *others = paths_of(data)
+        if is_zip(path) or are_picture_files([path, *others]):
+            return False
         if others:
             return True
         return not is_built_in(data) and path.is_file() and not holds_idx(path) and not _holds_pixels(path)

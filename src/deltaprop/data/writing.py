@@ -26,30 +26,31 @@ def _inert(cells: pl.Series) -> pl.Series:
     return ("'" + texts).zip_with(is_risky.fill_null(False), texts).alias(cells.name)
 
 
-def csv_text(frame: pl.DataFrame, separator: str = ",") -> str:
+def csv_text(frame: pl.DataFrame, separator: str = ",", quoted: bool = False) -> str:
     header = pl.DataFrame([_inert(pl.Series(frame.columns)).to_list()], orient="row")
     parts = header, pl.DataFrame([_inert(column) for column in frame])
     options: dict[str, Any] = {"separator": separator, "datetime_format": "%Y-%m-%d %H:%M:%S%.f"}
+    options["quote_style"] = "non_numeric" if quoted else "necessary"
     return "".join(part.write_csv(include_header=False, **options) for part in parts)
 
 
-def csv_bytes(frame: pl.DataFrame, separator: str = ",") -> bytes:
-    text = csv_text(frame, separator)
+def csv_bytes(frame: pl.DataFrame, separator: str = ",", quoted: bool = False) -> bytes:
+    text = csv_text(frame, separator, quoted)
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark
 
 
 def check_format(path: Path) -> None:
     if path.suffix.lower() in (".xls", ".ods", ".parquet", ".mat", ".npz"):
-        raise SettingError(f"Predictions are written as CSV or xlsx: end the name {path} with .csv or .xlsx.")
+        raise SettingError(f"Tables are written as CSV or xlsx: end the name {path} with .csv or .xlsx.")
 
 
-def write_table(path: Path, frame: pl.DataFrame) -> Path:
-    """As xlsx or TSV if the name says so, and otherwise as CSV."""
+def write_table(path: Path, frame: pl.DataFrame, as_text: bool = False) -> Path:
+    """As xlsx or TSV if the name says so, and otherwise as CSV. `as_text` keeps 007 and 1.50 text."""
     check_format(path)
     if path.suffix.lower() == ".xlsx":
-        return files.write(path, _xlsx(frame))
+        return files.write(path, _xlsx(frame, as_text))
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
-    return files.write(path, csv_bytes(frame, separator))
+    return files.write(path, csv_bytes(frame, separator, as_text))
 
 
 def _typed(cell: Any) -> Any:
@@ -64,7 +65,7 @@ def _typed(cell: Any) -> Any:
     return str(cell) if is_too_long or isinstance(cell, time | timedelta) else cell
 
 
-def _xlsx(frame: pl.DataFrame) -> bytes:
+def _xlsx(frame: pl.DataFrame, as_text: bool) -> bytes:
     from xlsxwriter import Workbook
 
     if frame.width > EXCEL_COLUMNS or frame.height >= EXCEL_ROWS:
@@ -81,7 +82,7 @@ def _xlsx(frame: pl.DataFrame) -> bytes:
         sheet.freeze_panes(1, 0)
         for column, (name, cells) in enumerate(frame.to_dict(as_series=False).items()):
             sheet.write_string(0, column, name, bold)
-            values = list(map(_typed, cells))
+            values = cells if as_text else list(map(_typed, cells))
             sheet.set_column(
                 column,
                 column,

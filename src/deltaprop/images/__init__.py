@@ -1,1 +1,1 @@
-"""Straightening, distorting and drawing small pictures."""
+"""From pictures to ink, and from ink to what a network takes."""

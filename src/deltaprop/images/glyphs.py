@@ -1,15 +1,18 @@
-"""Handwritten characters, made comparable: bright on black, centred and upright."""
+"""Handwritten characters, made comparable: bright on black, centred, upright and of one size."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from deltaprop.engines.cpu.team import together, usable_cores
+from deltaprop.images.directions import directions
+from deltaprop.images.formula import FEATURES
 from deltaprop.images.kernels import compiled_measure, compiled_resample
 
 PICTURES_PER_THREAD = 256
-POSE_NUMBERS = 5
+POSE_NUMBERS = 7
 
 
 class Warps(NamedTuple):
@@ -26,6 +29,9 @@ class Warps(NamedTuple):
             np.tile(identity, (count, 1)), np.zeros((1, pixels), np.float32), np.zeros((count, 2), np.int64)
         )
 
+    def of(self, part: slice) -> "Warps":
+        return Warps(self.affines[part], self.ripples, self.picks[part])
+
 
 def _as_bytes(images: np.ndarray) -> np.ndarray:
     if images.dtype == np.uint8:
@@ -40,8 +46,14 @@ def _as_bytes(images: np.ndarray) -> np.ndarray:
 
 
 def _in_shares(count: int, work: Callable[[slice], None]) -> None:
-    threads = max(1, min(usable_cores(), count // PICTURES_PER_THREAD))
+    threads = min(usable_cores(), count // PICTURES_PER_THREAD) if count >= 2 * PICTURES_PER_THREAD else 1
     together(lambda share: work(slice(count * share // threads, count * (share + 1) // threads)), threads)
+
+
+@lru_cache(maxsize=4)
+def _grid(shape: tuple[int, ...]) -> np.ndarray:
+    y, x = np.indices(shape, np.float32).reshape(2, -1)
+    return np.stack([x - x.mean(), y - y.mean()])
 
 
 class Glyphs:
@@ -52,27 +64,26 @@ class Glyphs:
         self._poses = np.zeros((len(images), POSE_NUMBERS), np.float32)
         measure = compiled_measure()
         _in_shares(len(images), lambda part: measure(self._images[part], self._poses[part]))
-        y, x = np.indices(images.shape[1:], np.float32).reshape(2, -1)
-        self._grid = np.stack([x - x.mean(), y - y.mean()])
+        self._grid = _grid(images.shape[1:])
 
     def render(self, chosen: np.ndarray, warps: Warps | None = None) -> np.ndarray:
         """A row of pixels from 0 to 1 for each chosen picture."""
         count, pixels = len(chosen), self._grid.shape[1]
         affines, ripples, picks = warps or Warps.none(count, pixels)
-        result = np.empty((count, pixels), np.float32)
-        resample, chosen = compiled_resample(), np.ascontiguousarray(chosen, np.int64)
+        result, chosen = np.empty((count, pixels), np.float32), np.ascontiguousarray(chosen, np.int64)
+        compiled_resample()(self._images, self._poses, chosen, affines, ripples, picks, self._grid, result)
+        return result
 
-        def work(part: slice) -> None:
-            resample(
-                self._images,
-                self._poses,
-                chosen[part],
-                affines[part],
-                ripples,
-                picks[part],
-                self._grid,
-                result[part],
-            )
+    def features(self, chosen: np.ndarray, warps: Warps | None = None) -> np.ndarray:
+        """A row of edge directions for each chosen picture."""
+        result = np.empty((len(chosen), FEATURES), np.float32)
 
-        _in_shares(count, work)
+        def work(share: slice) -> None:
+            for start in range(share.start, share.stop, PICTURES_PER_THREAD):  # so they stay in cache
+                part = slice(start, min(start + PICTURES_PER_THREAD, share.stop))
+                directions(
+                    self.render(chosen[part], warps and warps.of(part)), self._images.shape[1:], result[part]
+                )
+
+        _in_shares(len(chosen), work)
         return result

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from deltaprop.engines.cpu.compiler.cache import compiled
+from deltaprop.engines.cpu.compiler.cache import compiled, fingerprint
+from deltaprop.images.formula import DESKEW, LEAST_SPREAD, SPREAD
 
 f32, i32, u32 = np.float32, np.int32, np.uint32
 
 
 def measure(images: np.ndarray, poses: np.ndarray) -> None:
-    """For each picture: its paper level, the gain that takes ink to 1, the ink's centre and its slant."""
+    """For each picture: its paper level, the gain that takes ink to 1, and its centre, slant and size."""
     count, height, width = images.shape
     for n in range(count):
         pixels = images[n].reshape(-1)
@@ -24,20 +25,26 @@ def measure(images: np.ndarray, poses: np.ndarray) -> None:
         for y in range(height):
             rim += images[n, y, 0] + images[n, y, width - 1]
         paper, pen = (low, high) if rim <= (low + high) * (width + height) else (high, low)
-        mass = sum_x = sum_y = sum_xy = sum_yy = 0.0
+        mass = sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
         for y in range(height):
-            row_mass, row_x = 0, 0
+            row_mass, row_x, row_xx = 0, 0, 0
             for x in range(width):
                 ink = images[n, y, x] - paper
                 row_mass += ink
                 row_x += ink * x
+                row_xx += ink * x * x
             mass, sum_x, sum_y = mass + row_mass, sum_x + row_x, sum_y + row_mass * y
-            sum_xy, sum_yy = sum_xy + row_x * y, sum_yy + row_mass * y * y
+            sum_xx, sum_xy, sum_yy = sum_xx + row_xx, sum_xy + row_x * y, sum_yy + row_mass * y * y
         poses[n, 0] = paper
         if mass:
             mean_x, mean_y = sum_x / mass, sum_y / mass
-            slant = (sum_xy / mass - mean_x * mean_y) / max(sum_yy / mass - mean_y * mean_y, 1.0)
-            poses[n, 1], poses[n, 4] = 1 / (pen - paper), min(max(slant, -1.0), 1.0)
+            xy, yy = sum_xy / mass - mean_x * mean_y, sum_yy / mass - mean_y * mean_y
+            slant = min(max(xy / max(yy, 1.0), -1.0), 1.0)
+            wide = np.sqrt(max((sum_xx / mass - mean_x * mean_x - slant * xy) / width**2, LEAST_SPREAD**2))
+            tall = np.sqrt(max(yy / height**2, LEAST_SPREAD**2))
+            poses[n, 1], poses[n, 4] = 1 / (pen - paper), DESKEW * slant
+            poses[n, 5] = np.sqrt(wide * max(wide, tall)) / SPREAD
+            poses[n, 6] = np.sqrt(tall * max(wide, tall)) / SPREAD
             poses[n, 2], poses[n, 3] = mean_x - (width - 1) / 2, mean_y - (height - 1) / 2
 
 
@@ -51,7 +58,7 @@ def resample(
     grid: np.ndarray,
     result: np.ndarray,
 ) -> None:
-    """Upright, centred and distorted in one bilinear pass, so that distortion adds no blur.
+    """Upright, centred, sized and distorted in one bilinear pass, so that distortion adds no blur.
 
     The one loop that jumps about in memory stands alone, so that the others vectorise.
     """
@@ -64,7 +71,7 @@ def resample(
     lefts, rights, downs = np.empty(pixels, f32), np.empty(pixels, f32), np.empty(pixels, f32)
     grid_x, grid_y, last_x, last_y = grid[0], grid[1], f32(width - 1), f32(height - 1)
     for n in range(len(chosen)):
-        paper, gain, centre_x, centre_y, slant = poses[chosen[n]]
+        paper, gain, centre_x, centre_y, slant, zoom_x, zoom_y = poses[chosen[n]]
         source, picture = images[chosen[n]].reshape(-1), result[n]
         canvas[:] = np.uint8(paper)
         for p in range(pixels):
@@ -75,8 +82,8 @@ def resample(
         xx, xy, x0, yx, yy, y0 = affines[n]
         ripple_x, ripple_y = ripples[picks[n, 0]], ripples[picks[n, 1]]
         for p in range(pixels):
-            y = yx * grid_x[p] + yy * grid_y[p] + y0 + ripple_y[p]
-            x = xx * grid_x[p] + xy * grid_y[p] + x0 + ripple_x[p] + slant * y
+            y = (yx * grid_x[p] + yy * grid_y[p] + y0 + ripple_y[p]) * zoom_y
+            x = (xx * grid_x[p] + xy * grid_y[p] + x0 + ripple_x[p]) * zoom_x + slant * y
             x = min(max(x + (centre_x + last_x * f32(0.5)), f32(-1)), f32(width))
             y = min(max(y + (centre_y + last_y * f32(0.5)), f32(-1)), f32(height))
             column, row = np.floor(x), np.floor(y)
@@ -97,7 +104,7 @@ _PICTURES, _TABLE = types.Array(types.uint8, 3, "C", readonly=True), types.float
 
 @cache
 def compiled_measure() -> Any:
-    return compiled(measure, (_PICTURES, _TABLE))
+    return compiled(measure, (_PICTURES, _TABLE), fingerprint(DESKEW, LEAST_SPREAD, SPREAD))
 
 
 @cache

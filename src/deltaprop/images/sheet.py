@@ -16,12 +16,12 @@ FONT_SIZE = 13
 CHINESE_FONTS = ("msyh.ttc", "Hiragino Sans GB.ttc", "NotoSansCJK-Regular.ttc", "wqy-microhei.ttc")
 
 
-def _lettering(captions: Sequence[str]) -> tuple[Any, Sequence[str]]:
+def lettering(captions: Sequence[str], size: int = FONT_SIZE) -> tuple[Any, Sequence[str]]:
     """Pillow's own font lacks Chinese. Without a system font that has it, captions show code points."""
     for name in () if all(map(str.isascii, captions)) else CHINESE_FONTS:
         with suppress(OSError):
-            return ImageFont.truetype(name, FONT_SIZE), captions
-    return ImageFont.load_default(FONT_SIZE), [ascii(caption)[1:-1] for caption in captions]
+            return ImageFont.truetype(name, size), captions
+    return ImageFont.load_default(size), [ascii(caption)[1:-1] for caption in captions]
 
 
 def draw_sheet(pictures: np.ndarray, captions: Sequence[str], columns: int) -> Image.Image:
@@ -30,7 +30,7 @@ def draw_sheet(pictures: np.ndarray, captions: Sequence[str], columns: int) -> I
     side = max(height, width)
     zoom = -(-CELL // side) if side <= LARGEST_CELL else LARGEST_CELL / side
     size = max(1, round(width * zoom)), max(1, round(height * zoom))
-    font, captions = _lettering(captions)
+    font, captions = lettering(captions)
     step_x = max(size[0], *(int(font.getlength(caption)) for caption in captions)) + GAP
     step_y = size[1] + CAPTION + GAP
     sheet = Image.new("RGB", (columns * step_x + GAP, -(-len(pictures) // columns) * step_y + GAP), "white")

@@ -1,11 +1,15 @@
 """Telling handwriting, which gains from deskewing and distortion, from other pictures."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 SAMPLE = 3000
 SIDES = range(12, 257)
 MOST_INK = 0.45  # of the picture
 MOST_SOLID = 0.2  # of the ink
+MOST_BLOTS = 12  # in a character
 HARMLESS_LOSS = 0.02  # of accuracy
 
 
@@ -23,6 +27,17 @@ def is_handwriting(images: np.ndarray, classes: np.ndarray) -> bool:
     straightened = Glyphs(sample).render(np.arange(len(sample)))
     before, after = (_separability(x.reshape(len(x), -1), classes[chosen]) for x in (pixels, straightened))
     return after >= before - HARMLESS_LOSS
+
+
+def are_written(pictures: Sequence[Any]) -> bool:
+    """Whether these Pillow images mostly hold a few strokes on paper."""
+    from deltaprop.images.ink import find_ink
+    from deltaprop.images.strips import glyph_of
+
+    weights = [ink.blots.area * ink.blots.tone**2 for ink in map(find_ink, pictures) if ink is not None]
+    if not weights or np.median([(each > 0.03 * each.max()).sum() for each in weights]) > MOST_BLOTS:
+        return False
+    return _are_strokes(np.stack(list(map(glyph_of, pictures))).astype(np.float32))
 
 
 def _are_strokes(pixels: np.ndarray) -> bool:

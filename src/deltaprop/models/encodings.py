@@ -9,7 +9,7 @@ import numpy as np
 
 from deltaprop.data.loading import rescale, value_range
 from deltaprop.errors import DataError, ShapeError
-from deltaprop.images.formula import straightened
+from deltaprop.images.formula import FEATURES, edge_directions, straightened
 
 Encoder = Callable[[np.ndarray], np.ndarray]  # from samples' positions to their rows
 CHUNK_CELLS = 2**21  # about; a chunk that stays in the last cache is read back quickly
@@ -30,6 +30,11 @@ class Encoding:
     @property
     def chunk_rows(self) -> int:
         return max(1, CHUNK_CELLS // self.width)
+
+    @property
+    def form(self) -> str:
+        """What to make of picture files; "" leaves it to what they look like."""
+        return ""
 
     def formula(self, rows: Any) -> Any:
         """The encoding of flattened samples, in operations that export can trace."""
@@ -56,6 +61,10 @@ class Encoding:
     def encoder(self, x: np.ndarray) -> Encoder:
         return lambda chosen: x[chosen].reshape(len(chosen), -1)
 
+    def picture(self, x: np.ndarray) -> np.ndarray:
+        """The first sample, as the network's inputs are taken from it."""
+        return self.encoder(x)(np.arange(1)).reshape(self.shape)
+
 
 @dataclass(frozen=True)
 class Pixels(Encoding):
@@ -64,6 +73,11 @@ class Pixels(Encoding):
     kind = "pixels"
     low: float
     high: float
+    made_from_files: str = ""
+
+    @property
+    def form(self) -> str:
+        return self.made_from_files
 
     def encoder(self, x: np.ndarray) -> Encoder:
         flat, (low, high) = super().encoder(x), self._scale_of(x)
@@ -87,17 +101,30 @@ class Pixels(Encoding):
 
 @dataclass(frozen=True)
 class Handwriting(Encoding):
-    """Each picture bright on black from 0 to 1, centred and deskewed."""
+    """Each picture centred, deskewed and sized; and of that, the directions of its edges."""
 
     kind = "handwriting"
+
+    @property
+    def width(self) -> int:
+        return FEATURES
+
+    @property
+    def form(self) -> str:
+        return "glyphs"
 
     def encoder(self, x: np.ndarray) -> Encoder:
         from deltaprop.images.glyphs import Glyphs
 
-        return Glyphs(x).render
+        return Glyphs(x).features
+
+    def picture(self, x: np.ndarray) -> np.ndarray:
+        from deltaprop.images.glyphs import Glyphs
+
+        return Glyphs(x).render(np.arange(1)).reshape(self.shape)
 
     def formula(self, rows: Any) -> Any:
-        return straightened(rows, *self.shape)
+        return edge_directions(straightened(rows, *self.shape), *self.shape)
 
 
 def encoding_from(fields: dict[str, Any]) -> Encoding:

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +29,12 @@ MOST_FINGERPRINTS = 20_000
 
 def sample_fingerprints(x: np.ndarray) -> np.ndarray:
     return np.array([zlib.crc32(sample.tobytes()) for sample in x])
+
+
+class Inspection(NamedTuple):
+    picture: np.ndarray  # from 0 to 1, after any deskewing
+    inputs: np.ndarray  # of the network
+    layers: list[np.ndarray]  # each one's outputs
 
 
 class Model:
@@ -84,7 +90,7 @@ class Model:
         self, data: Any, y: ArrayLike | None = None, target: Target = None, **reading: Any
     ) -> Assessment:
         """The predictions beside the truth, from which the scores and the plots come."""
-        samples = read_part(data if y is None else (data, y), target)
+        samples = read_part(data if y is None else (data, y), target, form=self.encoding.form)
         x, labels = self.encoding.shaped(samples.x), samples.labels
         outputs = 1 if self.classes is not None else self.networks[0].sizes[-1]
         if labels.size != len(x) * outputs:
@@ -115,6 +121,12 @@ class Model:
         path, assessment = files.check_output(path, input_files(data)), self._assessment(data, options)
         scores = self.scores if data is None else assessment.scores
         return files.write(path, page(assessment, scores, self.recipe, self.networks).encode())
+
+    def inspect(self, sample: ArrayLike) -> Inspection:
+        """What the first network makes of one image."""
+        x = self.encoding.shaped(np.asarray(sample))[:1]
+        inputs = self.encoding.encoder(x)(np.arange(1))[0]
+        return Inspection(self.encoding.picture(x), inputs, self.networks[0].layers(inputs))
 
     def export(self, path: PathLike) -> Path:
         """As ONNX, stand-alone Python or C, or a CSV file of the weights, by the end of the name."""
@@ -150,7 +162,7 @@ class Model:
         return get_activation(network.loss_function.usual_output if are_logits else "identity")
 
     def _outputs_for(self, data: Any, target: Target, reading: dict[str, Any]) -> np.ndarray:
-        return self.outputs(self.encoding.shaped(read_part(data, target).x))
+        return self.outputs(self.encoding.shaped(read_part(data, target, form=self.encoding.form).x))
 
     def _assessment(self, data: Any, options: dict[str, Any]) -> Assessment:
         assessment = self.assessment if data is None else self.assess(data, **options)

@@ -15,7 +15,7 @@ from deltaprop.settings import check_choice, check_count
 LEAST_STEPS = 2000  # a small data set gets more epochs, up to the most
 MOST_EPOCHS = 300
 ITERATIONS = 200
-PRESETS = {"fast": (1, 0.3), "default": (1, 1), "best": (2, 3)}  # factors on the widths and the epochs
+PRESETS = {"fast": 0.3, "default": 1, "best": 3}  # factors on the least steps
 
 
 @dataclass(frozen=True)
@@ -38,26 +38,32 @@ class Recipe:
 
 
 # Chosen on rows held out from the training parts of MNIST and Fashion-MNIST.
-DISTORTED = Recipe((256, 128), epochs=18, batch=512, rate=0.008, weight_decay=0.05, distortion=1.0)
-UNDISTORTED = Recipe((512, 256), epochs=20, batch=256, rate=0.002, weight_decay=0.1)
+_STROKES = Recipe((384,), 10, 512, rate=0.008, weight_decay=0.05, distortion=1.0, label_smoothing=0.01)
+_PIXELS = Recipe((512, 256), 20, 256, rate=0.002, weight_decay=0.1)
+FOR_HANDWRITING = {
+    "fast": replace(_STROKES, hidden=(128,), epochs=2, batch=128, rate=0.01, distortion=0.0),
+    "default": _STROKES,
+    "best": replace(_STROKES, hidden=(1024,), epochs=60, rate=0.004, distortion=1.1),
+}
+FOR_PIXELS = {
+    "fast": replace(_PIXELS, epochs=6),
+    "default": _PIXELS,
+    "best": replace(_PIXELS, hidden=(1024, 512), epochs=60),
+}
 
 
-def choose_encoding(x: np.ndarray, classes: np.ndarray, plain: bool) -> Encoding:
-    if not plain and is_handwriting(x, classes):
+def choose_encoding(x: np.ndarray, classes: np.ndarray, plain: bool, form: str) -> Encoding:
+    if not plain and (form == "glyphs" if form else is_handwriting(x, classes)):
         return Handwriting(x.shape[1:])
-    return Pixels(x.shape[1:], *value_range(x))
+    return Pixels(x.shape[1:], *value_range(x), form)
 
 
 def choose_recipe(encoding: Encoding, rows: int, plain: bool, preset: str, given: dict[str, Any]) -> Recipe:
     """`given` holds the fields that the user set; those that depend on them follow."""
     solver = check_choice("solver", given.get("solver", Recipe.solver), SOLVER_NAMES)
-    usual = DISTORTED if isinstance(encoding, Handwriting) and not plain else UNDISTORTED
-    width, length = PRESETS[preset]
-    usual = replace(
-        usual, hidden=tuple(size * width for size in usual.hidden), epochs=round(usual.epochs * length)
-    )
+    usual = (FOR_HANDWRITING if isinstance(encoding, Handwriting) and not plain else FOR_PIXELS)[preset]
     batch = min(rows, check_count("batch", given.get("batch", min(usual.batch, max(32, rows // 64)))))
-    epochs = min(MOST_EPOCHS, max(usual.epochs, math.ceil(LEAST_STEPS * length * batch / rows)))
+    epochs = min(MOST_EPOCHS, max(usual.epochs, math.ceil(LEAST_STEPS * PRESETS[preset] * batch / rows)))
     rate = (
         0.03 * math.sqrt(min(batch, 128))
         if solver == "sgd"

@@ -14,7 +14,7 @@ def _distorter(x: np.ndarray, strength: float, random: np.random.Generator) -> t
     from deltaprop.images.glyphs import Glyphs
 
     glyphs, distortion = Glyphs(x), Distortion(x.shape[1:], strength, random)
-    return glyphs.render, lambda chosen: glyphs.render(chosen, distortion.draw(len(chosen)))
+    return glyphs.features, lambda chosen: glyphs.features(chosen, distortion.draw(len(chosen)))
 
 
 class EncodedSource:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from deltaprop import engines
 from deltaprop.engines.interface import Optimiser, Rows
+from deltaprop.engines.reference.backpropagation import forward
 from deltaprop.errors import DataError, DivergenceError, NotFiniteError, SettingError
 from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.initialisers import get_initialiser
@@ -135,6 +136,13 @@ class Network:
         return outputs[0] if single else outputs
 
     predict = forward
+
+    def layers(self, x: ArrayLike) -> list[np.ndarray]:
+        """Every layer's outputs, of which `forward` gives the last."""
+        rows, single = as_inputs(x, self.sizes[0], self.dtype)
+        with np.errstate(over="ignore"):
+            passes = forward(self.parameters, rows.astype(self.dtype))
+        return [layer.a[0] if single else layer.a for layer in passes]
 
     def classify(self, x: ArrayLike) -> np.ndarray:
         """Each row's largest output or, with one output, whether it is nearer to 1 than to 0."""

@@ -1,6 +1,7 @@
 """`explain`: one step of gradient descent, worked out in full."""
 
 from dataclasses import dataclass, replace
+from textwrap import indent
 from typing import Any
 
 import numpy as np
@@ -49,13 +50,19 @@ class Explanation:
     def __repr__(self) -> str:
         notation = Notation(False, self.digits)
         lines = [self._title, *self._key(notation, "{}")]
-        for title, equations in self.sections:
-            lines += ["", title]
-            for equation in equations:
-                name, *sides = _sides(equation, notation)
-                fits = len(name) + sum(len(side) + 3 for side in sides) < WIDTH
-                lines.append(f"  {name} = " + (" = " if fits else f"\n  {' ' * len(name)} = ").join(sides))
+        for title, equations in self.worked():
+            lines += ["", title, indent("\n".join(equations), "  ")]
         return "\n".join([*lines, "", self._outcome(notation, "{}")])
+
+    def worked(self) -> list[tuple[str, list[str]]]:
+        """Each section's title, and its equations as plain text."""
+
+        def written(equation: Equation) -> str:
+            name, *sides = _sides(equation, Notation(False, self.digits))
+            fits = len(name) + sum(len(side) + 3 for side in sides) < WIDTH
+            return f"{name} = " + (" = " if fits else f"\n{' ' * len(name)} = ").join(sides)
+
+        return [(title, list(map(written, equations))) for title, equations in self.sections]
 
     def markdown(self) -> str:
         """With LaTeX between dollar signs, as Jupyter, GitHub, Typora and Pandoc read it."""

@@ -1,7 +1,6 @@
 """Fitting a model to images, and scoring it on others that it never saw."""
 
 import copy
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -112,7 +111,11 @@ class Job:
     def _fit(self, training: Samples, testing: Samples | None) -> Model:
         order = np.argsort(self.classes)
         numbers = order[np.searchsorted(self.classes, training.labels, sorter=order)]
-        encoding = self.earlier.encoding if self.earlier else choose_encoding(training.x, numbers, self.plain)
+        encoding = (
+            self.earlier.encoding
+            if self.earlier
+            else choose_encoding(training.x, numbers, self.plain, training.form)
+        )
         x = encoding.shaped(training.x)
         if self.earlier is None:
             recipe, network = self._begin(encoding, len(x))
@@ -134,9 +137,9 @@ class Job:
 
         with self.reporter.progress(recipe.epochs) as bar:
             options = {name: getattr(recipe, name) for name in FIT_OPTIONS}
-            network.fit(
-                source, **options, callbacks=[self._check_runaway, bar.end_epoch], on_progress=advance
-            )
+            watchers = self.reporter.watchers(recipe.epochs, lambda: model)
+            callbacks = [self._check_runaway, bar.end_epoch, *watchers]
+            network.fit(source, **options, callbacks=callbacks, on_progress=advance)
         self.model = model
         if testing is not None:
             model.assessment = model.assess(testing)
@@ -145,7 +148,7 @@ class Job:
 
     def _begin(self, encoding: Encoding, rows: int) -> tuple[Recipe, Network]:
         recipe = choose_recipe(encoding, rows, self.plain, self.preset, self.given)
-        sizes = [math.prod(encoding.shape), *recipe.hidden, len(self.classes)]
+        sizes = [encoding.width, *recipe.hidden, len(self.classes)]
         output = "sigmoid" if recipe.loss == "binary_cross_entropy" else "softmax"
         network = Network(
             sizes,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from deltaprop.data.loading import Target
+from deltaprop.data.loading import Target, read_part
 from deltaprop.errors import SettingError
 from deltaprop.models import Model
 from deltaprop.models.tables.model import TableModel
@@ -19,12 +19,16 @@ def prediction_table(
         return model.predict_table(data, ahead, **reading)
     if ahead is not None:
         raise SettingError("Only a model of a series can look ahead: train one with --lags N.")
+    samples = read_part(data, target, form=model.encoding.form)
     if model.classes is None:
-        outputs = model.predict(data, target)
+        outputs = model.predict(samples)
         names = (
             ["prediction"] if outputs.ndim == 1 else [f"prediction_{at}" for at in range(outputs.shape[1])]
         )
         return pl.DataFrame(outputs.reshape(len(outputs), -1), names, orient="row")
-    probabilities = model.predict_proba(data, target)
+    probabilities = model.predict_proba(samples)
     confidence = probabilities.max(axis=1).astype(np.float64).round(4)
-    return pl.DataFrame({"prediction": model.classes[probabilities.argmax(axis=1)], "confidence": confidence})
+    named = {} if samples.files is None else {"file": samples.files}
+    return pl.DataFrame(
+        {**named, "prediction": model.classes[probabilities.argmax(axis=1)], "confidence": confidence}
+    )

@@ -2,8 +2,10 @@
 
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from tqdm import tqdm
@@ -11,10 +13,11 @@ from tqdm import tqdm
 from deltaprop.data import Samples
 from deltaprop.data.sorting import is_built_in
 from deltaprop.maths.rules import FULL_BATCH_NAMES
+from deltaprop.models import Model
 from deltaprop.models.encodings import Encoding, Handwriting
 from deltaprop.models.recipes import Recipe
 from deltaprop.network import Network
-from deltaprop.training.run import Run
+from deltaprop.training.run import History, Run
 
 _LOOK = "Training {percentage:3.0f}% |{bar}| {desc} [{elapsed}<{remaining}]"
 
@@ -55,9 +58,32 @@ class Bar:
             self._bar.close()
 
 
+@dataclass
+class Progress:
+    """What the callback of `train` is given after each epoch."""
+
+    epochs: int
+    history: History
+    _snapshot: Callable[[], Model]
+
+    @property
+    def epoch(self) -> int:
+        return len(self.history.loss)
+
+    @cached_property
+    def model(self) -> Model:
+        """As it is now. Of several networks, it has the first."""
+        return self._snapshot()
+
+
 class Reporter:
-    def __init__(self, verbose: bool) -> None:
-        self._verbose = verbose
+    def __init__(self, verbose: bool, callback: Callable[[Progress], object] | None = None) -> None:
+        self._verbose, self._callback = verbose, callback
+
+    def watchers(self, epochs: int, snapshot: Callable[[], Model]) -> list[Callable[[Run], object]]:
+        """Callbacks for `Network.fit`."""
+        callback = self._callback
+        return [] if callback is None else [lambda run: callback(Progress(epochs, run.history, snapshot))]
 
     def say(self, line: str) -> None:
         if self._verbose:
@@ -74,9 +100,10 @@ class Reporter:
 
     def recipe(self, network: Network, recipe: Recipe, encoding: Encoding, seed: int) -> None:
         layers = "-".join(map(str, network.sizes))
-        inputs = ["deskewed"] * isinstance(encoding, Handwriting) + ["distorted"] * bool(recipe.distortion)
+        pictures = "deskewed and distorted" if recipe.distortion else "deskewed"
+        inputs = f"; inputs are edge directions of the {pictures} images" * isinstance(encoding, Handwriting)
         parts = [layers, " then ".join(dict.fromkeys(network.activations)), network.loss_function.name]
-        self.say(f"Network:  {', '.join(parts)}" + (f"; inputs {' and '.join(inputs)}" if inputs else ""))
+        self.say(f"Network:  {', '.join(parts)}{inputs}")
         steps = f"{recipe.solver}, epochs {recipe.epochs}, batch {recipe.batch}"
         steps += f", rate {recipe.rate:g} ({recipe.schedule})"
         extras = {

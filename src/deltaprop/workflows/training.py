@@ -21,7 +21,7 @@ from deltaprop.models.file import SUFFIX
 from deltaprop.models.recipes import PRESETS
 from deltaprop.settings import check_choice, check_count, check_number
 from deltaprop.workflows.fitting import image_job
-from deltaprop.workflows.reporting import Reporter
+from deltaprop.workflows.reporting import Progress, Reporter
 
 WISHES = ("task", "drop", "keep", "lags", "test_last")
 READING = ("sheet", "encoding", "header", "decimal", "dates")
@@ -54,6 +54,7 @@ def train(
     output: PathLike | None = None,
     report: PathLike | None = None,
     verbose: bool = True,
+    callback: Callable[[Progress], object] | None = None,
     **table: Any,
 ) -> Model:
     """Trains on a table, on images, or on a pair (x, y). `model.scores` has the result.
@@ -67,6 +68,7 @@ def train(
     start_from: a model whose weights, encoding and classes to go on from. It is left unchanged.
     output: a file to save to, or a folder to save in under a name that isn't taken.
     report: an HTML file to write.
+    callback: gets a `Progress` after each epoch. To stop as Ctrl-C does, it raises KeyboardInterrupt.
     table: what a table means (task, drop, keep, lags, test_last), and how to read it (sheet,
         encoding, header, decimal, dates).
 
@@ -82,16 +84,16 @@ def train(
         for name, value in options.items()
         if value is not None
     }
-    settings = given, check_choice("preset", preset, PRESETS), plain, _seed(seed), Reporter(verbose)
+    settings = given, check_choice("preset", preset, PRESETS), plain, _seed(seed), Reporter(verbose, callback)
     table = _table_options(table, test)
 
     def make_job() -> _Job:
         earlier: Any = load(starts[0]) if starts else start_from
         rows, test_rows = data, test
         if not is_table(data):
-            rows, test_rows = read_dataset(data, target)
+            rows, test_rows = read_dataset(data, target, earlier.encoding.form if earlier else "")
             if test is not None:
-                test_rows = read_part(test, target)
+                test_rows = read_part(test, target, form=rows.form)
             elif table.get("test_last") or (test_rows is not None and test_rows.y is None):
                 test_rows = None  # Kaggle's test file has no labels
         is_images = isinstance(rows, Samples) and rows.x.ndim > 2 and table.get("task") != "regression"

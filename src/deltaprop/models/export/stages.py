@@ -40,6 +40,9 @@ class _Tape(Tape):
     def position(self, value: Any) -> int:
         if isinstance(value, Symbol):
             return value.position
+        for position, array in self.arrays.items():
+            if array is value:
+                return position
         self.arrays[len(self.nodes)] = np.asarray(value, None if isinstance(value, np.ndarray) else float)
         return self.append("constant").position
 

@@ -1,11 +1,13 @@
 """Training the members of a committee, several at once, and choosing which kinds to keep."""
 
+import copy
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -18,6 +20,7 @@ from deltaprop.models.tables.model import TableModel, fingerprints
 from deltaprop.models.tables.schema import Examples
 from deltaprop.network import Network
 from deltaprop.training.full_batch import blas
+from deltaprop.training.run import Run
 from deltaprop.workflows.tables.candidates import Candidate, Shape
 
 BETAS = (0.9, 0.95)
@@ -37,6 +40,7 @@ class Member:
     seed: int
     network: Network | None = None
     done: float = 0.0
+    callbacks: Sequence[Callable[[Run], object]] = ()
 
 
 class Committee:
@@ -97,6 +101,7 @@ class Committee:
             "solver": candidate.solver,
             "epochs": candidate.epochs,
             "on_progress": advance,
+            "callbacks": member.callbacks,
         }
         if member.held_out is not None:
             if candidate.solver != "br":  # which regularises itself
@@ -156,6 +161,12 @@ class Committee:
         counts = Counter(member.candidate for member in members)
         kinds = [{"count": count, **kind.as_dict()} for kind, count in counts.items()]
         recipe = {"encoding": encoding.kind, "members": kinds}
-        return TableModel(
-            networks, encoding, encoding.schema.classes, recipe, None, fingerprints(self._examples)
-        )
+        return TableModel(networks, encoding, encoding.schema.classes, recipe, None, self._fingerprints)
+
+    def snapshot(self, member: Member) -> TableModel:
+        """Of a member that is still training."""
+        return self.model([replace(member, network=copy.deepcopy(member.network))])
+
+    @cached_property
+    def _fingerprints(self) -> np.ndarray:
+        return fingerprints(self._examples)

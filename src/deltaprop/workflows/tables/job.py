@@ -97,12 +97,19 @@ class TableJob:
         def report() -> None:
             advance(min(1, sum(member.done for member in members + copies) / total))
 
+        def train(team: list[Member]) -> None:
+            for first in team[:keeps]:
+                first.callbacks = self.reporter.watchers(
+                    first.candidate.epochs, partial(committee.snapshot, first)
+                )
+            committee.train(team, report)
+
         try:
-            committee.train(members, report)
+            train(members)
             winners = committee.best_kinds(members)
             kinds = list(dict.fromkeys(member.candidate for member in winners)) or portfolio.candidates
             copies += copies_of(kinds, portfolio.copies, self.seed)
-            committee.train(copies, report)
+            train(copies)
         except KeyboardInterrupt:
             furthest = max(member.done for member in members + copies)
             if keeps and furthest:
@@ -144,7 +151,8 @@ class TableJob:
         networks = self._keep(model).networks
         for network, part in zip(networks, _in_parts(advance, len(networks)), strict=True):
             network.random = np.random.default_rng(self.seed)
-            network.fit(x, y, **options, on_progress=part)
+            watchers = self.reporter.watchers(options["epochs"], lambda: model) * (network is networks[0])
+            network.fit(x, y, **options, callbacks=watchers, on_progress=part)
         return model
 
 

@@ -63,3 +63,13 @@ def compiled(function: Callable[..., Any], signature: Any, key: str = "", **opti
         return numba.njit([signature], cache=True, **options)(variant)
     except (RuntimeError, OSError):  # no folder to write the cache to, or no room in it
         return numba.njit([signature], **options)(variant)
+
+
+def compiled_on_use(signature: str, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """A decorator, for a function that uses nothing of ours from another file."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        ready = cache(lambda: compiled(function, signature, **options))
+        return lambda *arguments: ready()(*arguments)
+
+    return decorate

@@ -1,0 +1,6 @@
+"""The classes of the two shipped networks."""
+
+DIGITS, LETTERS, OTHER, MARKS = "0123456789", "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "?", ".,-"
+CHARACTERS = [*DIGITS, *LETTERS, OTHER]  # the classes of the network for glyphs
+KINDS = [*CHARACTERS, *MARKS, "dirt", "wrong cut"]  # and of the one for cuts
+DIRT, WRONG_CUT = len(KINDS) - 2, len(KINDS) - 1

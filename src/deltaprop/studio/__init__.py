@@ -1,0 +1,1 @@
+"""A local server and its one page, on top of the public API."""

@@ -1,0 +1,332 @@
+import csv
+import json
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from drawing import ink_of, page_of, photo_of, saved, scribble, strokes
+from helpers import write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+from PIL import Image, ImageDraw, ImageOps
+from python_calamine import CalamineWorkbook
+
+import deltaprop as dp
+from deltaprop.cli import main
+from deltaprop.errors import DataError, SettingError
+from deltaprop.handwriting.judges import MODELS
+
+TEXT = "0427 -3.5\n9816"
+
+
+def turned(picture, orientation, method):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return saved(picture.transpose(method), "JPEG", exif=exif)
+
+
+def in_alpha(ink, colour):
+    picture = Image.new("RGBA", ink.size, colour)
+    picture.putalpha(ink)
+    return picture
+
+
+def on_a_desk(ink):
+    desk = Image.new("RGB", (ink.width + 70, ink.height + 90), (70, 50, 30))
+    desk.paste(photo_of(ink), (12, 60))
+    return desk.rotate(2, Image.Resampling.BICUBIC, fillcolor=(70, 50, 30))
+
+
+def with_clear_margin(ink):
+    picture = Image.new("RGBA", (ink.width + 300, ink.height + 300))
+    picture.paste(ImageOps.invert(ink), (150, 150))
+    return picture
+
+
+def as_heic(ink):
+    file = Path("photo.heic")
+    pytest.importorskip("pillow_heif").from_pillow(photo_of(ink)).save(file)
+    return file
+
+
+PICTURES = {
+    **{
+        form: lambda ink, form=form: saved(photo_of(ink), form)
+        for form in ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+    },
+    "HEIC": as_heic,
+    "CMYK": lambda ink: saved(photo_of(ink).convert("CMYK"), "JPEG"),
+    "palette": lambda ink: saved(photo_of(ink).quantize(16)),
+    "one bit": lambda ink: saved(ImageOps.invert(ink).convert("1", dither=Image.Dither.NONE), "TIFF"),
+    "16 bits": lambda ink: saved(Image.fromarray(60000 - np.asarray(ink, np.uint16) * 200)),
+    "12 of 16 bits": lambda ink: saved(Image.fromarray(4000 - np.asarray(ink, np.uint16) * 12), "TIFF"),
+    "turned by EXIF": lambda ink: turned(photo_of(ink), 6, Image.Transpose.ROTATE_90),
+    "upside down by EXIF": lambda ink: turned(photo_of(ink), 3, Image.Transpose.ROTATE_180),
+    "black in alpha": lambda ink: saved(in_alpha(ink, "black")),
+    "white in alpha": lambda ink: saved(in_alpha(ink, "white")),
+    "grey and alpha": lambda ink: saved(in_alpha(ink, "black").convert("LA")),
+    "clear margin": with_clear_margin,
+    "light on dark": lambda ink: ink,
+    "chalk": lambda ink: photo_of(ink, (230, 230, 220), (40, 70, 55)),
+    "yellow pen": lambda ink: photo_of(ink, (240, 215, 40), (245, 245, 245)),
+    "blue on yellow": lambda ink: photo_of(ink, (40, 60, 180), (245, 225, 90)),
+    "faint pencil": lambda ink: photo_of(ink, (175, 175, 175)),
+    "shadow": lambda ink: photo_of(ink, shadow=True),
+    "ruled": lambda ink: photo_of(ink, ruled=(130, 160, 220), shadow=True),
+    "squared": lambda ink: photo_of(ink, ruled=(130, 130, 130), squared=True),
+    "on a desk": on_a_desk,
+    "floats": lambda ink: np.asarray(ink) / 255,
+    "booleans": lambda ink: np.asarray(ink) > 128,
+    "large": lambda ink: ImageOps.invert(ink).resize(
+        (ink.width * 7, ink.height * 7), Image.Resampling.BILINEAR
+    ),
+    "small": lambda ink: ImageOps.invert(ink).reduce(3),
+}
+
+
+@pytest.mark.parametrize("kind", PICTURES)
+def test_pictures_as_people_have_them(kind):
+    assert dp.read(PICTURES[kind](ink_of(TEXT))).text == TEXT
+
+
+@pytest.mark.parametrize("degrees", [-20, -7, 12, 25])
+def test_tilted_lines_keep_their_order(degrees):
+    text = "31415 926\n2718 28\n60221"
+    assert dp.read(ink_of(text).rotate(degrees, Image.Resampling.BICUBIC, expand=True)).text == text
+
+
+@pytest.mark.parametrize(
+    "text", ["-3.5", "3,14 -0.07 -12", "1.1 11 -1", "007", "1\n1\n7", "0\n0", "2024-10-31"]
+)
+def test_signs_points_and_groups(text):
+    assert dp.read(page_of(text)).text == text
+
+
+@pytest.mark.parametrize("text", ["2380", "6095", "8423"])
+def test_touching_digits_are_cut(text):
+    assert dp.read(page_of(text, gap=-0.1)).text == text
+
+
+@pytest.mark.parametrize("digit", "023689")
+def test_broken_strokes_are_joined(digit):
+    picture = page_of(digit, height=100)
+    ImageDraw.Draw(picture).line([0, 148, picture.width, 155], 255, 7)
+    assert dp.read(picture).text == digit
+
+
+def test_single_digits_of_mnist(mnist):
+    readings = dp.read(list(mnist.x_test[:300]))
+    assert (
+        np.mean([each.text == str(label) for each, label in zip(readings, mnist.y_test, strict=False)])
+        >= 0.98
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "paths"),
+    [
+        ("1", [[700, 100, 700, 900]]),
+        ("1", [[800, 100, 500, 900]]),
+        ("7", [[400, 150, 1000, 150, 600, 900]]),
+        ("4", [[800, 900, 800, 100, 400, 650, 1000, 650]]),
+        ("7", [[1330, 10, 1380, 10, 1345, 85]]),
+        ("7.1", [[300, 300, 600, 300, 400, 750], [660, 745, 662, 748], [850, 300, 850, 750]]),
+    ],
+)
+def test_a_fine_pen_on_a_large_canvas(text, paths):
+    assert dp.read(strokes((1400, 1000), *paths)).text == text
+
+
+@pytest.mark.parametrize(
+    ("text", "alphabet"), [("7", "digits"), ("104", "digits"), *((each, "letters") for each in "ELHT")]
+)
+def test_a_crop_with_no_margin(text, alphabet):
+    ink = ink_of(text, 80)
+    assert (
+        dp.read(ImageOps.invert(ink.crop(ink.point(lambda value: value > 128).getbbox())), alphabet).text
+        == text
+    )
+
+
+def test_small_writing_in_a_corner_of_a_large_photo():
+    picture, writing = Image.new("L", (6000, 4000), 255), page_of("52.7", height=30)
+    picture.paste(writing, (5700, 3850))
+    reading, alone = dp.read(picture), dp.read(writing)
+    assert reading.text == "52.7"
+    assert (
+        np.abs(np.subtract(reading.characters[0].box, alone.characters[0].box) - [5700, 3850] * 2).max() <= 2
+    )
+
+
+def test_boxes_fit_the_ink():
+    ink = ink_of("8")
+    (character,) = dp.read(ink).characters
+    assert np.abs(np.subtract(character.box, ink.point(lambda value: value > 128).getbbox())).max() <= 2
+    assert character.glyph.shape == (28, 28)
+    assert max(character.probabilities, key=character.probabilities.get) == "8"
+
+
+@pytest.mark.parametrize(
+    "kind", ["light on dark", "JPEG", "shadow", "ruled", "squared", "on a desk", "black in alpha"]
+)
+def test_a_blank_page_gives_no_text(kind):
+    reading = dp.read(PICTURES[kind](Image.new("L", (600, 400))))
+    assert (reading.text, reading.characters, reading.confidence) == ("", [], None)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_scribble_is_doubtful(seed):
+    assert dp.read(scribble(seed)).confidence < 0.5
+
+
+def test_alphabets():
+    assert dp.read(page_of("THE BROWN FOX\nJUMPS"), "letters").text == "THE BROWN FOX\nJUMPS"
+    reading = dp.read(page_of("WORK 2034 FIRM 716"), "mixed")
+    assert str(reading) == "WORK 2034 FIRM 716"
+    assert dp.read(page_of("0"), "mixed").characters[0].doubtful
+    assert dp.read(page_of("2O34 W0RK"), "mixed").text == "2034 WORK"
+
+
+@pytest.mark.parametrize("text", ["HELLO", "A", "BOXES", "ahead"])
+def test_other_writing_is_not_passed_off_as_digits(text):
+    reading = dp.read(page_of(text))
+    assert reading.characters
+    assert all(character.doubtful for character in reading.characters)
+    assert "--alphabet" in reading.hint
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_model_trained_on_mnist_reads_too(mnist, plain):
+    model = dp.train(
+        (mnist.x[:8000], mnist.y[:8000]),
+        test_last=1,
+        hidden=[64],
+        epochs=6,
+        plain=plain,
+        seed=0,
+        verbose=False,
+    )
+    assert dp.read(photo_of(ink_of("0427 -3.6")), model=model.save("mine.safetensors")).text == "0427 -3.6"
+
+
+def test_settings_that_make_no_sense(mix_model, digit_model):
+    for options in (
+        {"alphabet": "greek"},
+        {"model": mix_model},
+        {"alphabet": "digits", "model": digit_model},
+    ):
+        with pytest.raises(SettingError):
+            dp.read(page_of("1"), **options)
+
+
+def gigapixel_png():
+    header = b"IHDR" + struct.pack(">IIBBBBB", 40_000, 40_000, 1, 0, 0, 0, 0)
+    whole = saved(Image.new("1", (8, 8)))
+    return whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:]
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        (lambda: "nowhere.png", "no picture nowhere.png"),
+        (lambda: write("a.png", b""), "a.png is empty"),
+        (lambda: write("a.jpg", b"<html>"), "not a picture"),
+        (lambda: saved(page_of("12"), "JPEG")[:900], "cut short"),
+        (gigapixel_png, "megapixels"),
+        (lambda: saved(page_of("1"), "TIFF", save_all=True, append_images=[page_of("2")]), "several pages"),
+        (lambda: np.zeros(784), "not a picture"),
+        (lambda: np.full((9, 9), np.nan), "NaN"),
+    ],
+)
+def test_bad_pictures(source, words):
+    with pytest.raises(DataError, match=words):
+        dp.read(source())
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from(["PNG", "JPEG", "BMP", "TIFF", "WEBP"]),
+    st.integers(0, 200),
+    st.binary(min_size=1, max_size=3),
+)
+@pytest.mark.filterwarnings("ignore")
+def test_a_damaged_file_is_read_or_refused(form, place, junk):
+    content = bytearray(saved(page_of("4", height=12), form))
+    content[place : place + len(junk)] = junk
+    (reading,) = dp.read([bytes(content)])
+    assert not (reading.error and reading.characters)
+
+
+@given(arrays.arrays(np.uint8, arrays.array_shapes(min_dims=2, max_dims=2, max_side=70)), st.integers(1, 5))
+def test_any_pixels_give_sound_results(pixels, zoom):
+    pixels = np.kron(pixels, np.ones((zoom, zoom), np.uint8))
+    for character in dp.read(pixels).characters:
+        left, top, right, bottom = character.box
+        assert 0 <= left <= right <= pixels.shape[1]
+        assert 0 <= top <= bottom <= pixels.shape[0]
+        assert 0 <= character.confidence <= 1
+
+
+def test_the_shipped_models_are_small():
+    assert 0 < sum(path.stat().st_size for path in MODELS.iterdir()) < 8e6
+
+
+@pytest.fixture
+def photos():
+    Path("photos").mkdir()
+    for name, picture in {
+        "2.png": page_of("007"),
+        "10.JPG": page_of("-3.5\n42"),
+        "=x.png": scribble(0),
+    }.items():
+        picture.save(Path("photos", name))
+    write("photos/3.png", b"not a picture")
+    write("photos/._2.png", b"macOS")
+    return Path("photos")
+
+
+def test_the_command_prints_text_and_flags_doubts(photos, capsys):
+    assert main(["read", "photos/10.JPG"]) == 0
+    assert capsys.readouterr().out == "-3.5\n42\n"
+    assert main(["read", "photos/=x.png"]) == 0
+    out, err = capsys.readouterr()
+    assert out.startswith("[")
+    assert "Doubtful" in err
+
+
+def test_one_bad_file_does_not_lose_the_rest(photos, capsys):
+    assert main(["read", "photos", "--json", "-o", "out.csv", "--annotate", "drawn"]) == 1
+    out, err = capsys.readouterr()
+    results = list(map(json.loads, out.splitlines()))
+    assert [Path(each["file"]).name for each in results] == ["2.png", "3.png", "10.JPG", "=x.png"]
+    assert [each["text"] for each in results[:3]] == ["007", "", "-3.5\n42"]
+    assert set(results[0]["characters"][0]) == {"text", "confidence", "box", "line", "doubtful"}
+    assert "3.png is not a picture" in results[1]["error"]
+    assert "1 of 4 pictures" in err
+    with Path("out.csv").open(newline="", encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert (rows[0]["text"], rows[0]["doubtful"], rows[1]["note"]) == ("007", "", results[1]["error"])
+    assert sorted(path.name for path in Path("drawn").iterdir()) == [
+        "10-read.png",
+        "2-read.png",
+        "=x-read.png",
+    ]
+    assert np.ptp(np.asarray(Image.open("drawn/2-read.png")), axis=2).max() > 100
+
+
+def test_a_workbook_keeps_text_as_text(photos, monkeypatch):
+    monkeypatch.chdir(photos)
+    assert main(["read", "2.png", "=x.png", "-o", "out.xlsx"]) == 0
+    rows = CalamineWorkbook.from_path("out.xlsx").get_sheet_by_index(0).to_python()
+    assert (rows[1][:2], rows[2][0]) == (["2.png", "007"], "=x.png")
+
+
+@pytest.mark.parametrize("option", ["-o", "--annotate"])
+def test_no_output_replaces_a_picture(photos, option, capsys):
+    before = Path("photos/2.png").read_bytes()
+    assert main(["read", "photos/2.png", option, "photos/2.png"]) == 1
+    assert "is an input" in capsys.readouterr().err
+    assert Path("photos/2.png").read_bytes() == before

@@ -1,0 +1,81 @@
+from itertools import pairwise, product
+
+import numpy as np
+from drawing import ink_of
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
+
+from deltaprop.handwriting.alphabets import _chain
+from deltaprop.handwriting.lines import best_path
+from deltaprop.handwriting.pieces import Pieces
+from deltaprop.images.filters import closed, dilated
+from deltaprop.images.ink import find_ink
+from deltaprop.images.patches import patches
+from deltaprop.images.strips import INKED, glyph_of
+
+PLANES = arrays.array_shapes(min_dims=2, max_dims=2, max_side=30)
+
+
+@given(arrays.arrays(np.uint8, PLANES), st.integers(0, 40))
+def test_filters_match_scipy(plane, radius):
+    highest = ndimage.maximum_filter(plane, 2 * radius + 1, mode="nearest")
+    assert_array_equal(dilated(plane, radius), highest)
+    assert_array_equal(closed(plane, radius), ndimage.minimum_filter(highest, 2 * radius + 1, mode="nearest"))
+
+
+@given(arrays.arrays(bool, PLANES))
+def test_patches_match_scipy(mask):
+    y, x, starts = patches(mask.copy())
+    labels = np.zeros(mask.shape, int)
+    labels[y, x] = np.repeat(np.arange(1, len(starts)), np.diff(starts))
+    assert_array_equal(labels, ndimage.label(mask, np.ones((3, 3)))[0])
+
+
+@given(st.integers(1, 6), st.integers(0, 99))
+def test_the_best_path_is_the_best_of_all(count, seed):
+    spans = [(first, stop) for first in range(count) for stop in range(first + 1, count + 1)]
+    scores = np.random.default_rng(seed).normal(size=len(spans))
+    runs = [
+        [spans.index(span) for span in pairwise([0, *np.flatnonzero(cuts) + 1, count])]
+        for cuts in product((0, 1), repeat=count - 1)
+    ]
+    weights = np.exp([scores[run].sum() for run in runs])
+    path, shares = best_path(*map(list, zip(*spans, strict=True)), scores.tolist())
+    assert path == runs[weights.argmax()]
+    assert_allclose(
+        shares, [weights @ [at in run for run in runs] / weights.sum() for at in range(len(spans))]
+    )
+
+
+@given(st.integers(1, 4), st.integers(0, 99))
+def test_the_chain_sums_over_all_sequences(length, seed):
+    random = np.random.default_rng(seed)
+    evidence, (start, *following) = random.random((length, 3)), random.dirichlet([1] * 3, 4)
+    expected = np.zeros((length, 3))
+    for states in product(range(3), repeat=length):
+        chance = start[states[0]] * np.prod([following[a][b] for a, b in pairwise(states)])
+        expected[range(length), states] += chance * evidence[range(length), states].prod()
+    beliefs, likelihood = _chain(evidence, start, np.array(following))
+    assert_allclose(beliefs * np.exp(likelihood), expected)
+
+
+@given(st.text("0123456789.-", min_size=1, max_size=6), st.floats(-0.2, 0.3), st.integers(12, 70))
+def test_pieces_hold_each_point_once(text, gap, height):
+    ink = find_ink(ink_of(text, height, gap))
+    pieces = Pieces(ink, np.arange(len(ink.x)), 0.0)
+    counts = np.zeros(pieces.strip.pixels.shape, int)
+    np.add.at(counts, tuple(pieces.points[1::-1].astype(int)), 1)
+    assert_array_equal(counts, pieces.strip.pixels > INKED)
+    assert {(at, at + 1) for at in range(pieces.count)} <= set(zip(pieces.firsts, pieces.stops, strict=True))
+    assert all(np.isfinite(part).all() for part in pieces.describe(np.arange(len(pieces.firsts))))
+
+
+def test_training_and_reading_make_the_same_glyph():
+    picture = ink_of("5", 90)
+    ink = find_ink(picture)
+    pieces = Pieces(ink, np.arange(len(ink.x)), 0.0)
+    (whole,) = np.nonzero(pieces.stops - pieces.firsts == pieces.count)
+    assert_allclose(pieces.glyphs(whole)[0], glyph_of(picture), atol=1)
