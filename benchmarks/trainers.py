@@ -51,12 +51,12 @@ def sklearn(job):
     return _estimator(neural_network, job) if can else None
 
 
-def torch(job):
+def torch(job, device="cpu"):
     import torch
     from torch.nn import functional
 
     torch.set_flush_denormal(True)
-    x, y = map(torch.from_numpy, _dense(job))
+    x, y = (torch.from_numpy(array).to(device) for array in _dense(job))
     special = {"identity": lambda z: z, "gelu": partial(functional.gelu, approximate="tanh")}
     activation = special.get(job.activation) or getattr(functional, job.activation)
     momentum = {"momentum": 0.9, "nesterov": True} if job.solver == "momentum" else {}
@@ -75,17 +75,18 @@ def torch(job):
 
     def train(epochs):
         layers = [
-            [torch.tensor(array, requires_grad=True) for array in layer] for layer in starting_layers(job)
+            [torch.tensor(array, device=device, requires_grad=True) for array in layer]
+            for layer in starting_layers(job)
         ]
         weights, biases = zip(*layers, strict=True)
         groups = [{"params": weights, "weight_decay": job.alpha / job.batch}, {"params": biases}]
         optimiser = solver(groups, lr=job.rate, fused=True)
         for _ in range(epochs):
-            for rows in torch.randperm(job.rows).split(job.batch):
+            for rows in torch.randperm(job.rows, device=device).split(job.batch):
                 optimiser.zero_grad()
                 loss(layers, x.index_select(0, rows), y.index_select(0, rows)).backward()
                 optimiser.step()
-        return [[array.detach().numpy() for array in layer] for layer in layers]
+        return [[array.detach().cpu().numpy() for array in layer] for layer in layers]
 
     return train
 

@@ -1,6 +1,10 @@
+from importlib import import_module
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from helpers import SMALL_PIECES
 from hypothesis import HealthCheck, settings
 
 import deltaprop as dp
@@ -50,3 +54,19 @@ def mix_model(mixes):
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def sorted_rows():
+    """Sorted by `kind`, which follows from x and y, except for one row. `line` counts the rows."""
+    x, y, noise = np.random.default_rng(0).normal(size=(3, 30_000)).round(4)
+    kind = ["rare", *np.array(["a", "b", "c"])[(x * y > 0) * 1 + (x > 1)][1:].tolist()]
+    frame = pl.DataFrame({"x": x, "y": y, "z": (np.sin(x) + y + noise / 10).round(4), "kind": kind})
+    return frame.sort("kind", maintain_order=True).with_row_index("line")
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    for name, value in SMALL_PIECES.items():
+        module, _, constant = f"deltaprop.{name}".rpartition(".")
+        monkeypatch.setattr(import_module(module), constant, value)

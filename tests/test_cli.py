@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from drawing import page_of
 from helpers import csv_text, run_python, write, write_idx_folder
 from PIL import Image
 
@@ -41,6 +42,7 @@ def test_train_mnist_reaches_99_percent_and_its_suggestions_run(run):
     scores = json.loads(run("evaluate mnist.safetensors mnist --json").out)
     assert (scores["rows"], scores["accuracy"] >= 0.99) == (10_000, True)
     assert f"{scores['accuracy']:.2%} on 10,000 test samples" in output.out
+    page_of("42").save("PHOTO", "PNG")
     for suggestion in output.err.split("Try next:\n")[1].splitlines():
         run(suggestion.replace("deltaprop", "", 1) + " --epochs 1" * ("train" in suggestion))
     assert len(pd.read_csv("predictions.csv")) == 10_000

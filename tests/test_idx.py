@@ -84,7 +84,7 @@ def test_a_bad_download_in_a_folder_is_named(content, words):
         "{part}-{role}-idx{rank}-ubyte (1).GZ",
         "MNIST/raw/{part}-{role}-idx{rank}-ubyte",
         "{part}-{role}-idx{rank}-ubyte/{part}-{role}.idx{rank}-ubyte",
-        "emnist-digits-{part}-{role}-idx{rank}-ubyte",
+        "qmnist-digits-{part}-{role}-idx{rank}-ubyte",
         "{part}_{role}.dat",
         "{part}/{role}",
     ],

@@ -17,7 +17,7 @@ from deltaprop.cli import main
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on the PATH")
-expect.set_options(timeout=120_000)  # a first run compiles
+expect.set_options(timeout=60_000)  # a first run compiles
 SEVEN = [(0.3, 0.25), (0.5, 0.25), (0.38, 0.8)]
 ZERO = [
     (0.66, 0.25),
@@ -59,6 +59,7 @@ def page(browser, address):
         lambda request: request.url.startswith((address, "blob:", "data:")) or troubles.append(request),
     )
     page.goto(address)
+    expect(page.locator("#draw")).to_be_visible()
     yield page
     context.close()
     assert not troubles

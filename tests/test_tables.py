@@ -305,7 +305,7 @@ def test_the_textbook_sizes_are_among_the_candidates():
     from deltaprop.workflows.tables.candidates import Shape
     from deltaprop.workflows.tables.search import SearchJob
 
-    proposals = SearchJob(None, {}, "default", False, 0, None)._proposals(Shape(500, 8, 90, 1, False))
+    proposals = SearchJob(None, {}, "default", False, 0, None, None)._proposals(Shape(500, 8, 90, 1, False))
     assert {(17,), (8,), (13,), (4,), (3,), (6,)} <= {each.hidden for each in islice(proposals, 12)}
 
 

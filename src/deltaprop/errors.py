@@ -35,5 +35,9 @@ class DivergenceError(DeltapropError):
     """The loss blew up during training."""
 
 
+class ClusterError(DeltapropError):
+    """A Dask cluster can't be reached, or can't do the work."""
+
+
 class ModelFileError(DeltapropError):
     """A file is not a model that this release can open."""

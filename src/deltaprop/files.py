@@ -5,10 +5,10 @@ import re
 import secrets
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import count
 from pathlib import Path
-from typing import TypeAlias
+from typing import IO, TypeAlias
 
 from deltaprop.errors import SettingError
 
@@ -36,16 +36,18 @@ def check_folder(folder: Path) -> None:
         raise SettingError(f"The folder {folder} is read-only: choose another place for the output.")
 
 
-def write(path: PathLike, content: bytes, replace: bool = True) -> Path:
+def write(path: PathLike, content: bytes | Callable[[IO[bytes]], object], replace: bool = True) -> Path:
     """Writes atomically, and returns the path. Without `replace`, a taken name gets a number."""
     path = Path(path).expanduser()
+    fill = content if callable(content) else lambda file: file.write(content)
     if _is_stream(path):
-        path.write_bytes(content)
+        with path.open("wb") as file:
+            fill(file)
         return path
     draft = path.resolve().with_name(f".deltaprop-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:
-            file.write(content)
+            fill(file)
             file.flush()
             os.fsync(file.fileno())
         if not replace:
@@ -54,10 +56,21 @@ def write(path: PathLike, content: bytes, replace: bool = True) -> Path:
             draft.chmod(path.stat().st_mode)
         draft.replace(path.resolve())  # through a link, not over it
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        if error.filename not in (None, str(draft)):
+            raise
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
     return path
+
+
+def scratch_folder() -> str | None:
+    """For large temporary files. Many Linux systems keep /tmp in memory, and /var/tmp on the disk."""
+    return (
+        "/var/tmp"
+        if "TMPDIR" not in os.environ and os.name == "posix" and os.access("/var/tmp", os.W_OK)
+        else None
+    )
 
 
 def stem_of(data: object) -> str:

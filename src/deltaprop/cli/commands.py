@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,8 @@ def _learn(learn: Callable[..., Model], data: list[str], as_json: bool, **option
         print(aligned([*lines, ("Saved", f"{model.path}, after {scores['seconds']:.1f} s")]), flush=True)
     saved, source = files.quoted(model.path), " ".join(map(files.quoted, data))
     if scores.get("interrupted"):
-        _say(f"Go on with: deltaprop train {source} --from {saved}")
+        how = "the same command and --resume" if "checkpoint" in scores else ""
+        _say(f"Go on with: {how or f'deltaprop train {source} --from {saved}'}")
         raise KeyboardInterrupt
     if model.encoding.kind == "table":
         rows = f"{source} --ahead 10" if options["lags"] else "NEW_ROWS"
@@ -76,30 +77,36 @@ def evaluate(model: str, data: list[str], report: str | None, as_json: bool, **o
 
 def predict(model: str, data: list[str], output: str | None, as_json: bool, **options: Any) -> None:
     from deltaprop.data import writing
-    from deltaprop.workflows.predicting import prediction_table
+    from deltaprop.workflows.predicting import predictions
 
-    loaded = deltaprop.load(model)
+    loaded, rows, doubts, first = deltaprop.load(model), 0, 0, ""
     if output is not None:
         writing.check_format(files.check_output(output, [Path(model).expanduser(), *input_files(_one(data))]))
-    frame = prediction_table(loaded, _one(data), **options)
-    rows, doubts = (
-        len(frame),
-        frame["warning"].is_not_null().arg_true().to_list() if "warning" in frame else list[int](),
-    )
-    if len(doubts):
-        first = f"row {doubts[0] + 1}: {frame['warning'][doubts[0]]}"
-        _say(f"{len(doubts):,} of {rows:,} rows have a warning; the first is {first}.")
+
+    def counted() -> Iterator[Any]:
+        nonlocal rows, doubts, first
+        for frame in predictions(loaded, _one(data), **options):
+            warned = frame["warning"].is_not_null().arg_true().to_list() if "warning" in frame else []
+            if warned and not doubts:
+                first = f"row {rows + warned[0] + 1}: {frame['warning'][warned[0]]}"
+            rows, doubts = rows + len(frame), doubts + len(warned)
+            yield frame
+
     if output is not None:
-        writing.write_table(Path(output), frame)
+        writing.write_table(Path(output), counted())
         print(
             json.dumps({"rows": rows, "output": output})
             if as_json
             else f"Saved {rows:,} predictions to {output}"
         )
     elif as_json:
-        print(json.dumps({**frame.to_dict(as_series=False), "rows": rows}, default=str))
+        pieces = [frame.to_dict(as_series=False) for frame in counted()]
+        columns = {name: [cell for piece in pieces for cell in piece[name]] for name in pieces[0]}
+        print(json.dumps({**columns, "rows": rows}, default=str))
     else:
-        print(writing.csv_text(frame), end="")
+        sys.stdout.writelines(writing.csv_parts(counted()))
+    if doubts:
+        _say(f"{doubts:,} of {rows:,} rows have a warning; the first is {first}.")
 
 
 def export(model: str, output: str, as_json: bool) -> None:

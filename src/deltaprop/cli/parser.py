@@ -75,6 +75,10 @@ def _add_columns(group: Any, option: str, summary: str) -> None:
     group.add_argument(option, action="append", metavar="NAME", help=summary)
 
 
+def _add_scheduler(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--scheduler", metavar="ADDRESS", help="work on a Dask cluster: tcp://HOST:8786")
+
+
 def _learning_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
     added = _data_command(commands, name, summary)
     added.add_argument("--test", metavar="DATA", help="data to score on, if DATA has no test part")
@@ -84,6 +88,7 @@ def _learning_command(commands: Any, name: str, summary: str) -> argparse.Argume
     )
     added.add_argument("--report", metavar="OUT.html", help="write a page with the scores and plots")
     added.add_argument("--seed", type=int, metavar="N", help="makes the run repeatable")
+    _add_scheduler(added)
     meaning = added.add_argument_group("what a table means", "What you leave out is inferred, and printed.")
     meaning.add_argument("--task", choices=("regression", "classification"))
     _add_columns(meaning, "--drop", "columns to leave out")
@@ -97,6 +102,10 @@ def _learning_command(commands: Any, name: str, summary: str) -> argparse.Argume
 def _add_train(commands: Any) -> None:
     train = _learning_command(commands, "train", "train a model, score it and save it")
     train.add_argument("--from", dest="start_from", metavar="MODEL", help="go on training from a saved model")
+    train.add_argument("--device", metavar="NAME", help="cpu (the default), or cuda for a GPU")
+    keeping: dict[str, Any] = {"nargs": "?", "const": True, "default": False, "metavar": "FILE"}
+    train.add_argument("--checkpoint", help="keep the run in a file until it ends", **keeping)
+    train.add_argument("--resume", help="go on from that file, with the same other options", **keeping)
     recipe = train.add_argument_group("recipe", "What you leave out is chosen to suit the data.")
     recipe.add_argument(
         "--hidden", type=values.sizes, metavar="200,100", help="sizes of the hidden layers; 0 for none"
@@ -185,8 +194,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     predict = _data_command(commands, "predict", "predict for each row or image", takes_model=True)
     predict.add_argument(
-        "-o", "--output", metavar="OUT", help="a .csv or .xlsx file (default: standard output)"
+        "-o", "--output", metavar="OUT", help="a .csv, .xlsx or .parquet file (default: standard output)"
     )
+    _add_scheduler(predict)
     predict.add_argument(
         "--ahead", type=int, metavar="N", help="forecast N steps past the last row of a series"
     )

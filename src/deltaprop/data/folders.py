@@ -10,12 +10,14 @@ from typing import NamedTuple
 from deltaprop.data import idx
 from deltaprop.data.opening import unpacked
 from deltaprop.errors import DataError
+from deltaprop.files import counting_order
 from deltaprop.images.names import is_picture_name
 
 MAX_DEPTH = 3
 MAX_FILES = 2000
 _IDX_NAME = re.compile(r"idx\d?\b|ubyte", re.IGNORECASE)
 _CSV_NAME = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
+_TABLE_NAME = re.compile(r"[^_].*\.([ct]sv(\.gz)?|parquet|parq|pq|part)$", re.IGNORECASE)
 _ROLE = re.compile(r"idx\d?|u?byte|short|int|float|double|images?|imgs?|labels?|[xy]|gz|bin|[ct]sv|copy")
 TEST_WORDS = {"test", "testing", "t10k", "测试", "测试集"}
 TRAINING_WORDS = {"train", "training", "训练", "训练集"}
@@ -45,6 +47,21 @@ def _files(folder: Path, depth: int) -> Iterator[Path]:
         folders[:] = [] if deep else sorted(name for name in folders if not name.startswith((".", "__")))
         paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
         yield from filter(Path.is_file, paths)
+
+
+def tables_in(folder: Path) -> list[Path]:
+    """The Parquet and CSV files of a folder that doesn't mostly hold images."""
+    first = list(islice(_files(folder, MAX_DEPTH), MAX_FILES))
+    tables = [path for path in first if _TABLE_NAME.match(path.name)]
+    if len(tables) <= sum(is_picture_name(path.name) or bool(_IDX_NAME.search(path.name)) for path in first):
+        return []
+    if len(first) == MAX_FILES:
+        tables = [path for path in _files(folder, MAX_DEPTH) if _TABLE_NAME.match(path.name)]
+    return sorted(tables, key=counting_order)
+
+
+def is_test_part(path: Path, folder: Path) -> bool:
+    return bool(_subject(path, folder) & TEST_WORDS)
 
 
 def _subject(path: Path, folder: Path) -> frozenset[str]:
@@ -81,7 +98,7 @@ def parts_in(folder: Path) -> tuple[Part | None, Part | None]:
     paths = list(islice(_files(folder, MAX_DEPTH), MAX_FILES))
     parts = _idx_parts([path for path in paths if not is_picture_name(path.name) and holds_idx(path)], folder)
     parts = parts or [Part(path) for path in paths if _CSV_NAME.search(path.name)]
-    test = [part for part in parts if _subject(part.samples, folder) & TEST_WORDS]
+    test = [part for part in parts if is_test_part(part.samples, folder)]
     others = [part for part in parts if part not in test]
     training = [part for part in others if _subject(part.samples, folder) & TRAINING_WORDS] or others
     for found in (training, test):

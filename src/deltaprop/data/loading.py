@@ -12,7 +12,8 @@ from deltaprop.data.folders import Part, holds_idx, part_of, parts_in
 from deltaprop.data.idx import read_idx
 from deltaprop.data.pixel_csv import read_pixel_csv
 from deltaprop.data.samples import MNIST_SHAPE, Samples, whole_if_possible
-from deltaprop.data.sorting import are_picture_files, is_built_in, is_paths, is_table, paths_of
+from deltaprop.data.sorting import are_picture_files, is_built_in, is_paths, is_table, paths_of, table_files
+from deltaprop.engines.places import to_numpy
 from deltaprop.errors import DataError, NotFiniteError, ShapeError
 from deltaprop.network.inputs import as_numbers
 
@@ -89,7 +90,7 @@ def input_files(data: Any) -> list[Path]:
     if not is_paths(data):
         return []
     if is_table(data) or (not is_built_in(data) and is_zip(paths_of(data)[0])):
-        return [path for path in paths_of(data) if path.exists()]
+        return [path for path in table_files(data) if path.exists()]
     found = (
         [part.source / name for name in part.names] if isinstance(part, Pictures) else part
         for part in _locate(data)
@@ -146,7 +147,7 @@ def _from_arrays(data: Any) -> Samples:
         if isinstance(data, Dataset) or (isinstance(data, tuple) and len(data) == 2)
         else (data, None)
     )
-    return _checked(x, None if y is None else np.asarray(y), "x", "y")
+    return _checked(x, None if y is None else np.asarray(to_numpy(y)), "x", "y")
 
 
 def _checked(x: Any, y: np.ndarray | None, x_name: str, y_name: str) -> Samples:

@@ -40,6 +40,17 @@ def unpacked(path: Path) -> Iterator[io.BufferedReader]:
         raise DataError(f"{path} is a damaged gzip file ({error}): download or copy it again.") from None
 
 
+def unpacked_size(path: Path, enough: int) -> int:
+    """Counting may stop at `enough` bytes."""
+    with unpacked(path) as stream:
+        if not isinstance(stream.raw, gzip.GzipFile):
+            return path.stat().st_size
+        size = 0
+        while size < enough and (block := stream.read(2**20)):
+            size += len(block)
+        return size
+
+
 def encoding_of(content: bytes) -> str:
     """UTF-8 if it can be; other text seldom is by chance."""
     from charset_normalizer import from_bytes

@@ -2,9 +2,11 @@
 
 import io
 import re
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import IO, Any
 
 import polars as pl
 
@@ -26,31 +28,62 @@ def _inert(cells: pl.Series) -> pl.Series:
     return ("'" + texts).zip_with(is_risky.fill_null(False), texts).alias(cells.name)
 
 
-def csv_text(frame: pl.DataFrame, separator: str = ",", quoted: bool = False) -> str:
-    header = pl.DataFrame([_inert(pl.Series(frame.columns)).to_list()], orient="row")
-    parts = header, pl.DataFrame([_inert(column) for column in frame])
+def csv_parts(frames: Iterable[pl.DataFrame], separator: str = ",", quoted: bool = False) -> Iterator[str]:
     options: dict[str, Any] = {"separator": separator, "datetime_format": "%Y-%m-%d %H:%M:%S%.f"}
     options["quote_style"] = "non_numeric" if quoted else "necessary"
-    return "".join(part.write_csv(include_header=False, **options) for part in parts)
+    for number, frame in enumerate(frames):
+        header = [] if number else [pl.DataFrame([_inert(pl.Series(frame.columns)).to_list()], orient="row")]
+        parts = *header, pl.DataFrame([_inert(column) for column in frame])
+        yield "".join(part.write_csv(include_header=False, **options) for part in parts)
 
 
-def csv_bytes(frame: pl.DataFrame, separator: str = ",", quoted: bool = False) -> bytes:
-    text = csv_text(frame, separator, quoted)
-    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark
+def csv_bytes(frames: Iterable[pl.DataFrame], separator: str = ",", quoted: bool = False) -> Iterator[bytes]:
+    for number, text in enumerate(csv_parts(frames, separator, quoted)):
+        yield text.encode("utf-8" if number or text.isascii() else "utf-8-sig")  # Excel needs the mark
 
 
 def check_format(path: Path) -> None:
-    if path.suffix.lower() in (".xls", ".ods", ".parquet", ".mat", ".npz"):
-        raise SettingError(f"Tables are written as CSV or xlsx: end the name {path} with .csv or .xlsx.")
+    if path.suffix.lower() in (".xls", ".ods", ".mat", ".npz", ".npy", ".gz", ".zip", ".json"):
+        raise SettingError(
+            f"{path} is of no kind that is written: end its name with .csv, .xlsx or .parquet."
+        )
 
 
-def write_table(path: Path, frame: pl.DataFrame, as_text: bool = False) -> Path:
-    """As xlsx or TSV if the name says so, and otherwise as CSV. `as_text` keeps 007 and 1.50 text."""
+def write_table(path: Path, frames: Iterable[pl.DataFrame], as_text: bool = False) -> Path:
+    """One table in pieces: as xlsx, Parquet or TSV if the name says so, and otherwise as CSV.
+
+    `as_text` keeps 007 and 1.50 text.
+    """
     check_format(path)
-    if path.suffix.lower() == ".xlsx":
-        return files.write(path, _xlsx(frame, as_text))
-    separator = "\t" if path.suffix.lower() == ".tsv" else ","
-    return files.write(path, csv_bytes(frame, separator, as_text))
+    kind = path.suffix.lower()
+    if kind == ".xlsx":
+        return files.write(path, _xlsx(_one_sheet(frames), as_text))
+    if kind == ".parquet":
+        return files.write(path, lambda file: _write_parquet(file, frames))
+    return files.write(
+        path, lambda file: file.writelines(csv_bytes(frames, "\t" if kind == ".tsv" else ",", as_text))
+    )
+
+
+def _write_parquet(file: IO[bytes], frames: Iterable[pl.DataFrame]) -> None:
+    """Polars can't add to a file, so the pieces wait on the disk."""
+    with TemporaryDirectory(dir=files.scratch_folder(), ignore_cleanup_errors=True) as folder:
+        scans = []
+        for number, frame in enumerate(frames):
+            frame.write_parquet(path := Path(folder, str(number)), compression="uncompressed")
+            scans.append(pl.scan_parquet(path, glob=False))
+        pl.concat(scans, how="vertical_relaxed", parallel=False).sink_parquet(file)
+
+
+def _one_sheet(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    found, rows = [], 0
+    for frame in frames:
+        if frame.width > EXCEL_COLUMNS or (rows := rows + len(frame)) >= EXCEL_ROWS:
+            raise SettingError(
+                f"A sheet holds under {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns: write CSV instead."
+            )
+        found.append(frame)
+    return pl.concat(found, how="vertical_relaxed")
 
 
 def _typed(cell: Any) -> Any:
@@ -68,10 +101,6 @@ def _typed(cell: Any) -> Any:
 def _xlsx(frame: pl.DataFrame, as_text: bool) -> bytes:
     from xlsxwriter import Workbook
 
-    if frame.width > EXCEL_COLUMNS or frame.height >= EXCEL_ROWS:
-        raise SettingError(
-            f"A sheet holds under {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns: write CSV instead."
-        )
     content = io.BytesIO()
     with Workbook(content, {"in_memory": True, "nan_inf_to_errors": True, "remove_timezone": True}) as book:
         sheet, bold = book.add_worksheet("predictions"), book.add_format({"bold": True})

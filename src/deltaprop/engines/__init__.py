@@ -5,11 +5,21 @@ from importlib import import_module
 from typing import cast
 
 from deltaprop.engines.interface import Engine
+from deltaprop.engines.places import Place
 from deltaprop.settings import check_choice
 
 ENGINES = {"compiled": "deltaprop.engines.cpu", "reference": "deltaprop.engines.reference"}
 
 
+def get_engine(choice: str | Place) -> Engine:
+    """By its name or, for another library's arrays, by their place."""
+    if isinstance(choice, Place):
+        from deltaprop.engines.placed import PlacedEngine
+
+        return PlacedEngine(choice)
+    return _named(choice)
+
+
 @cache
-def get_engine(name: str) -> Engine:
+def _named(name: str) -> Engine:
     return cast(Engine, import_module(ENGINES[check_choice("engine", name, ENGINES)]))

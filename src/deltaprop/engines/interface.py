@@ -8,7 +8,7 @@ import numpy as np
 from deltaprop.errors import NotFiniteError
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
-from deltaprop.maths.primitives import Array
+from deltaprop.maths.primitives import Array, namespace
 from deltaprop.maths.rules import Rule
 from deltaprop.parameters import Parameters
 
@@ -22,6 +22,17 @@ class Rows:
 
     def __len__(self) -> int:
         return int(self.x.shape[0])
+
+    def select(self, chosen: np.ndarray) -> "Rows":
+        parts = self.x, self.y, self.weights, self.counts
+        return Rows(*(None if part is None else _pick(part, chosen) for part in parts))
+
+
+def _pick(array: Array, chosen: np.ndarray) -> Array:
+    if isinstance(array, np.ndarray) or hasattr(array, "tocsr"):
+        return array[chosen]
+    xp = namespace(array)
+    return xp.take(array, xp.asarray(chosen, device=array.device), axis=0)
 
 
 class Load(NamedTuple):
@@ -72,6 +83,9 @@ class Stepper(Protocol):
 
     def arrays(self) -> list[Array]:
         """The working copy, laid out like `Parameters.arrays`; valid until the next call."""
+
+    def memory(self) -> list[list[Array]]:
+        """The rule's, laid out like `Optimiser.memory`; valid until the next call."""
 
     def finish(self) -> None:
         """Brings the optimiser's memory up to date, and ends this stepper's use."""

@@ -27,7 +27,7 @@ from deltaprop.parameters import Parameters
 from deltaprop.training import choices, full_batch
 from deltaprop.training.descent import Descent, descend
 from deltaprop.training.run import Run, total_count
-from deltaprop.training.sources import ArraySource, select
+from deltaprop.training.sources import ArraySource
 from deltaprop.training.stopping import Plateau
 
 FLOATS = (np.float64, np.float32)
@@ -195,7 +195,7 @@ class BaseMLP(BaseEstimator):
         )
         if len(aside) < 2:
             raise DataError("The validation set is too small: raise validation_fraction, or give more rows.")
-        return chosen, select(rows, aside)
+        return chosen, rows.select(aside)
 
     def _watch(self, run: Run, count: int, held_out: Rows | None) -> None:
         """Sets up the curves and the stopping rule, which a warm start carries on."""

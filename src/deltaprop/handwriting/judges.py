@@ -20,7 +20,7 @@ HOPELESS = 0.03  # a candidate that the cutting network rates lower isn't shown 
 GLYPH_SHARE = 0.7  # of the say on which character it is
 MARK_BIAS = 1.5  # a lost decimal point costs more than a stray one
 CUT_DOUBT = {"digits": 1.3, "letters": 3.0, "mixed": 3.0}  # against a candidate that needs a cut
-CALIBRATION = 1.0, 0.0  # the slope and offset on a confidence's logit; tools/reader/check.py fits them
+CALIBRATION = 0.84, 1.11  # the slope and offset on a confidence's logit; tools/reader/check.py fits them
 
 
 @cache

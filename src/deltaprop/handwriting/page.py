@@ -127,7 +127,8 @@ def _without_clutter(ink: Ink, lines: list[Line]) -> list[Line]:
         is_outside = mean(ink.blots.at_border, line) > 0.5 or mean(ink.blots.light, line) < 0.55 * mean(
             ink.blots.light, main
         )
-        is_odd_in_size = not 0.4 < line.height / main.height < 3 or line.height < min(14, max(ink.shape) / 15)
+        tallest = max(each.box[3] - each.box[1] for each in line.characters)
+        is_odd_in_size = not 0.4 < line.height / main.height < 3 or tallest < min(13, max(ink.shape) / 15)
         oddities = is_faint + is_outside + is_odd_in_size
         if not oddities or _sureness([line]) > (0.3 + 0.2 * oddities) * len(line.written) + 0.3 * oddities:
             kept.append(line)

@@ -10,7 +10,7 @@ import numpy as np
 from deltaprop.handwriting.kinds import DIGITS, LETTERS
 from deltaprop.models import Model
 
-DOUBTFUL = 0.85
+DOUBTFUL = 0.9
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ SIDES = range(12, 257)
 MOST_INK = 0.45  # of the picture
 MOST_SOLID = 0.2  # of the ink
 MOST_BLOTS = 12  # in a character
+MOST_UNEVEN = 0.13
 HARMLESS_LOSS = 0.02  # of accuracy
 
 
@@ -34,10 +35,25 @@ def are_written(pictures: Sequence[Any]) -> bool:
     from deltaprop.images.ink import find_ink
     from deltaprop.images.strips import glyph_of
 
-    weights = [ink.blots.area * ink.blots.tone**2 for ink in map(find_ink, pictures) if ink is not None]
+    found = [(picture, ink) for picture in pictures if (ink := find_ink(picture)) is not None]
+    weights = [ink.blots.area * ink.blots.tone**2 for _, ink in found]
     if not weights or np.median([(each > 0.03 * each.max()).sum() for each in weights]) > MOST_BLOTS:
         return False
+    if np.median([_unevenness(*pair) for pair in found]) > MOST_UNEVEN:
+        return False
     return _are_strokes(np.stack(list(map(glyph_of, pictures))).astype(np.float32))
+
+
+def _unevenness(picture: Any, ink: Any) -> float:
+    """Of what isn't ink, over the ink's contrast. Paper is even but for the light; a scene isn't."""
+    grey = np.asarray(picture.convert("L"), np.float64)
+    y, x = np.indices(grey.shape)
+    slopes, is_paper = np.stack([x, y, np.ones_like(x)], axis=-1), np.ones(grey.shape, bool)
+    is_paper[ink.y.astype(int), ink.x.astype(int)] = False
+    gaps = np.abs(grey - slopes @ np.linalg.lstsq(slopes[is_paper], grey[is_paper])[0])
+    return (
+        float(np.median(gaps[is_paper]) / (np.quantile(gaps[~is_paper], 0.75) + 1)) if is_paper.any() else 1
+    )
 
 
 def _are_strokes(pixels: np.ndarray) -> bool:

@@ -39,5 +39,8 @@ class EncodedSource:
                 order = np.arange(len(chosen), dtype=np.int64)
                 yield Chunk(Rows(self._vary(chosen), self._y[chosen]), order, batch_stops(len(chosen), batch))
 
+    def skip(self, epochs: int) -> None:
+        pass
+
     def whole(self) -> Rows:
         return Rows(self._encode(np.arange(len(self))), self._y)

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from deltaprop.engines.places import detached, is_foreign, to_numpy
 from deltaprop.errors import DataError, NotFiniteError, ShapeError
 from deltaprop.maths.losses import Loss
+from deltaprop.maths.primitives import namespace
 
 
 def is_finite(array: np.ndarray) -> bool:
@@ -18,7 +20,7 @@ def is_finite(array: np.ndarray) -> bool:
 def as_numbers(name: str, values: Any, dtype: DTypeLike | None) -> np.ndarray:
     """An array, in whatever type it has, whose values are all finite in `dtype` if that is given."""
     try:
-        array = np.asarray(values)
+        array = np.asarray(to_numpy(values))
         if array.dtype.kind not in "biufc":
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -62,19 +64,33 @@ def as_csr(x: Any) -> Any:
     return x
 
 
-def as_inputs(x: Any, width: int, dtype: DTypeLike, scan: bool = True) -> tuple[Any, bool]:
+def _checked_in_place(x: Any, dtype: DTypeLike) -> Any:
+    xp = namespace(x)
+    if not xp.isdtype(x.dtype, ("bool", "integral")) and not (
+        xp.isdtype(x.dtype, "real floating") and math.isfinite(float(xp.sum(x)))
+    ):
+        as_numbers("x", x, dtype)  # which says what is wrong, if anything is
+    return x
+
+
+def as_inputs(
+    x: Any, width: int, dtype: DTypeLike, scan: bool = True, stays: bool = False
+) -> tuple[Any, bool]:
     """Rows of `width` inputs, and whether `x` was one row without a batch dimension.
 
-    Without `scan`, the caller has to notice dense inputs that aren't finite.
+    Without `scan`, the caller has to notice dense inputs that aren't finite. With `stays`, another
+    library's array isn't made NumPy's.
     """
     if hasattr(x, "tocsr"):
         x = as_csr(x)
         as_numbers("x.data", x.data, dtype)
+    elif stays and is_foreign(x):
+        x = _checked_in_place(detached(x), dtype)
     else:
         x = as_numbers("x", x, dtype if scan else None)
-    shape, single = x.shape, x.ndim == 0 or (x.ndim == 1 and width > 1)
+    shape, single = tuple(x.shape), x.ndim == 0 or (x.ndim == 1 and width > 1)
     if x.ndim != 2:
-        x = x.reshape((1, x.size) if single else (shape[0], math.prod(shape[1:])))
+        x = namespace(x).reshape(x, (1, math.prod(shape)) if single else (shape[0], math.prod(shape[1:])))
     if x.shape[1] != width:
         remedy = (
             "transpose it"

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from deltaprop import engines
 from deltaprop.engines.interface import Optimiser, Rows
+from deltaprop.engines.places import Place, is_foreign, is_on_cpu, place_named, place_of, to_numpy
 from deltaprop.engines.reference.backpropagation import forward
 from deltaprop.errors import DataError, DivergenceError, NotFiniteError, SettingError
 from deltaprop.maths.activations import Activation, get_activation
@@ -20,8 +21,9 @@ from deltaprop.parameters import Parameters
 from deltaprop.settings import check_choice, check_count, check_number
 from deltaprop.training import choices, full_batch
 from deltaprop.training.descent import Descent, descend
+from deltaprop.training.keeping import Keeper, Mark
 from deltaprop.training.run import History, Run
-from deltaprop.training.sources import ArraySource, Source, select
+from deltaprop.training.sources import ArraySource, Parts, Source
 from deltaprop.training.stopping import Plateau
 
 LEAST_IMPROVEMENT = 1e-9  # so that a loss which has stuck counts as no better
@@ -43,6 +45,7 @@ class Network:
     init: an initialiser's name, or the standard deviation of the weights. Biases start at zero.
     seed: fixes the starting weights, the shuffling and the dropout.
     threads: at most this many; by default as many cores as pay.
+    device: "cuda" computes on a GPU. So do PyTorch, CuPy or JAX arrays that are on one.
     """
 
     def __init__(
@@ -60,6 +63,7 @@ class Network:
         dtype: DTypeLike = "float32",
         engine: str = "compiled",
         threads: int | None = None,
+        device: str = "cpu",
     ) -> None:
         if np.ndim(sizes) != 1 or len(sizes) < 2:
             raise SettingError(
@@ -80,6 +84,8 @@ class Network:
         self.dtype = np.dtype(check_choice("dtype", np.dtype(dtype).name, ("float32", "float64")))
         self.engine = check_choice("engine", engine, engines.ENGINES)
         self.threads = None if threads is None else check_count("threads", threads)
+        place_named(device)
+        self.device = device
         self.random = np.random.default_rng(None if seed is None else check_count("seed", seed, least=0))
         self._parameters = Parameters.draw(
             sizes, activations, get_initialiser(init), self.random, self.dtype, bias
@@ -122,18 +128,24 @@ class Network:
         self._parameters.biases = [np.array(array, self.dtype) for array in arrays]
 
     def forward(self, x: ArrayLike) -> np.ndarray:
-        """The outputs: a row for each row of x."""
-        engine = engines.get_engine(self.engine)
+        """The outputs: a row for each row of x, in its library and on its device."""
+        if type(x) is np.ndarray or not is_foreign(x):
+            return self._forward(x)
+        return place_of(x).put(self._forward(x))
+
+    def _forward(self, x: Any) -> Any:
+        engine = engines.get_engine(self._engine_for(x))
         rows = x[None] if type(x) is np.ndarray and x.ndim == 1 and len(x) > 1 else x
         outputs, single = engine.predict_if_ready(self._parameters, rows), rows is not x
         if outputs is None:
             parameters = self.parameters
-            rows, single = as_inputs(x, len(parameters.weights[0]), self.dtype, scan=False)
+            width, stays = len(parameters.weights[0]), self._leaves_in_place(x)
+            rows, single = as_inputs(x, width, self.dtype, scan=False, stays=stays)
             try:
                 outputs = engine.predict(parameters, rows, self.threads)
             except NotFiniteError as error:
                 raise located("x", x, self.dtype, error) from None
-        return outputs[0] if single else outputs
+        return outputs[0, ...] if single else outputs
 
     predict = forward
 
@@ -146,7 +158,7 @@ class Network:
 
     def classify(self, x: ArrayLike) -> np.ndarray:
         """Each row's largest output or, with one output, whether it is nearer to 1 than to 0."""
-        outputs = self.forward(x)
+        outputs = to_numpy(self._forward(x))
         are_logits = self.activations[-1] == "identity" and self.loss_function.usual_output == "sigmoid"
         return classes_of(np.atleast_2d(outputs), 0 if are_logits else 0.5).reshape(outputs.shape[:-1])
 
@@ -157,17 +169,17 @@ class Network:
     def loss(self, x: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Summed over the outputs and averaged over the rows."""
         rows = self._rows(x, y, sample_weight)
-        return self._run().summer().loss(rows) / len(rows)
+        return self._run(x).summer().loss(rows) / len(rows)
 
     def gradients(self, x: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Gradients:
         """The derivative of `loss` with respect to every weight and bias."""
         rows = self._rows(x, y, sample_weight)
-        means = [total / len(rows) for total in self._run().summer().loss_and_gradient(rows)[1]]
+        means = [total / len(rows) for total in self._run(x).summer().loss_and_gradient(rows)[1]]
         return Gradients(means[: len(self.weights)], means[len(self.weights) :])
 
     def fit(
         self,
-        x: ArrayLike | Source,
+        x: ArrayLike | Source | Parts,
         y: ArrayLike | None = None,
         *,
         epochs: int | None = None,
@@ -190,6 +202,7 @@ class Network:
         patience: int | None = None,
         callbacks: Sequence[Callable[[Run], object]] = (),
         on_progress: Callable[[float], object] | None = None,
+        mark: Mark | None = None,
     ) -> History:
         """Trains from the current weights. After Ctrl-C or divergence, the network stays usable.
 
@@ -204,6 +217,7 @@ class Network:
         patience: stop after this many epochs without a lower validation loss; restore the best weights.
         callbacks: each is called with the `Run` after every epoch.
         on_progress: called now and then with the fraction that is done.
+        mark: where `train` keeps this fit in its checkpoint.
         """
         check_choice("solver", solver, SOLVER_NAMES)
         if epochs is not None and steps is not None:
@@ -216,8 +230,9 @@ class Network:
             )
         if weight_decay is None:
             weight_decay = 0.01 if solver == "adamw" else 0.0
-        if isinstance(x, Source):  # it brings its own targets, checked and shuffled
-            source, held_out = x, None
+        source: Any = x
+        if isinstance(x, Source | Parts):  # it brings its own targets, checked and shuffled
+            held_out = self._rows(*validation) if isinstance(validation, tuple) else None
         else:
             rows = self._rows(x, y, sample_weight, class_weight)
             chosen, held_out = self._split(rows, validation)
@@ -239,12 +254,18 @@ class Network:
             patience = None if patience is None else check_count("patience", patience)
             callbacks = [lambda run: self._validate(run, held_out, plateau, patience), *callbacks]
         self._parameters.conform(self.dtype, copy=True)  # arrays that the user assigned stay as they were
-        run = self._run(validation=held_out, callbacks=callbacks, on_progress=on_progress)
+        run = self._run(x, validation=held_out, callbacks=callbacks, on_progress=on_progress)
         self.history = run.history
         self._optimiser = None if solver in FULL_BATCH_NAMES else plan.optimiser
+        if mark is not None:
+            run.keeper = Keeper(mark, run.history, self.random, plateau)
+            run.keeper.restore(run.parameters)
+            if run.keeper.is_finished:
+                return self.history
         try:
             if solver in FULL_BATCH_NAMES:
-                full_batch.minimise(run, source.whole(), solver, plan.steps or plan.epochs, plan.l2)
+                whole = x if isinstance(x, Parts) else source.whole()
+                full_batch.minimise(run, whole, solver, plan.steps or plan.epochs, plan.l2)
             else:
                 descend(run, source, plan)
         except DivergenceError:
@@ -252,6 +273,8 @@ class Network:
             raise
         finally:
             plateau.restore(run.parameters)
+        if run.keeper:
+            run.keeper.finish(run.parameters)
         return self.history
 
     def _split(self, rows: Rows, validation: Any) -> tuple[np.ndarray | None, Rows | None]:
@@ -264,7 +287,7 @@ class Network:
         if not 0 < count < len(rows):
             raise SettingError(f"validation={validation} can't split {len(rows)} rows: give a pair (x, y).")
         aside, chosen = np.split(self.random.permutation(len(rows)), [count])
-        return chosen, select(rows, aside)
+        return chosen, rows.select(aside)
 
     def _validate(self, run: Run, rows: Rows, plateau: Plateau, patience: int | None) -> None:
         if (
@@ -283,14 +306,23 @@ class Network:
         last = self._optimiser
         return last if last is not None and last.suits(rule, self.parameters) else Optimiser(rule)
 
-    def _run(self, **options: Any) -> Run:
-        return Run(self.parameters, self.loss_function, self.engine, self.threads, **options)
+    def _leaves_in_place(self, x: Any) -> bool:
+        """Whether x's own library is to compute. On the CPU, the compiled engine can read its memory."""
+        return is_foreign(x) and (not is_on_cpu(x) or (self.engine, self.device) == ("reference", "cpu"))
+
+    def _engine_for(self, x: Any) -> str | Place:
+        if type(x) is not np.ndarray and self._leaves_in_place(x):
+            return place_of(x)
+        return self.engine if self.device == "cpu" else place_named(self.device) or self.engine
+
+    def _run(self, x: Any, **options: Any) -> Run:
+        return Run(self.parameters, self.loss_function, self._engine_for(x), self.threads, **options)
 
     def _rows(self, x: Any, y: Any, sample_weight: Any = None, class_weight: Any = None) -> Rows:
         if y is None:
             raise DataError("y is missing: give a target for each row of x.")
         sizes = self.sizes
-        x, single = as_inputs(x, sizes[0], self.dtype)
+        x, single = as_inputs(x, sizes[0], self.dtype, stays=self._leaves_in_place(x))
         y = as_targets(y, x.shape[0], single, sizes[-1], self.loss_function, self.dtype)
         if sample_weight is None and class_weight is None:
             return Rows(x, y)

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deltaprop.report.tally import Tally
+
 IMPORTANCE_ROWS = 2000
 MOST_SHUFFLED = 100  # columns, or patches of a picture
 PATCHES = 7  # along a side
@@ -22,16 +24,7 @@ class Trial(NamedTuple):
 
 
 def scores_of(y: np.ndarray, outputs: np.ndarray, classifies: bool) -> dict[str, Any]:
-    if classifies:
-        wrong = int(np.count_nonzero(outputs.argmax(axis=1) != y[:, 0]))
-        return {"accuracy": (len(y) - wrong) / len(y), "errors": wrong}
-    errors, variances = outputs - y, y.var(axis=0)
-    return {
-        "rmse": float(np.sqrt(np.mean(errors**2))),
-        "mae": float(np.mean(np.abs(errors))),
-        "mape": float(np.mean(np.abs(errors / y))) if y.all() else None,
-        "r2": float(np.mean(1 - np.mean(errors**2, axis=0) / variances)) if variances.all() else None,
-    }
+    return Tally.of(y, outputs, classifies).scores()
 
 
 @dataclass
@@ -44,6 +37,7 @@ class Assessment:
     targets: Sequence[str] = ()
     seen: int = 0  # rows that the model was trained on
     notes: list[str] = field(default_factory=list)
+    whole: Tally | None = None  # of all the rows, when the trial holds a sample of them
 
     def __post_init__(self) -> None:
         self._outputs = [trial.outputs(trial.x) for trial in self.trials]
@@ -57,7 +51,8 @@ class Assessment:
     @property
     def scores(self) -> dict[str, Any]:
         classifies = self.classes is not None
-        scores = scores_of(self.y, self.outputs, classifies) | {"rows": len(self.y)}
+        tally = self.whole or Tally.of(self.y, self.outputs, classifies)
+        scores = tally.scores() | {"rows": tally.rows}
         if len(self.trials) > 1:
             pairs = zip(self.trials, self._outputs, strict=True)
             scores["folds"] = [
@@ -65,10 +60,7 @@ class Assessment:
             ]
             scores["spread"] = float(np.std(scores["folds"], ddof=1))
         if len(self.targets) > 1 and not classifies:
-            scores["targets"] = {
-                name: scores_of(self.y[:, [at]], self.outputs[:, [at]], False)
-                for at, name in enumerate(self.targets)
-            }
+            scores["targets"] = {name: tally.scores([at]) for at, name in enumerate(self.targets)}
         return (
             scores
             | ({"seen_rows": self.seen} if self.seen else {})

@@ -36,7 +36,7 @@ def _download(content: bytes | str, name: str) -> Response:
     )
 
 
-def _complain(request: Request, error: Exception) -> Response:
+async def _complain(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         names = [part for part in first["loc"] if isinstance(part, str)]
@@ -56,7 +56,7 @@ def _add_drawing(app: FastAPI, trainer: Trainer) -> None:
 
     @app.post("/api/inspect")
     def inspect(sample: forms.Sample, reader: str = "digits") -> dict[str, Any]:
-        return drawing.insides(sample.glyph, model_for(reader))
+        return drawing.insides(sample.pixels, model_for(reader))
 
     @app.post("/api/samples/check")
     def check(sample: forms.Sample) -> None:

@@ -26,7 +26,7 @@ _UNFIT_FOR_A_FOLDER = re.compile(
 def reading_of(content: bytes, alphabet: str, model: dp.Model | None, is_photo: bool) -> dict[str, Any]:
     picture = open_picture(content)
     reading = dp.read(picture, None if model else alphabet, model)
-    answer = reading.as_dict() | {"size": picture.size}
+    answer: dict[str, Any] = reading.as_dict() | {"size": picture.size}
     for facts, character in zip(answer["characters"], reading.characters, strict=True):
         likeliest = sorted(character.probabilities.items(), key=lambda item: -item[1])[:LIKELIEST]
         facts |= {
@@ -42,10 +42,10 @@ def reading_of(content: bytes, alphabet: str, model: dp.Model | None, is_photo: 
     return answer
 
 
-def insides(glyph: bytes, model: dp.Model | None) -> dict[str, Any]:
+def insides(glyph: np.ndarray, model: dp.Model | None) -> dict[str, Any]:
     model = model or dp.read(np.zeros((1, 1))).model
     assert model is not None
-    picture, inputs, layers = model.inspect(np.frombuffer(glyph, np.uint8).reshape(28, 28))
+    picture, inputs, layers = model.inspect(glyph)
     return {
         "picture": packed(picture),
         "directions": packed(inputs / inputs.max()) if model.encoding.kind == "handwriting" else None,
@@ -63,6 +63,6 @@ def class_folders(samples: list[Sample]) -> bytes:
     with zipfile.ZipFile(file, "w") as archive:
         for number, sample in enumerate(samples, 1):
             check_label(sample.label)
-            glyph = Image.frombytes("L", (28, 28), sample.glyph)
+            glyph = Image.fromarray(sample.pixels)
             archive.writestr(f"{sample.label}/{number}.png", to_png(glyph))
     return file.getvalue()

@@ -1,8 +1,10 @@
 """What the page may ask for, with its limits."""
 
+from base64 import b64decode
 from typing import Annotated, Any, Literal
 
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
 
 from deltaprop.maths.rules import FULL_BATCH_NAMES
 
@@ -45,7 +47,11 @@ class Step(_Form):
 
 class Sample(_Form):
     label: str = Field(min_length=1, max_length=20)
-    glyph: Base64Bytes = Field(min_length=28 * 28, max_length=28 * 28)
+    glyph: str = Field(pattern="^[A-Za-z0-9+/]{1046}==$")
+
+    @property
+    def pixels(self) -> np.ndarray:
+        return np.frombuffer(b64decode(self.glyph), np.uint8).reshape(28, 28)
 
 
 class Samples(_Form):

@@ -9,7 +9,7 @@ import deltaprop as dp
 from deltaprop.data.tables import read_table
 from deltaprop.report import Assessment
 
-SHOWN_ROWS, SHOWN_UNITS, SHOWN_CLASSES, GRID = 600, 40, 12, 60
+SHOWN_ROWS, SHOWN_UNITS, SHOWN_CLASSES, GRID = 600, 36, 12, 60
 
 
 def packed(values: np.ndarray) -> str:

@@ -5,10 +5,13 @@ It gets ("train", job), ("report", path), ("pause",), ("resume",) and ("stop",),
 
 import os
 import signal
+import threading
 import time
 import warnings
 from contextlib import suppress
 from typing import Any, NamedTuple
+
+from tqdm import tqdm
 
 import deltaprop as dp
 from deltaprop.studio.views import DigitView, TableView, outcomes
@@ -78,6 +81,7 @@ def _train(pipe: Any, job: Job) -> dp.Model:
 def work(pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server ends it
     warnings.simplefilter("ignore")
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which would outlive a kill
     if hasattr(os, "nice"):
         os.nice(15)
     job = model = None

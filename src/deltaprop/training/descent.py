@@ -1,6 +1,7 @@
 """The epoch loop for online, mini-batch and full-batch gradient descent."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from deltaprop.engines.interface import FACTORS, Load, Optimiser, Stepper, Steps
 from deltaprop.errors import ShapeError
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.schedules import Schedule, constant
+from deltaprop.training.keeping import State
 from deltaprop.training.run import Run
 from deltaprop.training.sources import Chunk, Source
 
@@ -31,6 +33,8 @@ class Descent:
 def descend(run: Run, source: Source, plan: Descent) -> None:
     """Trains `run.parameters` in place. Divergence leaves them as they last were sound."""
     batch = min(plan.batch, len(source))
+    if kept := run.keeper and run.keeper.solver:
+        plan.optimiser.steps, plan.optimiser.memory = kept["steps"], kept["memory"]
     engine, load = get_engine(run.engine), Load(source.sample(), batch, len(source))
     stepper = engine.Stepper(run.parameters, run.loss, plan.optimiser, plan.dropout, load, run.threads)
     loop = _Loop(run, source, plan, batch, stepper)
@@ -53,6 +57,16 @@ class _Loop:
         self.done, self.total = 0, plan.steps or plan.epochs * self._steps_per_epoch
         self.ahead_of_parameters = False
         self._sizes, self._dtype = run.parameters.sizes, run.parameters.weights[0].dtype
+        self._records: list[np.ndarray] = []  # of the epochs under way
+        if run.keeper and run.keeper.solver:
+            self.done, self._records = run.keeper.solver["done"], run.keeper.solver["records"]
+            source.skip(self.done // self._steps_per_epoch)
+            run.keeper.restore_random()
+            run.keeper.note_random()
+
+    def _state(self) -> State:
+        learnt = {"steps": self._plan.optimiser.steps, "memory": self._stepper.memory()}
+        return learnt | {"done": self.done, "records": self._records}
 
     def advance(self) -> None:
         """One epoch, or a bundle of them."""
@@ -65,14 +79,16 @@ class _Loop:
                 raise ShapeError("A callback changed the size of a layer: stop the run, and fit again.")
             stepper.load()
         self.ahead_of_parameters = True
-        records = []
-        for chunk in self._source.chunks(self._batch, epochs):
-            records.append(self._take(chunk))
+        for chunk in islice(self._source.chunks(self._batch, epochs), len(self._records), None):
+            self._records.append(self._take(chunk))
             if run.on_progress:
                 run.on_progress(self.done / self.total)
             if self.done == self.total:
                 break
-        record = np.concatenate(records, axis=1)
+            # Online descent holds some changes aside, and fetching the weights early would round them.
+            if run.keeper and epochs == 1 and self._batch > 1 and self.done % self._steps_per_epoch:
+                run.keeper.offer(stepper.arrays, self._state)
+        record, self._records = np.concatenate(self._records, axis=1), []
         starts = np.arange(0, record.shape[1], self._steps_per_epoch)
         sizes, losses, penalties, _ = np.add.reduceat(record, starts, axis=1)
         rates = record[3, np.minimum(starts + self._steps_per_epoch, record.shape[1]) - 1]
@@ -81,6 +97,9 @@ class _Loop:
         run.parameters.assign(stepper.arrays())
         self.ahead_of_parameters = False
         run.end_epochs(mean_losses, (penalties / sizes).tolist(), rates.tolist())
+        if run.keeper:
+            run.keeper.note_random()
+            run.keeper.offer(lambda: run.parameters.arrays, self._state)
 
     @np.errstate(over="ignore", invalid="ignore")  # `Run.check` reports divergence
     def _take(self, chunk: Chunk) -> np.ndarray:

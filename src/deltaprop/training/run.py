@@ -9,9 +9,11 @@ import numpy as np
 
 from deltaprop import engines
 from deltaprop.engines.interface import Rows, Summer
+from deltaprop.engines.places import Place
 from deltaprop.errors import DivergenceError
 from deltaprop.maths.losses import Loss
 from deltaprop.parameters import Parameters
+from deltaprop.training.keeping import Keeper
 
 BLOW_UP = 1e6  # times the first epoch's loss
 
@@ -36,7 +38,7 @@ def total_count(rows: Rows) -> float:
 class Run:
     parameters: Parameters
     loss: Loss
-    engine: str = "compiled"
+    engine: str | Place = "compiled"
     threads: int | None = None
     validation: Rows | None = None
     callbacks: Sequence[Callable[["Run"], object]] = ()
@@ -44,6 +46,7 @@ class Run:
     tolerates_divergence: bool = False
     rate_factor: float = 1.0  # on top of the schedule; a callback may change it
     history: History = field(default_factory=History)
+    keeper: Keeper | None = None
 
     @property
     def epoch(self) -> int:

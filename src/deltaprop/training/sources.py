@@ -17,6 +17,20 @@ class Chunk(NamedTuple):
     stops: np.ndarray
 
 
+class Question(Protocol):
+    def __call__(self, rows: Rows, threads: int | None) -> np.ndarray: ...
+
+
+@runtime_checkable
+class Parts(Protocol):
+    """Rows that aren't in this process's memory. Only a full-batch solver can use them as they are."""
+
+    def __len__(self) -> int: ...
+
+    def answers(self, question: Question, threads: int | None) -> Iterator[np.ndarray]:
+        """For each part, in a fixed order."""
+
+
 @runtime_checkable
 class Source(Protocol):
     def __len__(self) -> int:
@@ -28,18 +42,15 @@ class Source(Protocol):
     def chunks(self, batch: int, epochs: int) -> Iterator[Chunk]:
         """The next epochs. A chunk need only stay valid until the following one is asked for."""
 
-    def whole(self) -> Rows:
+    def skip(self, epochs: int) -> None:
+        """Brings whatever it remembers, besides the random state, to where those epochs would."""
+
+    def whole(self) -> Rows | Parts:
         """Every row, unchanged, for a full-batch solver."""
 
 
 def batch_stops(count: int, batch: int) -> np.ndarray:
     return np.minimum(np.arange(batch, count + batch, batch, dtype=np.int64), count)
-
-
-def select(rows: Rows, chosen: np.ndarray) -> Rows:
-    return Rows(
-        *(None if part is None else part[chosen] for part in (rows.x, rows.y, rows.weights, rows.counts))
-    )
 
 
 class ArraySource:
@@ -69,5 +80,9 @@ class ArraySource:
         stops = np.add.outer(np.arange(0, epochs * count, count), batch_stops(count, batch))
         yield Chunk(self._rows, orders.ravel(), stops.ravel())
 
+    def skip(self, epochs: int) -> None:
+        for _ in range(epochs if self._shuffle else 0):
+            next(self.chunks(len(self), 1))
+
     def whole(self) -> Rows:
-        return self._rows if self._chosen is None else select(self._rows, self._chosen)
+        return self._rows if self._chosen is None else self._rows.select(self._chosen)

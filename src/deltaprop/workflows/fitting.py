@@ -8,6 +8,7 @@ import numpy as np
 
 from deltaprop.data import Samples
 from deltaprop.errors import DataError, DivergenceError, SettingError
+from deltaprop.maths.rules import FULL_BATCH_NAMES
 from deltaprop.models import Model
 from deltaprop.models.encodings import Encoding
 from deltaprop.models.model import sample_fingerprints
@@ -16,6 +17,8 @@ from deltaprop.models.sources import EncodedSource
 from deltaprop.network import Network
 from deltaprop.settings import check_count
 from deltaprop.training.run import Run
+from deltaprop.training.spread import Spread
+from deltaprop.workflows.means import Means
 from deltaprop.workflows.reporting import Reporter
 
 HELD_OUT = 0.1  # of the samples, when there is no test part
@@ -88,10 +91,12 @@ class Job:
     plain: bool
     seed: int
     reporter: Reporter
+    means: Means
     model: Model | None = None  # the best so far, which is what an interruption keeps
 
     def run(self) -> None:
         training, testing = self.training, self.testing
+        self.means.begin(training.x, training.labels)
         if testing is not None:
             self._fit(training, testing).scores["scored_on"] = "test"
             return
@@ -129,17 +134,23 @@ class Job:
             model.evaluate(testing)  # test data that doesn't suit fails now, not after training
         self.reporter.recipe(network, recipe, encoding, self.seed)
         targets = numbers if network.sizes[-1] > 1 else numbers[:, None].astype(network.dtype)
-        source = EncodedSource(x, targets, encoding, recipe.distortion, network.random)
+        source: Any = EncodedSource(x, targets, encoding, recipe.distortion, network.random)
+        if self.means.cluster and recipe.solver in FULL_BATCH_NAMES:
+            source = Spread.of_rows(self.means.cluster, source.whole())
+        elif self.means.cluster:
+            self.reporter.say(
+                "One network in mini-batches can't be spread over a cluster, so it trains here."
+            )
 
         def advance(fraction: float) -> None:
             self.model = self.model or model  # from its first steps on, it is worth keeping
             bar.advance(fraction)
 
-        with self.reporter.progress(recipe.epochs) as bar:
+        with self.reporter.progress(recipe.epochs) as bar, self.means.lent_to(network):
             options = {name: getattr(recipe, name) for name in FIT_OPTIONS}
             watchers = self.reporter.watchers(recipe.epochs, lambda: model)
             callbacks = [self._check_runaway, bar.end_epoch, *watchers]
-            network.fit(source, **options, callbacks=callbacks, on_progress=advance)
+            network.fit(source, **options, callbacks=callbacks, on_progress=advance, mark=self.means.mark())
         self.model = model
         if testing is not None:
             model.assessment = model.assess(testing)

@@ -1,5 +1,6 @@
 """Predictions as a table."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,20 @@ from deltaprop.models import Model
 from deltaprop.models.tables.model import TableModel
 
 
-def prediction_table(
-    model: Model, data: Any, target: Target, ahead: int | None, **reading: Any
-) -> pl.DataFrame:
-    """A row for each sample, in order."""
+def predictions(
+    model: Model, data: Any, target: Target, ahead: int | None, scheduler: Any, **reading: Any
+) -> Iterator[pl.DataFrame]:
+    """A row for each sample, in order, a piece at a time."""
     if isinstance(model, TableModel):
-        return model.predict_table(data, ahead, **reading)
+        return model.predict_pieces(data, ahead, scheduler, **reading)
     if ahead is not None:
         raise SettingError("Only a model of a series can look ahead: train one with --lags N.")
+    if scheduler is not None:
+        raise SettingError("Only tables are predicted on a cluster: leave out --scheduler.")
+    return iter([_of_samples(model, data, target)])
+
+
+def _of_samples(model: Model, data: Any, target: Target) -> pl.DataFrame:
     samples = read_part(data, target, form=model.encoding.form)
     if model.classes is None:
         outputs = model.predict(samples)

@@ -19,7 +19,7 @@ from deltaprop.models.recipes import Recipe
 from deltaprop.network import Network
 from deltaprop.training.run import History, Run
 
-_LOOK = "Training {percentage:3.0f}% |{bar}| {desc} [{elapsed}<{remaining}]"
+_LOOK = " {percentage:3.0f}% |{bar}| {desc} [{elapsed}<{remaining}]"
 
 
 def aligned(facts: Iterable[tuple[str, str]]) -> str:
@@ -29,8 +29,8 @@ def aligned(facts: Iterable[tuple[str, str]]) -> str:
 class Bar:
     """Appears with the first step, so that messages before it don't cut through it."""
 
-    def __init__(self, epochs: int, shown: bool) -> None:
-        self._epochs, self._shown = epochs, shown
+    def __init__(self, epochs: int, shown: bool, title: str) -> None:
+        self._epochs, self._shown, self._title = epochs, shown, title
         self._bar: Any = None
         self._lock = threading.Lock()
 
@@ -42,7 +42,11 @@ class Bar:
         if self._bar is None:
             pause = 0.1 if sys.stderr.isatty() else 1.0  # a log file keeps every frame
             self._bar = tqdm(
-                total=1.0, bar_format=_LOOK, disable=not self._shown, mininterval=pause, miniters=0
+                total=1.0,
+                bar_format=self._title + _LOOK,
+                disable=not self._shown,
+                mininterval=pause,
+                miniters=0,
             )
         self._bar.update(max(0, fraction - self._bar.n))
 
@@ -90,7 +94,8 @@ class Reporter:
             print(line, file=sys.stderr)
 
     def facts(self, facts: Iterable[tuple[str, str]]) -> None:
-        self.say(aligned(facts))
+        if lines := aligned(facts):
+            self.say(lines)
 
     def data(self, source: Any, training: Samples, testing: Samples | None, classes: int) -> None:
         name = "built-in MNIST" if is_built_in(source) else training.name
@@ -118,8 +123,8 @@ class Reporter:
         self.say(f"Recipe:   {', '.join(parts)}, seed {seed}")
 
     @contextmanager
-    def progress(self, epochs: int) -> Iterator[Bar]:
-        bar = Bar(epochs, self._verbose)
+    def progress(self, epochs: int, title: str = "Training") -> Iterator[Bar]:
+        bar = Bar(epochs, self._verbose, title)
         try:
             yield bar
         finally:

@@ -11,16 +11,20 @@ from typing import Any, Protocol
 import numpy as np
 
 from deltaprop import files
+from deltaprop.cluster import Cluster, connected
 from deltaprop.data import Samples, input_files, read_dataset, read_part
 from deltaprop.data.loading import Target
 from deltaprop.data.sorting import is_paths, is_table, paths_of
+from deltaprop.engines.places import is_foreign, is_on_cpu, place_named
 from deltaprop.errors import SettingError
 from deltaprop.files import PathLike
 from deltaprop.models import Model, load
 from deltaprop.models.file import SUFFIX
 from deltaprop.models.recipes import PRESETS
 from deltaprop.settings import check_choice, check_count, check_number
+from deltaprop.workflows.checkpoint import Checkpoint
 from deltaprop.workflows.fitting import image_job
+from deltaprop.workflows.means import Means
 from deltaprop.workflows.reporting import Progress, Reporter
 
 WISHES = ("task", "drop", "keep", "lags", "test_last")
@@ -55,6 +59,10 @@ def train(
     report: PathLike | None = None,
     verbose: bool = True,
     callback: Callable[[Progress], object] | None = None,
+    checkpoint: PathLike | bool = False,
+    resume: PathLike | bool = False,
+    scheduler: Any = None,
+    device: str | None = None,
     **table: Any,
 ) -> Model:
     """Trains on a table, on images, or on a pair (x, y). `model.scores` has the result.
@@ -69,6 +77,10 @@ def train(
     output: a file to save to, or a folder to save in under a name that isn't taken.
     report: an HTML file to write.
     callback: gets a `Progress` after each epoch. To stop as Ctrl-C does, it raises KeyboardInterrupt.
+    checkpoint: a file to keep the run in until it ends; True names one after the data.
+    resume: the same, but it goes on from that file if it is there.
+    scheduler: a Dask scheduler's address, or a client.
+    device: "cuda" trains on a GPU, as does data that is on one.
     table: what a table means (task, drop, keep, lags, test_last), and how to read it (sheet,
         encoding, header, decimal, dates).
 
@@ -84,10 +96,23 @@ def train(
         for name, value in options.items()
         if value is not None
     }
-    settings = given, check_choice("preset", preset, PRESETS), plain, _seed(seed), Reporter(verbose, callback)
-    table = _table_options(table, test)
+    check_choice("preset", preset, PRESETS)
+    table, reporter, device = _table_options(table, test), Reporter(verbose, callback), _device(device, data)
+    inputs, kept = [*input_files(data), *input_files(test), *starts], None
+    if path := _checkpoint_path(resume, checkpoint, data, output):
+        path = files.check_output(path, inputs)
+        if any(
+            each is not None and Path(each).expanduser().resolve() == path.resolve()
+            for each in (output, report)
+        ):
+            raise SettingError(f"{path} is named for both the checkpoint and an output: choose two names.")
+        wishes = {"target": target, "preset": preset, "plain": plain, "from": start_from is not None}
+        kept = Checkpoint(path, given | table | wishes | {"seed": seed}, bool(resume))
+        seed = kept.settings["seed"] = _seed(kept.settings["seed"])
+        reporter.facts([("Resuming" if kept.is_resumed else "Keeping", f"the run in {path}")])
 
-    def make_job() -> _Job:
+    def make_job(cluster: Cluster | None) -> _Job:
+        settings = given, preset, plain, _seed(seed), reporter, Means(device, cluster, kept)
         earlier: Any = load(starts[0]) if starts else start_from
         rows, test_rows = data, test
         if not is_table(data):
@@ -99,10 +124,10 @@ def train(
         is_images = isinstance(rows, Samples) and rows.x.ndim > 2 and table.get("task") != "regression"
         if earlier.encoding.kind == "table" if earlier else not is_images:
             from deltaprop.workflows.tables.job import TableJob
+            from deltaprop.workflows.tables.large import LargeJob
 
-            return TableJob(
-                _understand(rows, target, test_rows, table, earlier and earlier.schema), *settings, earlier
-            )
+            problem = _understand(rows, target, test_rows, table, earlier and earlier.schema, cluster)
+            return (LargeJob if problem.pieces else TableJob)(problem, *settings, earlier)
         if not isinstance(rows, Samples):
             rows, test_rows = (
                 read_part(data, target, test=False),
@@ -112,7 +137,12 @@ def train(
             raise SettingError(f"The data is images, and --{min(unsuited)} is for tables: leave it out.")
         return image_job(data, rows, test_rows, table.get("test_last"), earlier, *settings)
 
-    return _finish(make_job, data, [*input_files(test), *starts], output, report, verbose)
+    model = _finish(make_job, data, inputs, output, report, verbose, scheduler)
+    if kept and model.scores.get("interrupted"):
+        model.scores["checkpoint"] = str(kept.path)
+    elif kept:
+        kept.path.unlink(missing_ok=True)
+    return model
 
 
 def search(
@@ -125,6 +155,7 @@ def search(
     output: PathLike | None = None,
     report: PathLike | None = None,
     verbose: bool = True,
+    scheduler: Any = None,
     **table: Any,
 ) -> Model:
     """Like `train` on a table, but it tries other sizes, rates and regularisation for about `seconds`.
@@ -133,19 +164,47 @@ def search(
     """
     seconds, table = check_number("seconds", seconds, "(0, inf)"), _table_options(table, test)
 
-    def make_job() -> _Job:
+    def make_job(cluster: Cluster | None) -> _Job:
         from deltaprop.workflows.tables.search import SearchJob
 
         if not is_table(data):
             raise SettingError("search is for tables: for images, use train with --preset best.")
-        problem = _understand(data, target, test, table, None)
-        return SearchJob(problem, {}, "default", False, _seed(seed), Reporter(verbose), seconds=seconds)
+        problem = _understand(data, target, test, table, None, cluster, False)
+        return SearchJob(
+            problem,
+            {},
+            "default",
+            False,
+            _seed(seed),
+            Reporter(verbose),
+            Means(cluster=cluster),
+            seconds=seconds,
+        )
 
-    return _finish(make_job, data, input_files(test), output, report, verbose)
+    return _finish(
+        make_job, data, [*input_files(data), *input_files(test)], output, report, verbose, scheduler
+    )
 
 
 def _seed(seed: int | None) -> int:
     return secrets.randbelow(10**6) if seed is None else check_count("seed", seed, least=0)
+
+
+def _device(device: str | None, data: Any) -> str:
+    x = data[0] if isinstance(data, tuple) and data else data
+    if device is None and is_foreign(x) and not is_on_cpu(x):
+        return f"cuda:{x.__dlpack_device__()[1]}"
+    return str(device) if place_named(device or "cpu") else "cpu"
+
+
+def _checkpoint_path(resume: Any, checkpoint: Any, data: Any, output: PathLike | None) -> Path | None:
+    named = {Path(each) for each in (resume, checkpoint) if isinstance(each, str | os.PathLike)}
+    if len(named) > 1:
+        raise SettingError("A run goes on in the file that it resumes from: name just one.")
+    if named or not (resume or checkpoint):
+        return next(iter(named), None)
+    destination = _destination(output or ".", data, [])
+    return destination and destination[0].with_suffix(".checkpoint")
 
 
 def _table_options(options: dict[str, Any], test: Any) -> dict[str, Any]:
@@ -158,24 +217,25 @@ def _table_options(options: dict[str, Any], test: Any) -> dict[str, Any]:
     }
 
 
-def _understand(data: Any, target: Target, test: Any, options: dict[str, Any], schema: Any) -> Any:
+def _understand(data: Any, target: Target, test: Any, options: dict[str, Any], *others: Any) -> Any:
     from deltaprop.data.tables import Reading
     from deltaprop.workflows.tables.problem import Wishes, understand
 
     wishes, reading = ({name: options.get(name) for name in names} for names in (WISHES, READING))
-    return understand(data, Wishes(target, test, **wishes, reading=Reading(**reading)), schema)
+    return understand(data, Wishes(target, test, **wishes, reading=Reading(**reading)), *others)
 
 
 def _finish(
-    make_job: Callable[[], _Job],
+    make_job: Callable[[Cluster | None], _Job],
     data: Any,
-    other_inputs: list[Path],
+    inputs: list[Path],
     output: PathLike | None,
     report: PathLike | None,
     verbose: bool,
+    scheduler: Any,
 ) -> Model:
     """Checks the outputs first, so that a bad path doesn't cost the work."""
-    started, inputs = time.perf_counter(), [*input_files(data), *other_inputs]
+    started, job = time.perf_counter(), None
     destination = _destination(output, data, inputs)
     if (
         report is not None
@@ -184,11 +244,12 @@ def _finish(
     ):
         raise SettingError(f"{report} is named for both the model and the report: choose two names.")
     report = None if report is None else files.check_output(report, inputs)
-    job = make_job()
     try:
-        job.run()
+        with connected(scheduler) as cluster:
+            job = make_job(cluster)
+            job.run()
     except KeyboardInterrupt:
-        if job.model is None:
+        if job is None or job.model is None:
             raise
         job.model.scores = {"interrupted": True}
         if not verbose:

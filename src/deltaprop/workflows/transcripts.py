@@ -28,4 +28,4 @@ def write_readings(readings: list[Reading], path: Path) -> Path:
         )
         for each in readings
     ]
-    return write_table(path, pl.DataFrame(rows, COLUMNS, orient="row"), as_text=True)
+    return write_table(path, [pl.DataFrame(rows, COLUMNS, orient="row")], as_text=True)

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-import numpy as np
 import polars as pl
 
 from deltaprop.data.tables.header import filled, find_header, is_word
@@ -23,68 +22,97 @@ _SUMMARY = re.compile(
 )
 
 
-def _blocks(rows: Iterator[Row], width: int, name: str) -> Iterator[pl.DataFrame]:
-    cells = 0
-    while block := list(islice(rows, max(1, BLOCK_CELLS // width))):
-        if (cells := cells + len(block) * width) > MOST_CELLS:
-            raise DataError(f"{name} is over the limit of {MOST_CELLS:,} cells: use a part of it.")
-        for number, row in block:
-            if len(row) != width:
-                if filled(row[width:]):
-                    raise DataError(
-                        f"Row {number} of {name} has more cells than the {width} columns: put quotes around "
-                        "cells that hold the separator, or give the header's row with --header."
-                    )
-                row[:] = row[:width] + [""] * (width - len(row))
-        numbers, lists = zip(*block, strict=True)
-        columns = {
-            str(at): pl.Series(column, dtype=pl.String) for at, column in enumerate(zip(*lists, strict=True))
-        }
-        yield pl.DataFrame({**columns, "row": numbers})
+class Grid:
+    """The layout of a file, from its first rows. Frames hold its cells, and each row's number as "row"."""
+
+    def __init__(self, rows: Iterable[Row], name: str, reading: Reading, separator: str = "") -> None:
+        self._name, self._reading, self._separator = name, reading, separator
+        sample = list(islice(_with_text(rows), SAMPLE_ROWS + (reading.header or 0)))
+        if not sample:
+            raise DataError(f"{name} is empty: give a table with rows in it.")
+        if reading.header is None:
+            at, start = find_header([cells for _, cells in sample])
+        else:
+            start = sum(number <= reading.header for number, _ in sample)
+            at = start - 1 if start else None
+        header, body = [] if at is None else sample[at][1], sample[start:]
+        if not body:
+            raise self.no_rows()
+        # In a text file, a row that is longer than most has gone wrong. In a sheet, all are as long.
+        self.width = max(len(header), Counter(len(cells) for _, cells in body).most_common(1)[0][0])
+        is_short = bool(header and separator) and self.width == len(header) + 1
+        if is_short and len({cells[0] for _, cells in body}) == len(body):
+            header = ["", *header] if any(cells[-1].strip() for _, cells in body) else header  # R's row names
+        self._header, self._named = [*header, *[""] * (self.width - len(header))], at is not None
+        self.first_rows, self._kept = body, list[int]()
+
+    def no_rows(self) -> DataError:
+        return DataError(f"{self._name} has a header but no rows: give a table with rows in it.")
+
+    def frames(self, rows: Iterable[Row]) -> Iterator[pl.DataFrame]:
+        width, rows = self.width, _with_text(rows)
+        while block := list(islice(rows, max(1, BLOCK_CELLS // width))):
+            for number, row in block:
+                if len(row) != width:
+                    if filled(row[width:]):
+                        raise DataError(
+                            f"Row {number} of {self._name} has more cells than the {width} columns: put "
+                            "quotes around cells that hold the separator, or give the header's row with "
+                            "--header."
+                        )
+                    row[:] = row[:width] + [""] * (width - len(row))
+            numbers, lists = zip(*block, strict=True)
+            columns = (pl.Series(column, dtype=pl.String) for column in zip(*lists, strict=True))
+            yield pl.DataFrame(
+                {**{str(at): column.replace("", None) for at, column in enumerate(columns)}, "row": numbers}
+            )
+
+    def table(self, frame: pl.DataFrame, ends_file: bool = True) -> Table:
+        """The first frame decides which columns without a name are empty."""
+        header = self._header
+        if len(set(header)) > 1:
+            named = next(at for at, name in enumerate(header) if name)
+            if (frame[str(named)] == header[named]).any():
+                same = (pl.col(str(at)).fill_null("") == name for at, name in enumerate(header))
+                frame = frame.filter(~pl.all_horizontal(same))
+        notes = _closing_remarks(frame) if ends_file else ()
+        frame = frame.head(len(frame) - len(notes))
+        self._kept = self._kept or [
+            at for at, name in enumerate(header) if name.strip() or frame[str(at)].str.contains(r"\S").any()
+        ]
+        names = distinct_names(header[at] for at in self._kept)
+        cells = pl.DataFrame({new: frame[str(at)] for new, at in zip(names, self._kept, strict=True)})
+        rows = frame["row"].to_numpy()
+        return Table(cells, self._name, self._named, rows, self._reading, self._separator, notes)
+
+    def whole(self, frames: Iterable[pl.DataFrame]) -> Table:
+        found, cells = [], 0
+        for frame in frames:
+            if (cells := cells + len(frame) * self.width) > MOST_CELLS:
+                raise DataError(f"{self._name} is over the limit of {MOST_CELLS:,} cells: use a part of it.")
+            found.append(frame)
+        if not len(table := self.table(pl.concat(found))):
+            raise self.no_rows()
+        return table
 
 
-def to_table(grid: Iterable[Row], name: str, reading: Reading, separator: str = "") -> Table:
-    rows = (row for row in grid if any(map(str.strip, row[1])))
-    sample = list(islice(rows, SAMPLE_ROWS + (reading.header or 0)))
-    if not sample:
-        raise DataError(f"{name} is empty: give a table with rows in it.")
-    if reading.header is None:
-        at, start = find_header([cells for _, cells in sample])
-    else:
-        start = sum(number <= reading.header for number, _ in sample)
-        at = start - 1 if start else None
-    header, body = [] if at is None else sample[at][1], sample[start:]
-    if not body:
-        raise DataError(f"{name} has a header but no rows: give a table with rows in it.")
-    # In a text file, a row that is longer than most has gone wrong. In a sheet, all are as long.
-    width = max(len(header), Counter(len(cells) for _, cells in body).most_common(1)[0][0])
-    if (
-        header
-        and separator
-        and width == len(header) + 1
-        and len({cells[0] for _, cells in body}) == len(body)
-    ):
-        header = ["", *header] if any(cells[-1].strip() for _, cells in body) else header  # R's row names
-    header = [*header, *[""] * (width - len(header))]
-    frame = pl.concat(_blocks(chain(body, rows), width, name))
-    frame, notes = _without_remarks(frame, header)
-    if frame.is_empty():
-        raise DataError(f"{name} has a header but no rows: give a table with rows in it.")
-    kept = [at for at in range(width) if header[at].strip() or frame[str(at)].str.contains(r"\S").any()]
-    names = distinct_names(header[at] for at in kept)
-    cells = pl.DataFrame({new: frame[str(at)].replace("", None) for new, at in zip(names, kept, strict=True)})
-    return Table(cells, name, at is not None, frame["row"].to_numpy(), reading, separator, notes)
+def _with_text(rows: Iterable[Row]) -> Iterator[Row]:
+    return (row for row in rows if any(map(str.strip, row[1])))
 
 
-def _without_remarks(frame: pl.DataFrame, header: list[str]) -> tuple[pl.DataFrame, tuple[str, ...]]:
-    """Leaves out repeated headers, and the totals and footnotes below the last row."""
-    is_header = pl.all_horizontal([pl.col(str(at)) == name for at, name in enumerate(header)])
-    frame, notes = frame if len(set(header)) < 2 else frame.filter(~is_header), list[str]()
-    for *cells, number in reversed(frame.tail(min(10, max(0, len(frame) - 1))).rows()):
+def to_table(rows: Iterator[Row], name: str, reading: Reading) -> Table:
+    grid = Grid(rows, name, reading)
+    return grid.whole(grid.frames(chain(grid.first_rows, rows)))
+
+
+def _closing_remarks(frame: pl.DataFrame) -> tuple[str, ...]:
+    """A note on each of the totals and footnotes below the last row."""
+    notes = []
+    for *cells, number in reversed(frame.tail(min(10, max(0, len(frame) - 1))).fill_null("").rows()):
         first = next(cell.strip() for cell in cells if cell.strip())
-        is_new = np.count_nonzero(frame[str(cells.index(next(filter(str.strip, cells))))] == first) <= 1
+        is_new = (frame[str(cells.index(next(filter(str.strip, cells))))] == first).sum() <= 1
         is_footnote = filled(cells) == 1 < len(cells) and is_word(first)
         if not (is_new and (is_footnote or _SUMMARY.fullmatch(first.rstrip(":\N{FULLWIDTH COLON}")))):
             break
         notes.append(f"Row {number} ({first[:30]!r}) is a total or a footnote, and was left out.")
-    return frame.head(len(frame) - len(notes)), tuple(notes)
+    return tuple(notes)

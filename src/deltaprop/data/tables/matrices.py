@@ -50,7 +50,7 @@ def from_columns(columns: list[tuple[Any, Any]], name: str, named: bool, reading
 
 def read_matrices(path: Path, reading: Reading) -> Table:
     """One matrix gives columns by position. Several give columns by name, such as x[0], x[1] and y."""
-    variables = _variables(path)
+    variables = variables_in(path)
     if reading.sheet is not None:
         wanted = str(reading.sheet).split(",")
         if not set(wanted) <= set(variables):
@@ -75,13 +75,13 @@ def read_matrices(path: Path, reading: Reading) -> Table:
     )
 
 
-def _variables(path: Path) -> Mapping[str, np.ndarray]:
+def variables_in(path: Path) -> Mapping[str, np.ndarray]:
     from scipy.io import loadmat
     from scipy.io.matlab import MatReadError
 
     try:
         if path.suffix.lower() == ".npy":
-            return {path.stem: np.load(path, allow_pickle=False)}
+            return {path.stem: np.load(path, "r")}
         if path.suffix.lower() == ".npz":
             with np.load(path, allow_pickle=False) as file:
                 if sum(member.file_size for member in file.zip.infolist()) > MAX_BYTES:

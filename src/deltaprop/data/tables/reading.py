@@ -1,22 +1,28 @@
 """Anything that users name as a table: files, data frames, dictionaries or arrays."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
 from deltaprop.data.loading import Dataset, read_part
 from deltaprop.data.samples import Samples
-from deltaprop.data.sorting import is_paths, is_table, paths_of
+from deltaprop.data.sorting import is_dask_frame, is_paths, is_table, table_files
 from deltaprop.data.tables.cells import with_decimal_points
 from deltaprop.data.tables.matrices import from_columns, read_matrices, to_series
 from deltaprop.data.tables.table import Reading, Table, distinct_names, name_key
+from deltaprop.data.tables.text import read_text
+from deltaprop.engines.places import to_numpy
 from deltaprop.errors import DataError, ShapeError
 
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_STARTS = {b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"PAR1": "parquet"}
 
 
 def read_table(data: Any, reading: Reading | None = None) -> Table:
@@ -27,9 +33,11 @@ def read_table(data: Any, reading: Reading | None = None) -> Table:
     if isinstance(data, Samples):
         data = data.x.reshape(len(data), -1)
     if is_paths(data):
-        return _joined([_read_file(path, reading) for path in paths_of(data)])
+        return joined([read_file(path, reading) for path in table_files(data)])
+    if is_dask_frame(data):
+        data = data.compute()
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        return _from_polars(data.lazy().collect(), "the data frame", reading)
+        return from_polars(data.lazy().collect(), "the data frame", reading)
     if hasattr(data, "iloc"):
         return _from_pandas(data, reading)
     if isinstance(data, Mapping):
@@ -40,7 +48,7 @@ def read_table(data: Any, reading: Reading | None = None) -> Table:
         return from_columns(
             [(name, [row.get(name) for row in data]) for name in names], "the data", True, reading
         )
-    array = data if isinstance(data, np.ndarray) else np.array(data, object)
+    array = np.asarray(to_numpy(data)) if hasattr(data, "dtype") else np.array(data, object)
     if array.ndim not in (1, 2) or (
         array.dtype == object and any(isinstance(cell, list) for cell in array.flat)
     ):
@@ -63,28 +71,46 @@ def with_targets(data: Any, reading: Reading | None = None) -> tuple[Table, list
     return replace(x, frame=x.frame.hstack(y.frame.rename(dict(zip(y.columns, names, strict=True))))), names
 
 
-def _read_file(path: Path, reading: Reading) -> Table:
+def kind_of(path: Path) -> str:
     if not path.is_file():
         raise DataError(f"There is no file {path}: check the path.")
     with path.open("rb") as file:
-        start = file.read(4)
-    if path.suffix.lower() in (".mat", ".npz", ".npy"):
+        return (
+            "matrices"
+            if path.suffix.lower() in (".mat", ".npz", ".npy")
+            else _STARTS.get(file.read(4), "text")
+        )
+
+
+def read_file(path: Path, reading: Reading) -> Table:
+    kind = kind_of(path)
+    if kind == "matrices":
         return read_matrices(path, reading)
-    if start in _WORKBOOK_STARTS:
+    if kind == "workbook":
         from deltaprop.data.tables.workbook import read_workbook
 
         return read_workbook(path, reading)
-    if start == b"PAR1":
-        try:
-            return _from_polars(pl.read_parquet(path, glob=False), str(path), reading)
-        except pl.exceptions.PolarsError as error:
-            raise DataError(f"{path} is a damaged Parquet file ({error}): copy or save it again.") from None
-    from deltaprop.data.tables.text import read_text
-
+    if kind == "parquet":
+        with scanned(path) as frame:
+            return from_polars(frame.collect(), str(path), reading)
     return read_text(path, reading)
 
 
-def _from_polars(frame: pl.DataFrame, name: str, reading: Reading) -> Table:
+@contextmanager
+def scanned(path: Path) -> Iterator[pl.LazyFrame]:
+    """A Parquet file. Spark and Dask keep a column in the names of its folders, as in year=2024."""
+    folders = takewhile(bool, (re.fullmatch(r"(\w+)=(.*)", folder.name) for folder in path.parents))
+    try:
+        frame = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
+        names = frame.collect_schema().names()
+        added = {found[1]: pl.lit(unquote(found[2])) for found in folders if found and found[1] not in names}
+        yield frame.select(pl.exclude("^__(null_dask_index|index_level_\\d+)__$")).with_columns(**added)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        reason = str(error).partition("\n")[0]
+        raise DataError(f"{path} is a damaged Parquet file ({reason}): copy or save it again.") from None
+
+
+def from_polars(frame: pl.DataFrame, name: str, reading: Reading) -> Table:
     nested = [
         column.name for column in frame if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary)
     ]
@@ -121,7 +147,7 @@ def _from_pandas(data: Any, reading: Reading) -> Table:
     return from_columns(columns, "the data frame", named, reading)
 
 
-def _joined(tables: list[Table]) -> Table:
+def joined(tables: list[Table]) -> Table:
     if len(tables) == 1:
         return tables[0]
     first, *others = map(with_decimal_points, tables)

@@ -112,6 +112,9 @@ class Stepper:
             self._optimiser.steps += runner.steps_taken
         return losses, squares
 
+    def memory(self) -> list[list[np.ndarray]]:
+        return self._session.memory
+
     def finish(self) -> None:
         self._optimiser.memory = [_copies(slot) for slot in self._session.memory]
         # What overflowed has spread to the padding, which nothing would clean.

@@ -1,6 +1,6 @@
 """The engine interface on top of `backpropagation`, in the library and type of the weights."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from deltaprop.engines.interface import Load, Optimiser, Rows, Steps, not_finite
 from deltaprop.engines.reference.backpropagation import backpropagate, forward, output_error
 from deltaprop.engines.reference.curvature import curvature
-from deltaprop.maths.dropout import Dropout, lot
+from deltaprop.engines.reference.masks import dropout_masks
+from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.primitives import Array, namespace
 from deltaprop.parameters import Parameters
@@ -26,24 +27,15 @@ def _slices(count: int) -> Iterator[slice]:
 def _like(model: Array, values: Array) -> Array:
     if hasattr(values, "tocsr"):
         return values.astype(model.dtype, copy=False)
-    return namespace(model).asarray(values, dtype=model.dtype, device=model.device)
+    return namespace(model).astype(values, model.dtype, copy=False)
 
 
-def _pick(array: Array, chosen: np.ndarray) -> Array:
-    if hasattr(array, "tocsr"):
-        return array[chosen]
-    xp = namespace(array)
-    return xp.take(array, xp.asarray(chosen, device=array.device), axis=0)
-
-
-def _batch(parameters: Parameters, rows: Rows, chosen: np.ndarray) -> tuple[Array, Array, Array | None]:
-    """Inputs, targets and row weights."""
-    last = parameters.weights[-1]
-    y = _pick(rows.y, chosen)
+def _numbers(parameters: Parameters, rows: Rows) -> tuple[Array, Array, Array | None]:
+    """Inputs, targets and row weights, in the type of the weights."""
+    last, y = parameters.weights[-1], rows.y
     if y.ndim == 1:
         y = y[:, None] == namespace(y).arange(last.shape[1], device=y.device)
-    row_weights = None if rows.weights is None else _like(last, _pick(rows.weights, chosen))
-    return _like(last, _pick(rows.x, chosen)), _like(last, y), row_weights
+    return _like(last, rows.x), _like(last, y), None if rows.weights is None else _like(last, rows.weights)
 
 
 @_quietly
@@ -67,7 +59,7 @@ class Summer:
 
     def _batches(self, rows: Rows) -> Iterator[tuple[Array, Array, Array | None]]:
         for part in _slices(len(rows)):
-            yield _batch(self._parameters, rows, np.arange(part.start, part.stop))
+            yield _numbers(self._parameters, rows.select(np.arange(part.start, part.stop)))
 
     @_quietly
     def loss(self, rows: Rows) -> float:
@@ -87,10 +79,8 @@ class Summer:
         return total, gradient
 
     @_quietly
-    def curvature(self, rows: Rows) -> np.ndarray:
-        return np.asarray(
-            sum(curvature(self._parameters, self._loss, *batch) for batch in self._batches(rows))
-        )
+    def curvature(self, rows: Rows) -> Array:
+        return sum(curvature(self._parameters, self._loss, *batch) for batch in self._batches(rows))
 
 
 class Stepper:
@@ -115,40 +105,37 @@ class Stepper:
     def arrays(self) -> list[Array]:
         return self._working.arrays
 
+    def memory(self) -> list[list[Array]]:
+        return [list(slot) for slot in zip(*self._memory, strict=True)]
+
     def finish(self) -> None:
-        self._optimiser.memory = [list(slot) for slot in zip(*self._memory, strict=True)]
+        self._optimiser.memory = self.memory()
 
     @_quietly
     def take(self, rows: Rows, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
-        losses, squares = [], []
+        records = []
         for chosen, factors in zip(np.split(steps.order, steps.stops)[:-1], steps.factors, strict=True):
-            batch = _batch(self._working, rows, chosen)
-            loss, gradient = backpropagate(self._working, self._loss, *batch, self._masks(len(chosen)))
-            losses.append(float(loss))
-            squares.append(sum(float(namespace(w).sum(w * w)) for w in self._working.weights))
-            self._update(gradient, *factors.tolist())
-        return np.array(losses), np.array(squares)
+            batch = rows.select(chosen)
+            records.append(self._step(batch, self._optimiser.steps, factors.tolist(), bool(factors[2])))
+            self._optimiser.steps += 1
+        losses, squares = np.array([list(map(float, record)) for record in records]).T
+        return losses, squares
 
-    def _update(self, gradient: list[Array], scale: float, pace: float, l2: float, shrink: float) -> None:
-        layers = len(self._working.weights)
-        arrays = self._working.arrays
+    def _step(self, batch: Rows, number: Array, factors: Sequence[Array], penalises: bool) -> list[Array]:
+        """Returns the batch's summed loss and, if it `penalises` them, the squared weights."""
+        now, (scale, pace, l2, shrink) = self._working, factors
+        masks = dropout_masks(now, self._dropout, number, len(batch))
+        loss, gradient = backpropagate(now, self._loss, *_numbers(now, batch), masks)
+        squares = sum(namespace(w).sum(w * w) for w in now.weights) if penalises else 0 * loss
+        arrays, memory = now.arrays, list(self._memory)
         for index, array in enumerate(arrays):
-            penalties = (l2, shrink) if index < layers else (0.0, 0.0)  # biases aren't penalised
-            arrays[index], self._memory[index] = self._optimiser.rule.update(
-                array, gradient[index] * scale, self._memory[index], pace, *penalties
+            penalties = (l2, shrink) if index < len(now.weights) else (0.0, 0.0)  # biases aren't penalised
+            arrays[index], memory[index] = self._optimiser.rule.update(
+                array, gradient[index] * scale, memory[index], pace, *penalties
             )
-        self._working = replace(self._working, weights=arrays[:layers], biases=arrays[layers:])
-        self._optimiser.steps += 1
+        self._keep(arrays, memory)
+        return [loss, squares]
 
-    def _masks(self, rows: int) -> list[Array]:
-        dropout, masks = self._dropout, []
-        for layer, weights in enumerate(self._working.weights[:-1] if any(dropout.rates) else ()):
-            place: tuple[Array, ...] = (
-                dropout.seed,
-                self._optimiser.steps,
-                layer,
-                *np.ogrid[:rows, : weights.shape[1]],
-            )
-            lots = lot(*(np.atleast_2d(number).astype(np.uint32) for number in place))
-            masks.append(_like(weights, (lots >= dropout.threshold(layer)) * dropout.gain(layer)))
-        return masks
+    def _keep(self, arrays: list[Array], memory: list[tuple[Array, ...]]) -> None:
+        layers, self._memory = len(self._working.weights), memory
+        self._working = replace(self._working, weights=arrays[:layers], biases=arrays[layers:])

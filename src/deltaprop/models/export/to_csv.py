@@ -52,4 +52,4 @@ def _rows(model: Model) -> Iterator[tuple[Any, ...]]:
 
 def write(model: Model) -> bytes:
     rows = [list(map(str, row)) if row[0] else [None, *map(str, row[1:])] for row in _rows(model)]
-    return csv_bytes(pl.DataFrame(rows, dict.fromkeys(HEADER, pl.String), orient="row"))
+    return b"".join(csv_bytes([pl.DataFrame(rows, dict.fromkeys(HEADER, pl.String), orient="row")]))

@@ -25,9 +25,9 @@ class TableEncoding(Encoding):
     scales: tuple[float, ...]
 
     @classmethod
-    def learn(cls, schema: Schema, examples: Examples, ramps: bool) -> "TableEncoding":
+    def learn(cls, schema: Schema, examples: Examples, ramps: bool, rows: int = 0) -> "TableEncoding":
         raw, y = examples.raw, examples.y
-        found = features.learn(schema.inputs, raw, ramps, bounded=not schema.lags)
+        found = features.learn(schema.inputs, raw, ramps, not schema.lags, rows or len(raw))
         ranges = np.nan_to_num([np.fmin.reduce(raw), np.fmax.reduce(raw)]).T.tolist()
         scales = np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), np.maximum(np.abs(y[0]), 1) * 1e-9)
         of_targets = (

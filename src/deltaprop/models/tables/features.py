@@ -54,12 +54,15 @@ def compute(features: Sequence[Feature], raw: Array) -> Array:
 
 
 def learn(
-    columns: Sequence[Column], raw: np.ndarray, ramps: bool, bounded: bool = True
+    columns: Sequence[Column], raw: np.ndarray, ramps: bool, bounded: bool, rows: int
 ) -> tuple[Feature, ...]:
-    """Ramps come last. They let a network bend sharply along one column, as a tree does."""
+    """Ramps come last. They let a network bend sharply along one column, as a tree does.
+
+    `raw` may be a sample of more `rows`.
+    """
     numeric = sum(column.kind in ("number", "date") for column in columns)
     pieces = min(RAMPS_PER_COLUMN, MOST_RAMPS // max(1, numeric), len(raw) // ROWS_PER_RAMP) * ramps
-    pieces, features = min(pieces, MOST_RAMP_CELLS // max(1, numeric * len(raw))), []
+    pieces, features = min(pieces, MOST_RAMP_CELLS // max(1, numeric * rows)), []
     if len(raw) > SAMPLE_ROWS:
         raw = raw[np.random.default_rng(0).choice(len(raw), SAMPLE_ROWS, replace=False)]
     for index, (column, values) in enumerate(zip(columns, raw.T.copy(), strict=True)):

@@ -13,9 +13,12 @@ JUDGED_ROWS = 50_000  # more would only take longer
 
 
 def infer_schema(
-    table: Table, targets: list[str], task: str | None, drop: list[str], keep: list[str]
+    table: Table, targets: list[str], task: str | None, drop: list[str], keep: list[str], rows: int
 ) -> tuple[Schema, dict[str, str], list[str]]:
-    """The schema, why each column that it leaves out was dropped, and notes on doubtful ones."""
+    """The schema, why each column that it leaves out was dropped, and notes on doubtful ones.
+
+    The table may be a sample of more `rows`.
+    """
     if both := [name for name in targets + keep if name in drop] + [name for name in targets if name in keep]:
         raise SettingError(f"Column {both[0]!r} is named in two of --target, --drop and --keep: choose one.")
     dropped = dict.fromkeys(drop, "as asked")
@@ -40,14 +43,9 @@ def infer_schema(
         target_columns = target_columns if len(targets) > 1 else [as_classes(table, target_columns[0])]
         _check_classes(table, targets[0], len(np.unique(y[judged])), len(judged))
 
+    sample = judged[:: -(-len(judged) // JUDGED_ROWS)]
     suspects = {
-        name: roles.misleads(
-            columns[name],
-            values[name][judged[:JUDGED_ROWS]],
-            table.named,
-            y[judged[:JUDGED_ROWS]],
-            classifies,
-        )
+        name: roles.misleads(columns[name], values[name][sample], table.named, y[sample], classifies, rows)
         for name in inputs
         if name not in keep
     }
@@ -56,7 +54,6 @@ def infer_schema(
         misleading = {name: why for name, why in misleading.items() if "identifier" in why}
     dropped |= misleading if len(misleading) < len(inputs) else {}
     used = tuple(columns[name] for name in inputs if name not in dropped)
-    sample = judged[:JUDGED_ROWS]
     notes = [
         f"{column.name} alone nearly gives the target away: --drop it, if new rows won't have it."
         for column in used * (len(used) > 1)

@@ -1,47 +1,28 @@
 """A model whose samples are the rows of a table."""
 
 import warnings
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from deltaprop.data.sorting import is_paths
-from deltaprop.data.tables import Reading, Table, read_table, with_targets
+from deltaprop.cluster import Cluster, connected
+from deltaprop.data.sorting import is_dask_frame, is_paths
+from deltaprop.data.tables import Reading, Table, read_table
 from deltaprop.data.tables.columns import UNSEEN
+from deltaprop.data.tables.pieces import Pieces, in_pieces
 from deltaprop.data.tables.table import distinct_names
-from deltaprop.errors import DataError, SettingError, ShapeError
+from deltaprop.errors import DataError, SettingError
 from deltaprop.models.model import Model
 from deltaprop.models.tables.encoding import TableEncoding
-from deltaprop.models.tables.schema import Examples, Schema, windows
+from deltaprop.models.tables.examples import fingerprints, read_examples
+from deltaprop.models.tables.large import assess_pieces, by_partitions, in_one_layout
+from deltaprop.models.tables.schema import Schema, notes_of, windows
 from deltaprop.report import Assessment, Trial
 from deltaprop.settings import check_count
 
 MOST_AHEAD = 100_000
-
-
-def fingerprints(examples: Examples) -> np.ndarray:
-    """32 bits for each row, the same in whatever format the table is saved."""
-    cells = np.nan_to_num(np.hstack([examples.raw, examples.y]), nan=1e300) + 0.0
-    state = np.zeros(len(cells), np.uint64)
-    for bits in ((cells.view(np.uint64) + 2**11) >> 12).T:  # twelve digits, as text may round the last few
-        state = (state ^ state >> 29 ^ bits) * np.uint64(0x9E3779B97F4A7C15)
-    return (state >> 32).astype(np.int64)
-
-
-def read_examples(schema: Schema, data: Any, reading: Reading) -> tuple[Examples, list[str]]:
-    """The rows that have targets, as numbers, and notes on the others."""
-    table, names = with_targets(data, reading)
-    if names is None:
-        return schema.read_examples(table)
-    # A pair (x, y): x is matched by itself, and y by position.
-    if len(names) != len(schema.targets):
-        raise ShapeError(f"y has {len(names)} columns, but the model has {len(schema.targets)} targets.")
-    found = schema.locate(replace(table, frame=table.frame.drop(names)), schema.inputs) + names
-    pairs = zip(schema.inputs + schema.targets, found, strict=True)
-    frame = pl.DataFrame({column.name: table.column(name) for column, name in pairs})
-    return schema.read_examples(replace(table, frame=frame, named=True))
 
 
 class TableModel(Model):
@@ -53,8 +34,41 @@ class TableModel(Model):
     def schema(self) -> Schema:
         return self.encoding.schema
 
-    def predict_table(self, data: Any, ahead: int | None = None, **reading: Any) -> pl.DataFrame:
+    def predict(self, data: Any, target: Any = None, **reading: Any) -> Any:
+        if self._is_lazy(data):
+            return by_partitions(super().predict, data, self._prediction_names)
+        return super().predict(data, target, **reading)
+
+    def predict_proba(self, data: Any, target: Any = None, **reading: Any) -> Any:
+        if self._is_lazy(data) and self.classes is not None:
+            return by_partitions(super().predict_proba, data, list(map(str, self.classes)))
+        return super().predict_proba(data, target, **reading)
+
+    def predict_table(self, data: Any, ahead: int | None = None, **reading: Any) -> Any:
         """The table's own columns, the predictions, any probabilities, and a `warning` where in doubt."""
+        if self._is_lazy(data):
+            return by_partitions(self._predict_table, data)
+        return pl.concat(self.predict_pieces(data, ahead, **reading), how="vertical_relaxed")
+
+    def predict_pieces(
+        self, data: Any, ahead: int | None = None, scheduler: Any = None, **reading: Any
+    ) -> Iterator[pl.DataFrame]:
+        """`predict_table` a piece at a time, for a table that memory can't hold."""
+        with connected(scheduler) as cluster:
+            if ahead is None and (pieces := self._pieces(data, reading, cluster)):
+                yield from in_one_layout(pieces.map(lambda piece, start: self._predict_table(piece), cluster))
+            else:
+                yield self._predict_table(data, ahead, **reading)
+
+    def _is_lazy(self, data: Any) -> bool:
+        return is_dask_frame(data) and not self.schema.lags
+
+    @property
+    def _prediction_names(self) -> list[str]:
+        names = [f"prediction_{column.name}" for column in self.schema.targets]
+        return names if len(names) > 1 and self.classes is None else ["prediction"]
+
+    def _predict_table(self, data: Any, ahead: int | None = None, **reading: Any) -> pl.DataFrame:
         table = self._table(data, reading)
         if ahead is not None:
             steps = {"step": np.arange(1, check_count("ahead", ahead) + 1)}
@@ -83,16 +97,23 @@ class TableModel(Model):
         return np.concatenate(values)[:, 0] if len(self.schema.targets) == 1 else np.concatenate(values)
 
     def assess(self, data: Any, y: Any = None, target: Any = None, **reading: Any) -> Assessment:
-        examples, notes = read_examples(self.schema, data if y is None else (data, y), Reading(**reading))
-        if self.schema.classifies and (examples.y == UNSEEN).all():
+        data, how, schema = data if y is None else (data, y), Reading(**reading), self.schema
+        if pieces := self._pieces(data, reading):
+            examples, tally, seen, notes = assess_pieces(self, pieces)
+        else:
+            examples, remarks = read_examples(schema, data, how)
+            tally, seen, notes = None, self.count_seen(lambda: fingerprints(examples)), notes_of(remarks)
+        if schema.classifies and (examples.y == UNSEEN).all():
             raise self._no_known_label("the data")
-        inputs, targets = (
-            [column.name for column in part] for part in (self.schema.inputs, self.schema.targets)
-        )
-        seen = self.count_seen(lambda: fingerprints(examples))
-        return Assessment([Trial(self.outputs, *examples)], self.classes, inputs, targets, seen, notes)
+        inputs, targets = ([column.name for column in part] for part in (schema.inputs, schema.targets))
+        return Assessment([Trial(self.outputs, *examples)], self.classes, inputs, targets, seen, notes, tally)
+
+    def _pieces(self, data: Any, reading: dict[str, Any], cluster: Cluster | None = None) -> Pieces | None:
+        return None if self.schema.lags else in_pieces(data, Reading(**reading), cluster)
 
     def _outputs_for(self, data: Any, target: Any, reading: dict[str, Any]) -> np.ndarray:
+        if pieces := self._pieces(data, reading):
+            return np.concatenate(list(pieces.map(lambda piece, start: self._outputs_for(piece, None, {}))))
         raw, strays = self.schema.read_inputs(table := self._table(data, reading))
         strays = strays & [column.kind != "category" for column in self.schema.inputs]
         if strays.any():
@@ -123,27 +144,30 @@ class TableModel(Model):
             return columns | {
                 f"probability_{label}": each for label, each in zip(self.classes, shares.T, strict=True)
             }
-        names = [f"prediction_{column.name}" for column in self.schema.targets]
-        return dict(zip(names if len(names) > 1 else ["prediction"], outputs.T, strict=True))
+        return dict(zip(self._prediction_names, outputs.T, strict=True))
 
     def _warnings(self, raw: np.ndarray, strays: np.ndarray) -> pl.Series:
         was_ever_empty = {feature.column for feature in self.encoding.features if feature.formula == "empty"}
-        far, found = self.encoding.far_outside(raw), dict[int, list[str]]()
+        far, found = self.encoding.far_outside(raw), []
         for index, column in enumerate(self.schema.inputs):
+            stray = "is a new category" if column.kind == "category" else f"is no {column.kind}"
             kinds = {
                 "is far outside the training range": far[:, index],
-                "is a new category" if column.kind == "category" else f"is no {column.kind}": strays[
-                    :, index
-                ],
+                stray: strays[:, index],
                 "is empty": np.isnan(raw[:, index]) & ~strays[:, index] & (index not in was_ever_empty),
             }
-            for trouble, rows in kinds.items():
-                for row in np.flatnonzero(rows).tolist():
-                    found.setdefault(row, []).append(f"{column.name} {trouble}")
-        return pl.Series(
-            [("; ".join(found[row][:3]) if row in found else None) for row in range(len(raw))],
-            dtype=pl.String,
-        )
+            found += [
+                pl.DataFrame({"row": np.flatnonzero(rows)}).with_columns(
+                    text=pl.lit(f"{column.name} {trouble}")
+                )
+                for trouble, rows in kinds.items()
+                if rows.any()
+            ]
+        texts = pl.repeat(None, len(raw), dtype=pl.String, eager=True)
+        if not found:
+            return texts
+        by_row = pl.concat(found).group_by("row").agg(pl.col("text").head(3).str.join("; ")).sort("row")
+        return texts.scatter(by_row["row"], by_row["text"])
 
 
 def is_one_row(data: Any) -> bool:

@@ -27,14 +27,16 @@ def tells_nothing(column: Column, values: np.ndarray) -> str | None:
     return None
 
 
-def misleads(column: Column, values: np.ndarray, named: bool, y: np.ndarray, classifies: bool) -> str | None:
-    """Why, if so. `y` has a column for each target."""
+def misleads(
+    column: Column, values: np.ndarray, named: bool, y: np.ndarray, classifies: bool, rows: int
+) -> str | None:
+    """Why, if so. `y` has a column for each target. The values may be a sample, in order, of more `rows`."""
     filled = ~np.isnan(values)
     values, y = values[filled], y[filled]
     distinct = len(np.unique(values))
     if column.kind == "number" and distinct >= 0.98 * len(values) > 2 and not (values % 1).any():
-        name, is_counter = column.name if named else "", np.ptp(values) < 1.3 * len(values)
-        in_order = abs(np.sign(np.diff(values)).mean()) == 1
+        name, in_order = column.name if named else "", abs(np.sign(np.diff(values)).mean()) == 1
+        is_counter = np.ptp(values) < 1.3 * (rows if in_order else len(values))
         if ends_with_word(ID_WORDS if is_counter or in_order else KEY_WORDS, name) or (
             name == "0" and is_counter
         ):

@@ -1,6 +1,6 @@
 """Which columns a model takes and predicts, and finding them in another table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -23,6 +23,34 @@ class Examples(NamedTuple):
 
     def select(self, chosen: np.ndarray | slice) -> "Examples":
         return Examples(*(part[chosen] for part in self))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Examples"]) -> "Examples":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Remark(NamedTuple):
+    """On rows that lack something, or on the cells of a column that aren't of its kind."""
+
+    column: str | None
+    lack: str
+    first: str
+    cases: int
+
+    def __str__(self) -> str:
+        if self.column is None:
+            return f"Rows with no {self.lack} were left out: {self.cases:,}, from row {self.first}."
+        others = f", like {self.cases - 1:,} more in that column" * (self.cases > 1)
+        return f"{self.first} is no {self.lack}: read as empty{others}."
+
+
+def notes_of(remarks: Iterable[Remark]) -> list[str]:
+    """One for each kind of trouble, in however many pieces of a table it came up."""
+    found: dict[tuple[str | None, str], Remark] = {}
+    for remark in remarks:
+        earlier = found.get(remark[:2], remark._replace(cases=0))
+        found[remark[:2]] = earlier._replace(cases=earlier.cases + remark.cases)
+    return list(map(str, found.values()))
 
 
 @dataclass(frozen=True)
@@ -85,35 +113,29 @@ class Schema:
         raw[order] = windows(series, self.lags)[:-1]
         return raw, np.zeros(raw.shape, bool)
 
-    def read_examples(self, table: Table) -> tuple[Examples, list[str]]:
-        """The rows that can be scored or learnt from, with a note on each kind of trouble."""
+    def read_examples(self, table: Table, is_piece: bool = False) -> tuple[Examples, list[Remark]]:
+        """The rows that can be scored or learnt from. A mere piece of a table may have none."""
         (raw, strays), (y, stray_targets) = self.read_inputs(table), self._read(table, self.targets)
         notes = []
         for columns, marks in ((self.inputs * (not self.lags), strays), (self.targets, stray_targets)):
             for name, column, stray in zip(self.locate(table, columns), columns, marks.T, strict=False):
                 if stray.any() and column.kind != "category":
-                    others = f", like {stray.sum() - 1:,} more in that column" * int(stray.sum() > 1)
                     notes.append(
-                        f"{table.place(name, stray.argmax())} is no {column.kind}: read as empty{others}."
+                        Remark(name, column.kind, table.place(name, stray.argmax()), int(stray.sum()))
                     )
-        usable = ~np.isnan(y).any(axis=1)
-        if not usable.all():
-            notes.append(
-                f"Rows with no target were left out: {(~usable).sum():,}, from row {table.rows[~usable][0]}."
-            )
-        blank = usable & np.isnan(raw).all(axis=1) & (not self.lags)  # such as a total with no label
-        if blank.any():
-            notes.append(
-                f"Rows with no input were left out: {blank.sum():,}, from row {table.rows[blank][0]}."
-            )
-        usable &= ~blank
+        has_target = ~np.isnan(y).any(axis=1)
+        blank = has_target & np.isnan(raw).all(axis=1) & (not self.lags)  # such as a total with no label
+        for lack, rows in (("target", table.rows[~has_target]), ("input", table.rows[blank])):
+            notes += [Remark(None, lack, str(first), len(rows)) for first in rows[:1]]
+        usable = has_target & ~blank
         if self.classifies and len(self.targets) > 1:
             y = np.where(np.nansum(y, axis=1) == 1, np.nan_to_num(y).argmax(axis=1), UNSEEN)[:, None].astype(
                 float
             )
-        order = self.time_order(table)[self.lags :]
-        examples = Examples(raw, y, table.rows).select(order[usable[order]])
-        if not len(examples.y):
+        order, examples = self.time_order(table)[self.lags :], Examples(raw, y, table.rows)
+        if self.lags or not usable.all():
+            examples = examples.select(order[usable[order]])
+        if not (len(examples.y) or is_piece):
             needed = f"and {self.lags} rows before it" if self.lags else "in it"
             raise DataError(f"{table.name} has no row with a target {needed}: give more rows.")
         return examples, notes

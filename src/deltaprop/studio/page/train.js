@@ -55,6 +55,11 @@ function statusText({ status, scores, measure, message, curve: points, epochs })
   return say("result", say(measure), figure(measure, scores[measure]), scores.rows.toLocaleString());
 }
 
+function invite(canvas) {
+  const { context, width, height, size } = surface(canvas);
+  Object.assign(context, { font: `${1.25 * size}px system-ui`, textAlign: "center" }).fillText(say("noView"), width / 2, height / 2, 0.9 * width);
+}
+
 function paintCharts({ curve: points = [], epochs = Number(fields.epochs.value) || 1, measure = "accuracy", view, data }) {
   const latest = points.at(-1);
   $("loss-title").textContent = say("loss") + (latest ? `: ${short(latest[1])}` : "");
@@ -64,7 +69,7 @@ function paintCharts({ curve: points = [], epochs = Number(fields.epochs.value) 
   const title = view ? say(view.kind) : "";
   $("view-title").textContent = ["scatter", "confusion"].includes(view?.kind) ? say(view.unseen ? "onUnseen" : "onTraining", title) : title;
   $("view").classList.toggle("empty", !view);
-  (VIEWS[view?.kind] ?? surface)($("view"), view);
+  (VIEWS[view?.kind] ?? invite)($("view"), view);
 }
 
 function paint() {

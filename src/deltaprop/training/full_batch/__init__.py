@@ -15,6 +15,7 @@ from deltaprop.training.full_batch.objective import Objective, Point
 from deltaprop.training.full_batch.rprop import rprop
 from deltaprop.training.full_batch.scg import scaled_conjugate_gradient
 from deltaprop.training.run import Run
+from deltaprop.training.sources import Parts
 
 LARGE_MATRIX = 1000  # rows, from which factorising it gains from threads
 
@@ -39,7 +40,7 @@ def blas() -> Any:
 @np.errstate(over="ignore", invalid="ignore", divide="ignore")  # a solver rejects such a step
 def minimise(
     run: Run,
-    rows: Rows,
+    rows: Rows | Parts,
     solver: str,
     iterations: int,
     l2: float,
@@ -64,6 +65,9 @@ def minimise(
             run.on_progress(run.epoch / iterations)
         if run.history.stopped:
             raise StopIteration
+        if run.keeper and solver != "lbfgs":  # SciPy keeps its state to itself
+            shared = {"point": point, "l2": objective.l2}
+            run.keeper.offer(lambda: run.parameters.arrays, lambda: objective.kept | shared)
 
     # BLAS's idle threads would spin on the cores that the engine needs.
     is_blas_work = run.engine != "compiled" or (solver in ("lm", "br") and len(start.weights) > LARGE_MATRIX)
@@ -73,7 +77,7 @@ def minimise(
             if solver == "lbfgs":
                 failure = lbfgs(objective, start, tolerance, iterations, evaluations, accept)
             else:
-                for point in islice(_SOLVERS[solver](objective, start, tolerance), iterations):
+                for point in islice(_SOLVERS[solver](objective, start, tolerance), iterations - run.epoch):
                     accept(point)
                 failure = "the limit of iterations was reached" if run.epoch == iterations else ""
     except KeyboardInterrupt:

@@ -19,16 +19,21 @@ def levenberg_marquardt(
     objective: Objective, start: Point, tolerance: float, bayesian: bool = False
 ) -> Iterator[Point]:
     """Steps solve (JᵀJ + damping I) step = -gradient. With `bayesian`, the data sets `objective.l2`."""
-    point, damping, scale = start, FIRST_DAMPING, 0.0
+    point, kept = start, objective.kept
     if len(start.weights) > MOST_WEIGHTS:
         raise SettingError(
             f"lm and br solve an equation for each weight, up to {MOST_WEIGHTS:,}, and this network has "
             f"{len(start.weights):,}: make it smaller, or use scg, lbfgs or adam."
         )
-    if bayesian:
+    if bayesian and not kept:
         objective.l2[:] = FIRST_PRIOR / objective.count
-    gradient = _slope(objective, start.weights)[1]
-    for iteration in count(1):
+    done, gradient, damping, scale = kept.get("own") or (
+        0,
+        _slope(objective, start.weights)[1],
+        FIRST_DAMPING,
+        0,
+    )
+    for iteration in count(done + 1):
         curvature = objective.curvature(point.weights)
         scale = scale or float(curvature.diagonal().mean())
         if bayesian and iteration % EVIDENCE_EVERY == 0:
@@ -38,6 +43,7 @@ def levenberg_marquardt(
             point, gradient, damping = found
         elif not (bayesian and _weigh_evidence(objective, point, curvature)):
             return
+        kept["own"] = iteration, gradient, damping, scale
         yield point
 
 
@@ -62,7 +68,7 @@ def _step(
     while damping < MOST_DAMPING and np.abs(gradient).max() > tolerance:
         factor = _cholesky(curvature.copy(), objective.l2 + damping * scale)
         if factor is not None:
-            step = _lapack("potrs", factor)(factor, -gradient)[0]
+            step = _lapack("potrs", factor)(factor, -gradient)[0].astype(np.float64)
             trial, slope = _slope(objective, point.weights + step)
             gain = value - trial.loss - objective.penalty(trial.weights)
             if gain > 0:

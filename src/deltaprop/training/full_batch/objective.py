@@ -1,12 +1,15 @@
 """The mean loss over all rows, plus the L2 term, as a function of one flat vector."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from deltaprop.engines.interface import Rows
 from deltaprop.parameters import flatten
+from deltaprop.training.full_batch.parts import PartsSummer
+from deltaprop.training.keeping import State
 from deltaprop.training.run import Run, total_count
+from deltaprop.training.sources import Parts
 
 
 class Point(NamedTuple):
@@ -15,14 +18,21 @@ class Point(NamedTuple):
 
 
 class Objective:
-    def __init__(self, run: Run, rows: Rows, l2: float) -> None:
-        self._parameters, self._summer, self._rows = run.parameters, run.summer(), rows
-        self.count, self.outputs = total_count(rows), run.parameters.sizes[-1]
+    def __init__(self, run: Run, rows: Rows | Parts, l2: float) -> None:
+        self._parameters, self._rows, self.outputs = run.parameters, rows, run.parameters.sizes[-1]
+        self._summer: Any = run.summer() if isinstance(rows, Rows) else PartsSummer(run)
+        self.count = total_count(rows) if isinstance(rows, Rows) else len(rows)
+        self.kept: State = (
+            run.keeper.solver if run.keeper else {}
+        )  # what a solver needs to go on from a point
         self.has_own_noise = run.loss.usual_output == "identity"  # else it is a likelihood already
         self.l2 = np.zeros(sum(array.size for array in run.parameters.arrays))  # for each element
         self.l2[: run.parameters.count] = l2
 
     def start(self) -> Point:
+        if self.kept:
+            self.l2[:] = self.kept["l2"]
+            return Point(*self.kept["point"])
         weights = flatten(self._parameters.arrays)
         return Point(weights, self.loss(weights))
 

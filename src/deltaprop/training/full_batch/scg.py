@@ -16,7 +16,8 @@ def scaled_conjugate_gradient(objective: Objective, start: Point, tolerance: flo
     weights, damping = start.weights, FIRST_DAMPING
     loss, gradient = objective.loss_and_gradient(weights)
     value, direction = loss + objective.penalty(weights), -gradient
-    for iteration in count(1):
+    done, direction, damping = objective.kept.get("own", (0, direction, damping))
+    for iteration in count(done + 1):
         if not np.abs(gradient).max() > tolerance:
             return
         length, descent = direction @ direction, -(direction @ gradient)
@@ -41,4 +42,5 @@ def scaled_conjugate_gradient(objective: Objective, start: Point, tolerance: flo
         if iteration % len(weights) == 0 or direction @ new_gradient >= 0:
             direction = -new_gradient
         weights, value, gradient = trial, new_value, new_gradient
+        objective.kept["own"] = iteration, direction, damping
         yield Point(weights, loss)

@@ -90,7 +90,10 @@ def smooth(shape: Shape, effort: float) -> Candidate | None:
 def deep(shape: Shape, effort: float, ramps: bool = True) -> Candidate:
     ramps &= shape.width > shape.smooth_width
     if shape.rows >= MANY_ROWS:
-        epochs, batch = math.ceil(max(6e5 / shape.rows, 6) * effort), 128 if shape.rows < HUGE else 512
+        epochs, batch = (
+            math.ceil(max(6e5 / shape.rows, min(6, 3e7 / shape.rows)) * effort),
+            128 if shape.rows < HUGE else 512,
+        )
         rate, dropout = (0.012, 0.1) if shape.classifies else (0.006, 0.0)
         return Candidate((256, 256, 128), "gelu", "adamw", epochs, batch, rate, 0.05, dropout, ramps)
     batch, epochs = (
@@ -124,6 +127,12 @@ def choose(shape: Shape, distinct_rows: int, preset: str, plain: bool, given: di
     return Portfolio(
         [each for each in (*deep_ones, smooth(shape, effort), linear(shape)) if each], folds, folds
     )
+
+
+def for_large(shape: Shape, preset: str, plain: bool, given: dict[str, Any]) -> Portfolio:
+    """For rows that are streamed, which leaves no room for folds."""
+    candidate = _as_given(shape, EFFORTS[preset], given) if given or plain else deep(shape, EFFORTS[preset])
+    return Portfolio([candidate], copies=3 if preset == "best" and not plain else 1)
 
 
 def _as_given(shape: Shape, effort: float, given: dict[str, Any]) -> Candidate:

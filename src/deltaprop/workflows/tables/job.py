@@ -1,21 +1,26 @@
 """From a `Problem` to a scored model."""
 
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from deltaprop.errors import DataError, SettingError
+from deltaprop.maths.rules import FULL_BATCH_NAMES
 from deltaprop.models.tables.encoding import TableEncoding
-from deltaprop.models.tables.model import TableModel, fingerprints
+from deltaprop.models.tables.examples import fingerprints
+from deltaprop.models.tables.model import TableModel
 from deltaprop.models.tables.schema import Examples
+from deltaprop.workflows.means import Means
 from deltaprop.workflows.reporting import Reporter
 from deltaprop.workflows.tables import candidates, scoring, splits
 from deltaprop.workflows.tables.candidates import Candidate, Portfolio
-from deltaprop.workflows.tables.committee import BETAS, Committee, Member
+from deltaprop.workflows.tables.committee import Committee
+from deltaprop.workflows.tables.members import BETAS, Arrays, Member, Supply
 from deltaprop.workflows.tables.problem import Problem
 
 Advance = Callable[[float], None]
@@ -45,6 +50,7 @@ class TableJob:
     plain: bool
     seed: int
     reporter: Reporter
+    means: Means
     earlier: TableModel | None = None
     model: TableModel | None = None  # the best so far, which is what an interruption keeps
 
@@ -52,13 +58,17 @@ class TableJob:
         """The model that is kept comes first, so that Ctrl-C during the scoring runs doesn't cost it."""
         problem = self.problem
         self.reporter.facts(problem.lines())
+        self.means.begin(problem.training.raw, problem.training.y)
         tried, scored_on = self._splits()
         extra = tried if problem.testing is None else []
         with self.reporter.progress(0) as bar:
             first, *later = _in_parts(bar.advance, 1 + len(extra))
-            model = (
-                self._go_on(self.earlier, first) if self.earlier else self._fit(problem.training, first, True)
-            )
+            if self.earlier:
+                encoding, (raw, y, _) = self.earlier.encoding, problem.training
+                supply = Arrays(encoding.encode(raw), encoding.targets(y))
+                model = self._go_on(self.earlier, supply, fingerprints(problem.training), first)
+            else:
+                model = self._fit(problem.training, first, True)
             models = [] if extra else [model] * len(tried)
             for number, ((training, _), advance) in enumerate(zip(extra, later, strict=True), 1):
                 bar.describe(f"scoring on unseen rows, {number}/{len(extra)}")
@@ -72,7 +82,12 @@ class TableJob:
         schema = self.problem.schema
         self.reporter.facts(_describe(model))
         model.scores = {"accuracy" if schema.classifies else "rmse": None, "scored_on": scored_on}
-        if tried:
+        if self.problem.large_test:
+            whole = model.assess(self.problem.large_test)
+            sample = tried[0][0], Examples(*whole.trials[0][1:])
+            model.assessment = whole
+            model.scores |= scoring.assess(schema, models, [sample])[1] | whole.scores
+        elif tried:
             model.assessment, scores = scoring.assess(schema, models, tried)
             seen = model.count_seen(lambda: fingerprints(tried[0][1])) if scored_on == "test" else 0
             model.scores |= scores | ({"seen_rows": seen} if seen else {})
@@ -85,60 +100,75 @@ class TableJob:
             return [], None
         return scoring.own_splits(problem.schema, problem.training, self.seed)
 
+    @property
+    def _has_ramps(self) -> bool:
+        return not (self.given or self.plain or self.problem.schema.lags)
+
     def _fit(self, examples: Examples, advance: Advance, keeps: bool = False) -> TableModel:
         schema = self.problem.schema
-        ramps = not (self.given or self.plain or schema.lags)
-        committee = Committee(TableEncoding.learn(schema, examples, ramps), examples)
+        committee = Committee(TableEncoding.learn(schema, examples, self._has_ramps), examples, self.means)
         distinct = int(splits.groups_of(examples).max()) + 1
         portfolio = candidates.choose(committee.shape, distinct, self.preset, self.plain, self.given)
         members = members_of(portfolio, examples, self.seed, bool(schema.lags))
-        total, copies = len(members) + portfolio.copies, list[Member]()
+        with self._trainer(
+            committee.train, committee.model, len(members) + portfolio.copies, advance, keeps
+        ) as train:
+            winners = committee.best_kinds(train(members))
+            kinds = list(dict.fromkeys(member.candidate for member in winners)) or portfolio.candidates
+            model = committee.model(winners + train(copies_of(kinds, portfolio.copies, self.seed)))
+        return self._keep(model) if keeps else model
 
-        def report() -> None:
-            advance(min(1, sum(member.done for member in members + copies) / total))
+    @contextmanager
+    def _trainer(
+        self,
+        train: Callable[[list[Member], Callable[[], None]], None],
+        model_of: Callable[[list[Member]], TableModel],
+        total: int,
+        advance: Advance,
+        keeps: bool,
+    ) -> Iterator[Callable[[list[Member]], list[Member]]]:
+        """Adds progress and the user's callback to `train`, and keeps the furthest members after Ctrl-C."""
+        begun: list[Member] = []
 
-        def train(team: list[Member]) -> None:
-            for first in team[:keeps]:
-                first.callbacks = self.reporter.watchers(
-                    first.candidate.epochs, partial(committee.snapshot, first)
+        def watched(members: list[Member]) -> list[Member]:
+            begun.extend(members)
+            for first in members[:keeps]:
+                snapshot = partial(
+                    lambda each: model_of([replace(each, network=copy.deepcopy(each.network))]), first
                 )
-            committee.train(team, report)
+                first.callbacks = self.reporter.watchers(first.candidate.epochs, snapshot)
+            train(members, lambda: advance(min(1, sum(member.done for member in begun) / total)))
+            return members
 
         try:
-            train(members)
-            winners = committee.best_kinds(members)
-            kinds = list(dict.fromkeys(member.candidate for member in winners)) or portfolio.candidates
-            copies += copies_of(kinds, portfolio.copies, self.seed)
-            train(copies)
+            yield watched
         except KeyboardInterrupt:
-            furthest = max(member.done for member in members + copies)
+            furthest = max((member.done for member in begun), default=0)
             if keeps and furthest:
-                self._keep(
-                    committee.model([member for member in members + copies if member.done == furthest])
-                )
+                self._keep(model_of([member for member in begun if member.done == furthest]))
             raise
         advance(1)
-        model = committee.model(winners + copies)
-        return self._keep(model) if keeps else model
 
     def _keep(self, model: TableModel) -> TableModel:
         model.recipe |= self.problem.facts | {"seed": self.seed}
         self.model = model
         return model
 
-    def _go_on(self, earlier: TableModel, advance: Advance) -> TableModel:
+    def _go_on(self, earlier: TableModel, supply: Supply, seen: np.ndarray, advance: Advance) -> TableModel:
         if {"hidden", "activation", "loss"} & set(self.given):
             raise SettingError(
                 "A model keeps its layers, activation and loss when it goes on: leave those options out."
             )
-        examples, encoding = self.problem.training, earlier.encoding
-        if earlier.classes is not None and examples.y.min() < 0:
+        if earlier.classes is not None and self.problem.training.y.min() < 0:
             raise DataError("The data has classes that the earlier model lacks: train a new model instead.")
-        seen = np.concatenate(
-            [fingerprints(examples), [] if earlier.fingerprints is None else earlier.fingerprints]
-        )
+        seen = np.concatenate([seen, [] if earlier.fingerprints is None else earlier.fingerprints])
         model = TableModel(
-            copy.deepcopy(earlier.networks), encoding, earlier.classes, dict(earlier.recipe), None, seen
+            copy.deepcopy(earlier.networks),
+            earlier.encoding,
+            earlier.classes,
+            dict(earlier.recipe),
+            None,
+            seen,
         )
         options: dict[str, Any] = {
             "solver": "adam",
@@ -147,12 +177,15 @@ class TableJob:
             **GOING_ON,
             **self.given,
         }
-        x, y = encoding.encode(examples.raw), encoding.targets(examples.y)
         networks = self._keep(model).networks
         for network, part in zip(networks, _in_parts(advance, len(networks)), strict=True):
             network.random = np.random.default_rng(self.seed)
             watchers = self.reporter.watchers(options["epochs"], lambda: model) * (network is networks[0])
-            network.fit(x, y, **options, callbacks=watchers, on_progress=part)
+            x, y, _ = supply.give(
+                network, None, self.means.cluster if options["solver"] in FULL_BATCH_NAMES else None
+            )
+            with self.means.lent_to(network):
+                network.fit(x, y, **options, callbacks=watchers, on_progress=part, mark=self.means.mark())
         return model
 
 

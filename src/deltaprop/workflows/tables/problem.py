@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from deltaprop.cluster import Cluster
 from deltaprop.data.tables import Reading, Table, with_targets
+from deltaprop.data.tables.pieces import Pieces, in_pieces
+from deltaprop.data.tables.sampling import survey
 from deltaprop.data.tables.table import Names
 from deltaprop.errors import MissingTargetError, SettingError
+from deltaprop.models.tables.examples import read_examples
 from deltaprop.models.tables.inference import infer_schema
-from deltaprop.models.tables.model import read_examples
-from deltaprop.models.tables.schema import Examples, Schema, series_schema
+from deltaprop.models.tables.schema import Examples, Schema, notes_of, series_schema
 from deltaprop.settings import check_choice, check_count
 
 MOST_LAGS = 2000
@@ -38,6 +41,10 @@ class Problem:
     testing: Examples | None
     dropped: dict[str, str]
     notes: list[str]
+    rows: int  # to learn from
+    pieces: Pieces | None = None  # of a large table, of which `training` is a sample
+    last: int = 0  # rows at the end of those pieces that are to be tested on
+    large_test: Pieces | None = None  # `testing` is then its first piece
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -49,7 +56,8 @@ class Problem:
         }
 
     def lines(self) -> list[tuple[str, str]]:
-        schema, tests = self.schema, "" if self.testing is None else f", and {len(self.testing.y):,} to test"
+        tested = self.last or (0 if self.testing is None or self.large_test else len(self.testing.y))
+        schema, tests = self.schema, f", and {tested:,} to test" * bool(tested)
         targets, classes = ", ".join(column.name for column in schema.targets), schema.classes
         task = "regression" if classes is None else f"classification into {len(classes)} classes"
         kinds = {
@@ -60,7 +68,7 @@ class Problem:
         inputs = [("", f"its last {schema.lags} values")] if schema.lags else inputs
         dropped = _some([f"{name} ({why})" for name, why in self.dropped.items()])
         return [
-            ("Data", f"{self.name}: {len(self.training.y):,} rows{tests}"),
+            ("Data", f"{self.name}: {self.rows:,} rows{tests}"),
             ("Target", f"{targets}: {'forecasting' if schema.lags else task}"),
             ("Inputs", inputs[0][1]),
             *inputs[1:],
@@ -73,15 +81,33 @@ def _some(names: list[str], most: int = 30) -> str:
     return "; ".join(names[:most]) + f"; and {len(names) - most:,} more" * (len(names) > most)
 
 
-def understand(data: Any, wishes: Wishes, schema: Schema | None = None) -> Problem:
+def understand(
+    data: Any,
+    wishes: Wishes,
+    schema: Schema | None = None,
+    cluster: Cluster | None = None,
+    streams: bool = True,
+) -> Problem:
     """With a `schema`, that of an earlier model, nothing is inferred."""
     last = 0 if wishes.test_last is None else check_count("test_last", wishes.test_last)
-    table, targets = with_targets(data, wishes.reading)
-    if last >= len(table):
-        raise SettingError(f"{table.name} has {len(table):,} rows: --test-last must leave some to train on.")
+    is_series = bool(wishes.lags or (schema and schema.lags))
+    pieces = in_pieces(data, wishes.reading, cluster) if streams and not is_series else None
+    if pieces:
+        named = wishes.target if schema is None else [column.name for column in schema.targets]
+        table, positions, total, targets = survey(pieces, named)
+        pieces = pieces if len(table) < total else None
+    else:
+        table, targets = with_targets(data, wishes.reading)
+        positions, total = np.arange(len(table)), len(table)
+    if last >= total:
+        raise SettingError(f"{table.name} has {total:,} rows: --test-last must leave some to train on.")
+    whole, table = (
+        table,
+        table.select(np.flatnonzero(positions < total - last)) if last and not is_series else table,
+    )
     dropped, remarks = dict[str, str](), list[str]()
     if schema is None:
-        schema, dropped, remarks = _infer(table, targets or table.find(wishes.target), wishes, last)
+        schema, dropped, remarks = _infer(table, targets or table.find(wishes.target), wishes, total - last)
     elif (
         any(each is not None for each in (wishes.task, wishes.drop, wishes.keep))
         or wishes.lags not in (None, schema.lags)
@@ -90,25 +116,29 @@ def understand(data: Any, wishes: Wishes, schema: Schema | None = None) -> Probl
         raise SettingError(
             "A model keeps its target and its inputs when it goes on: leave those options out."
         )
-    testing = None
-    if last and not schema.lags:
-        table, rest = (table.select(part) for part in np.split(np.arange(len(table)), [-last]))
-        testing = schema.read_examples(rest)[0]
-    training, notes = schema.read_examples(table)
-    if last and schema.lags:  # the test rows look back into the training rows
+    (training, troubles), testing, large_test = schema.read_examples(table), None, None
+    if last and is_series:  # the test rows look back into the training rows
         if last >= len(training.y):
             raise SettingError(
                 f"The series has {len(training.y):,} usable steps: --test-last must leave some."
             )
         training, testing = training.select(slice(-last)), training.select(slice(-last, None))
+    elif last and not pieces:
+        testing = schema.read_examples(whole.select(np.arange(total - last, total)))[0]
+    notes = [*table.notes, *notes_of([] if pieces else troubles)]
     if wishes.test is not None:
-        testing, more = read_examples(schema, wishes.test, wishes.reading)
-        notes += more
-    return Problem(table.name, schema, training, testing, dropped, [*table.notes, *notes, *remarks])
+        large_test = None if is_series else in_pieces(wishes.test, wishes.reading, cluster)
+        test = next(large_test.map(lambda piece, start: piece)) if large_test else wishes.test
+        testing, troubles = read_examples(schema, test, wishes.reading, is_piece=bool(large_test))
+        notes += notes_of([] if large_test else troubles)
+    rows, last = (total - last, last) if pieces else (len(training.y), 0)
+    return Problem(
+        table.name, schema, training, testing, dropped, notes + remarks, rows, pieces, last, large_test
+    )
 
 
 def _infer(
-    table: Table, targets: list[str], wishes: Wishes, last: int
+    table: Table, targets: list[str], wishes: Wishes, rows: int
 ) -> tuple[Schema, dict[str, str], list[str]]:
     task = (
         None if wishes.task is None else check_choice("task", wishes.task, ("regression", "classification"))
@@ -124,8 +154,7 @@ def _infer(
             f"The columns of {table.name} are {table.listing()}. {remedy}", table.columns
         )
     if wishes.lags is None:
-        learnable = table.select(np.arange(len(table) - last)) if last else table
-        return infer_schema(learnable, targets, task, table.find(wishes.drop), table.find(wishes.keep))
+        return infer_schema(table, targets, task, table.find(wishes.drop), table.find(wishes.keep), rows)
     if (
         check_count("lags", wishes.lags) > min(MOST_LAGS, len(table) - 2)
         or task == "classification"

@@ -12,7 +12,8 @@ from deltaprop.models.tables.schema import Examples, Schema
 from deltaprop.report import Assessment, Trial
 from deltaprop.report.assessment import scores_of
 from deltaprop.workflows.tables import candidates, splits
-from deltaprop.workflows.tables.committee import Committee, Member
+from deltaprop.workflows.tables.committee import Committee
+from deltaprop.workflows.tables.members import Member
 
 Split = tuple[Examples, Examples]  # to learn from, and to score on
 FOLDS = 5

@@ -16,8 +16,9 @@ from deltaprop.models.tables.schema import Examples
 from deltaprop.workflows.reporting import Bar
 from deltaprop.workflows.tables import candidates, scoring, splits
 from deltaprop.workflows.tables.candidates import Candidate, Portfolio, Shape
-from deltaprop.workflows.tables.committee import Committee, Member, Stop
+from deltaprop.workflows.tables.committee import Committee
 from deltaprop.workflows.tables.job import TableJob, copies_of, members_of
+from deltaprop.workflows.tables.members import Member, Stop
 
 FINALISTS = 5
 FOLDS = 4
@@ -46,6 +47,7 @@ def textbook_sizes(inputs: int, outputs: int) -> dict[int, str]:
 class SearchJob(TableJob):
     seconds: float = 60.0
     _found: dict[Candidate, tuple[float, list[Member]]] = field(default_factory=dict)
+    _ended: dict[Candidate, float] = field(default_factory=dict)  # seconds from the start
     _rules: dict[Candidate, str] = field(default_factory=dict)
 
     def run(self) -> None:
@@ -57,7 +59,9 @@ class SearchJob(TableJob):
         examples = tried[0][0] if tried else problem.training
         if splits.groups_of(examples).max() + 1 < 2 * FOLDS:
             raise DataError(f"{problem.name} has too few distinct rows to compare networks on: use train.")
-        committee = Committee(TableEncoding.learn(schema, examples, ramps=not schema.lags), examples)
+        committee = Committee(
+            TableEncoding.learn(schema, examples, ramps=not schema.lags), examples, self.means
+        )
         with self.reporter.progress(0) as bar:
             try:
                 self._search(committee, examples, started, refits, bar)
@@ -91,7 +95,8 @@ class SearchJob(TableJob):
     ) -> None:
         folds = splits.folds(examples, FOLDS, self.seed, bool(self.problem.schema.lags))
         folds = folds[-1:] if len(examples.y) >= candidates.MANY_ROWS else folds
-        at_once, proposals = max(1, -(-usable_cores() // len(folds))), self._proposals(committee.shape)
+        slots = self.means.cluster.slots if self.means.cluster else usable_cores()
+        at_once, proposals = -(-slots // len(folds)), self._proposals(committee.shape)
         longest = 0.0
 
         def watch() -> None:
@@ -111,6 +116,7 @@ class SearchJob(TableJob):
             for kind in kinds if not stopped or not self._found else ():
                 own = [member for member in members if member.candidate == kind]
                 self._found[kind] = committee.error(committee.held_out_outputs(own)), own
+                self._ended[kind] = round(time.perf_counter() - started, 3)
             for kind, (error, _) in sorted(self._found.items(), key=lambda item: item[1][0])[FINALISTS:]:
                 self._found[kind] = error, []  # their networks would only fill memory
             bar.describe(f"{len(self._found)} tried")
@@ -141,7 +147,9 @@ class SearchJob(TableJob):
 
     def _refit(self, kinds: list[Candidate], shape: Shape) -> None:
         schema, examples = self.problem.schema, self.problem.training
-        committee = Committee(TableEncoding.learn(schema, examples, ramps=not schema.lags), examples)
+        committee = Committee(
+            TableEncoding.learn(schema, examples, ramps=not schema.lags), examples, self.means
+        )
         members = copies_of(kinds, 1, self.seed)
         if shape.rows < candidates.MANY_ROWS:
             members = members_of(Portfolio(kinds, FOLDS, FOLDS), examples, self.seed, bool(schema.lags))
@@ -153,7 +161,14 @@ class SearchJob(TableJob):
         rows = []
         for kind, (error, _) in sorted(self._found.items(), key=lambda item: item[1][0]):
             rule = f" (the rule {self._rules[kind]})" if kind in self._rules else ""
-            rows.append({"validation": math.sqrt(error), "description": f"{kind}{rule}", **kind.as_dict()})
+            rows.append(
+                {
+                    "validation": math.sqrt(error),
+                    "description": f"{kind}{rule}",
+                    "ended": self._ended[kind],
+                    **kind.as_dict(),
+                }
+            )
         return rows
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deltaprop.models.tables.model import fingerprints
+from deltaprop.models.tables.examples import fingerprints
 from deltaprop.models.tables.schema import Examples
 
 

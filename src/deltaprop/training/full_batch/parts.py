@@ -1,0 +1,52 @@
+"""Sums over rows that come in parts: from a disk one after another, or on the workers of a cluster."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deltaprop.engines import get_engine
+from deltaprop.engines.interface import Rows
+from deltaprop.engines.places import Place
+from deltaprop.maths.losses import Loss
+from deltaprop.parameters import Parameters, flatten
+from deltaprop.training.run import Run
+from deltaprop.training.sources import Parts
+
+
+@dataclass(frozen=True)
+class _Question:
+    """What is sent to each part."""
+
+    name: str
+    parameters: Parameters
+    loss: Loss
+    engine: str | Place
+
+    def __call__(self, rows: Rows, threads: int | None) -> np.ndarray:
+        summer = get_engine(self.engine).Summer(self.parameters, self.loss, threads)
+        if self.name == "loss":
+            return np.array(summer.loss(rows))
+        if self.name == "curvature":
+            return summer.curvature(rows).copy()
+        loss, gradient = summer.loss_and_gradient(rows)
+        return flatten([*gradient, np.array(loss)])
+
+
+class PartsSummer:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def _total(self, name: str, parts: Parts) -> Any:
+        run = self._run
+        return sum(parts.answers(_Question(name, run.parameters, run.loss, run.engine), run.threads))
+
+    def loss(self, parts: Parts) -> float:
+        return float(self._total("loss", parts))
+
+    def loss_and_gradient(self, parts: Parts) -> tuple[float, list[np.ndarray]]:
+        total = self._total("gradient", parts)
+        return float(total[-1]), [total[:-1]]
+
+    def curvature(self, parts: Parts) -> np.ndarray:
+        return self._total("curvature", parts)
