@@ -11,7 +11,7 @@ from helpers import write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageChops, ImageDraw, ImageOps
 from python_calamine import CalamineWorkbook
 
 import deltaprop as dp
@@ -115,6 +115,30 @@ def test_broken_strokes_are_joined(digit):
     picture = page_of(digit, height=100)
     ImageDraw.Draw(picture).line([0, 148, picture.width, 155], 255, 7)
     assert dp.read(picture).text == digit
+
+
+@pytest.mark.parametrize("text", ["47\n92", "479\n265"])
+def test_lines_that_touch_are_parted(text):
+    assert dp.read(page_of(text, spacing=1)).text == text
+
+
+def test_narrow_eights_are_not_taken_for_two_lines():
+    picture = page_of("8838")
+    assert dp.read(picture.resize((picture.width // 2, picture.height))).text == "8838"
+
+
+def test_a_line_that_wavers_stays_one():
+    picture = Image.new("L", (900, 300))
+    for at, (digit, drop) in enumerate(zip("24738", (0, 10, 42, 0, 40), strict=True)):
+        picture.paste(255, (150 * at, drop), ink_of(digit))
+    assert dp.read(picture).text.replace(" ", "") == "24738"
+    assert "\n" not in dp.read(picture).text
+
+
+def test_faint_marks_that_join_the_writing_do_not_lose_it():
+    ink, marks = ink_of("2380\n6095"), Image.new("L", ink_of("2380\n6095").size)
+    ImageDraw.Draw(marks).line([0, 20, 110, 70, 120, 170, 200, 80, 230, 170, 290, 230], 125, 3)
+    assert dp.read(ImageOps.invert(ImageChops.lighter(ink, marks))).text == "2380\n6095"
 
 
 def test_single_digits_of_mnist(mnist):
@@ -320,7 +344,7 @@ def test_one_bad_file_does_not_lose_the_rest(photos, capsys):
 def test_a_workbook_keeps_text_as_text(photos, monkeypatch):
     monkeypatch.chdir(photos)
     assert main(["read", "2.png", "=x.png", "-o", "out.xlsx"]) == 0
-    rows = CalamineWorkbook.from_path("out.xlsx").get_sheet_by_index(0).to_python()
+    rows = CalamineWorkbook.from_path("out.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert (rows[1][:2], rows[2][0]) == (["2.png", "007"], "=x.png")
 
 

@@ -33,6 +33,8 @@ def tuning_sets(data, fonts, work):
         )
     for make, count in ((pages.photographed_digit, 400), (pages.amount, 500), (pages.page, 150)):
         sets[make.__name__] = "digits", [make(hands, random) for _ in range(count)]
+    for habit in pages.HABITS:
+        sets[habit] = "digits", [pages.odd_page(hands, random, habit) for _ in range(60)]
     return sets | {"numbers": ("digits", pages.number_lines(scans, random, 150))}
 
 

@@ -43,7 +43,9 @@ def peer_for(alphabet, finds_lines):
     """Limited to the alphabet. On crops it skips its detector, which is both quicker and more accurate."""
     from rapidocr import RapidOCR
 
-    engine = RapidOCR(params={"Global.log_level": "error", "Global.use_cls": False, "Global.text_score": 0})
+    least = {"Global.text_score": 0.5 if finds_lines else 0}  # its default, where it may find false lines
+    engine = RapidOCR(params={"Global.log_level": "error", "Global.use_cls": False, **least})
+    engine(np.zeros((32, 32, 3), np.uint8), use_det=False)  # which loads its model
     symbols, session = engine.text_rec.postprocess_op.character, engine.text_rec.session
     allowed = [0] + [
         at

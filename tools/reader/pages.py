@@ -31,6 +31,53 @@ def page(hands, random):
     return paper.photographed(random, alpha, pen, height, height, turn), "\n".join(texts)
 
 
+HABITS = ("uneven", "marker", "fine", "small", "tight", "scattered", "notebook")
+
+
+def odd_page(hands, random, habit):
+    """A page that is unusual in one way."""
+    writer = Writer(hands, random, crowding=0, digits=random.choice(["mnist", "mnist", "font"]))
+    writer.pen = {"marker": random.uniform(0.16, 0.25), "fine": random.uniform(0.01, 0.03)}.get(
+        habit, writer.pen
+    )
+    spacing = random.uniform(1.15, 1.4) if habit == "tight" else random.uniform(1.8, 2.6)
+    sizes, heights, gaps = {"uneven": (0.22, 0.16, 0.3), "scattered": (0.15, 0.25, 2.5)}.get(
+        habit, (0, 0, 0.2)
+    )
+    texts, written = [word(random, string.digits, 7) for _ in range(random.integers(1, 5))], []
+    for row, text in enumerate(texts):
+        x = random.uniform(0, 1)
+        for each in map(writer.character, text):
+            points = each.segments * np.exp(random.normal(0, sizes))
+            points += x - points.real.min() + 1j * (row * (spacing + 2 * heights) + random.normal(0, heights))
+            written.append(each._replace(segments=points))
+            x = points.real.max() + writer.pen + random.uniform(0.05, 0.2 + gaps)
+    height = random.uniform(*{"small": (13, 22), "fine": (70, 200)}.get(habit, (35, 110)))
+    pen, turn = max(1.2, writer.pen * height), random.normal(0, 0.04)
+    written, shape = paper.placed(
+        written, height, turn, random.uniform(0.3, 2, 4) + 2 * (habit == "notebook")
+    )
+    alpha, _ = paper.draw(written, pen, shape)
+    if habit != "notebook" and random.random() < 0.4:
+        return ImageOps.invert(Image.fromarray((255 * alpha).astype(np.uint8))), "\n".join(texts)
+    if habit == "notebook":
+        alpha = np.maximum(alpha, _printed(random, shape, height))
+    return paper.photographed(random, alpha, pen, height, height / 3, turn), "\n".join(texts)
+
+
+def _printed(random, shape, height):
+    """A notebook's margin, its heading, and its holes or rings."""
+    marks = Image.new("L", shape[::-1])
+    draw, x, step = ImageDraw.Draw(marks), random.uniform(1, 1.8) * height, random.uniform(0.6, 3) * height
+    draw.line([x, 0, x + random.normal(0, 5), shape[0]], 150, 2)
+    draw.text(
+        (shape[1] - 3 * height, 0.4 * height), "Date ______\nPage No. ____", 170, font_size=0.3 * height
+    )
+    for y in np.arange(step / 2, shape[0], step) if random.random() < 0.6 else ():
+        draw.ellipse([0.3 * height, y, 0.65 * height, y + 0.3 * height], 255)
+    return np.asarray(marks) / np.float32(255)
+
+
 def photographed_digit(hands, random):
     writer, text = Writer(hands, random), word(random, string.digits, 1)
     height = np.exp(random.uniform(np.log(20), np.log(250)))

@@ -1,7 +1,9 @@
-"""Reading a whole picture: finding its lines, mending those that were split, and leaving out clutter."""
+"""Reading a whole picture: choosing its ink, finding its lines, and leaving out clutter."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -9,33 +11,32 @@ from PIL import Image
 from deltaprop.handwriting.judges import Judge
 from deltaprop.handwriting.layout import Layout
 from deltaprop.handwriting.lines import Line, read_line
+from deltaprop.handwriting.regrouping import merit, regrouped
 from deltaprop.handwriting.results import Character
-from deltaprop.images.ink import SECOND_THOUGHTS, Ink, find_ink, reduction, weighted_median
+from deltaprop.images.ink import Ink, inks_in, reduction, weighted_median
 from deltaprop.images.patches import extents
 
 SMALL_WRITING = 22  # pixels; smaller writing in a reduced picture is looked at again
-LINE_COST = 2.0  # against a line's score
-POOR, CONVINCING = (
-    0.4,
-    0.88,
-)  # mean confidences: of a reading that gets second thoughts, and of one that replaces it
 MOST_LINES = 300
+NOT_BLANK = 0.93  # the quality that it takes to overrule a blank page
+# For each other ink of `inks_in`: the quality below which it is tried, and the least that it must gain.
+THOUGHTS = ((0.87, 0.15), (0.87, 0.15), (0.75, 0.3), (0.7, 0.4), (0.45, 0.8))
 
 
 def read_page(picture: Image.Image, judge: Judge) -> list[list[Character]]:
-    view, ink, factor, corner = _view_of(picture)
-    lines = _lines_of(ink, judge)
-    for thought in SECOND_THOUGHTS:
-        if _sureness(lines) >= POOR * max(1, sum(len(line.written) for line in lines)):
+    inks, ink, factor, corner = _view_of(picture)
+    lines, quality = _lines_of(ink, judge)
+    for poor, least_gain in THOUGHTS:
+        if quality >= poor:
             break
-        other = find_ink(view, thought)
-        if other is None or (ink is not None and abs(len(other.x) - len(ink.x)) < 0.08 * len(ink.x)):
+        other = next(inks)
+        if other is None or (ink is not None and abs(len(other.x) - len(ink.x)) < 0.05 * len(ink.x)):
             continue
-        second = _lines_of(other, judge)
-        if _sureness(second) > max(
-            CONVINCING * sum(len(line.written) for line in second), 1.5 * _sureness(lines)
+        second, its_quality = _lines_of(other, judge)
+        if merit(second) > max(0, merit(lines)) + least_gain and its_quality > (
+            quality if lines else NOT_BLANK
         ):
-            lines = second
+            lines, quality = second, its_quality
 
     def placed(character: Character) -> Character:
         box = (np.multiply(character.box, factor) + corner * 2).round().clip(0, picture.size * 2)
@@ -44,15 +45,21 @@ def read_page(picture: Image.Image, judge: Judge) -> list[list[Character]]:
     return [list(map(placed, line.characters)) for line in lines]
 
 
-def _lines_of(ink: Ink | None, judge: Judge) -> list[Line]:
+def _lines_of(ink: Ink | None, judge: Judge) -> tuple[list[Line], float]:
+    """And their quality: the mean confidence, less for much dark ink that is left unread."""
     if ink is None:
-        return []
+        return [], 0
     layout = Layout(ink)
     least = sorted(map(len, layout.lines))[-MOST_LINES:][0]
-    lines = [read_line(ink, pixels, layout.tilt, judge) for pixels in layout.lines if len(pixels) >= least]
-    return _without_clutter(
-        ink, [line for line in _mended(ink, lines, layout.tilt, judge) if line.characters]
+    read = partial(read_line, ink, tilt=layout.tilt, judge=judge)
+    lines = [read(pixels) for pixels in layout.lines if len(pixels) >= least]
+    lines = _without_clutter(
+        ink, [line for line in regrouped(ink, lines, layout.tilt, read) if line.characters]
     )
+    confidences = [each.confidence for line in lines for each in line.written]
+    weights = ink.value * ink.blots.tone[ink.blot] ** 2
+    share = sum(float(weights[line.pixels].sum()) * (1 - line.dirt) for line in lines) / weights.sum()
+    return lines, sum(confidences) / max(1, len(confidences)) * min(1, 0.3 + share)
 
 
 def _sureness(lines: list[Line]) -> float:
@@ -60,53 +67,24 @@ def _sureness(lines: list[Line]) -> float:
     return sum(each.confidence * (0.6 if each.text in "1I" else 1) for line in lines for each in line.written)
 
 
-def _view_of(picture: Image.Image) -> tuple[Image.Image, Ink | None, int, tuple[int, int]]:
-    """The picture at a size that suits its writing; its ink; and the factor and the corner that lead back."""
+def _view_of(picture: Image.Image) -> tuple[Iterator[Ink | None], Ink | None, int, tuple[int, int]]:
+    """At a size that suits the writing: other inks, the first, and the factor and corner that lead back."""
     factor = reduction(picture.size)
-    view = picture.reduce(factor) if factor > 1 else picture
-    ink = find_ink(view)
+    inks = inks_in(picture.reduce(factor) if factor > 1 else picture)
+    ink = next(inks)
     if ink is None or factor == 1:
-        return view, ink, factor, (0, 0)
+        return inks, ink, factor, (0, 0)
     top, bottom = extents(ink.y, ink.starts)
     height = weighted_median(bottom - top, (bottom - top) * ink.blots.tone**2)
     if height >= SMALL_WRITING:
-        return view, ink, factor, (0, 0)
+        return inks, ink, factor, (0, 0)
     box = np.array([ink.x.min() - 30, ink.y.min() - 30, ink.x.max() + 30, ink.y.max() + 30]) * factor
     left, top, right, bottom = box.clip(0, picture.size * 2).astype(int).tolist()
     finer = max(
         int(factor * height / (1.3 * SMALL_WRITING)), math.ceil(reduction((right - left, bottom - top)) / 2.5)
     )
-    view = picture.reduce(finer, (left, top, right, bottom))
-    return view, find_ink(view), finer, (left, top)
-
-
-def _mended(ink: Ink, lines: list[Line], tilt: float, judge: Judge) -> list[Line]:
-    """Parts of a broken character may look like lines of their own; the networks say which reads better."""
-
-    def joined(parts: list[Line]) -> Line | None:
-        pixels = np.concatenate([line.pixels for line in parts])
-        x, y, most = ink.x[pixels], ink.y[pixels], max(len(line.written) for line in parts)
-        apart = sum(line.score - LINE_COST for line in parts)
-        slack = 1.7 if any(line.score < -0.3 or not line.written for line in parts) else 1.25
-        is_close = np.ptp(y) < slack * sum(np.ptp(ink.y[line.pixels]) for line in parts) and np.ptp(x) < (
-            1 + most
-        ) * np.ptp(y)
-        sure = [sum(not each.doubtful and each.text not in "1I" for each in line.written) for line in parts]
-        if not is_close or sorted(sure)[-2] > (most < 2) or sum(sure) > 2 + 6 * (len(parts) == 2):
-            return None
-        line = read_line(ink, pixels, tilt, judge)
-        is_better = (
-            line.score - LINE_COST > apart and line.score > -1.2 * len(line.written) and line.dirt < 0.06
-        )
-        return line if is_better and max(1, max(sure)) <= len(line.written) <= max(1, most) else None
-
-    if 2 < len(lines) <= 8 and (whole := joined(lines)):
-        return [whole]
-    mended = lines[:1]
-    for line in lines[1:]:
-        both = joined([mended[-1], line])
-        mended[-1:] = [both] if both else [mended[-1], line]
-    return mended
+    inks = inks_in(picture.reduce(finer, (left, top, right, bottom)))
+    return inks, next(inks), finer, (left, top)
 
 
 def _without_clutter(ink: Ink, lines: list[Line]) -> list[Line]:

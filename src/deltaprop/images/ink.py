@@ -1,5 +1,6 @@
 """Finding the ink in a picture, whatever the colours, the light and the paper."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ WORKING_PIXELS = 1_400_000  # a larger picture is reduced to about this
 SCAN_LINES = 200  # each way, for the width of the pen
 FAINTEST = 8  # of 255: the least darkening that counts as ink
 MOST_BLOTS = 6000
-SECOND_THOUGHTS = ("no rulings", "broad pen", "opposite shade")
 
 
 class Blots(NamedTuple):
@@ -124,46 +124,57 @@ def _strength(planes: np.ndarray, pen: int) -> tuple[np.ndarray, np.ndarray]:
     return (rest, surround) if is_clear or min(rest.shape) > 35 * pen else (strength, paper)
 
 
-def find_ink(picture: Image.Image, second_thought: str = "") -> Ink | None:
-    """None for a blank picture. Each of SECOND_THOUGHTS overrules one guess about it."""
+def find_ink(picture: Image.Image) -> Ink | None:
+    """None for a blank picture."""
+    return next(inks_in(picture))
+
+
+def inks_in(picture: Image.Image) -> Iterator[Ink | None]:
+    """The likeliest first. Two more take in fainter or only darker ink; the rest overrule a guess each."""
     planes = np.stack([np.asarray(band) for band in picture.split()])
     if len(planes) > 1 and (planes[0] == planes[1]).all() and (planes[0] == planes[2]).all():
         planes = planes[:1]
-    planes, pen = _strokes(planes, second_thought == "opposite shade")
-    pen = max(3 * pen, min(picture.size) // 10) if second_thought == "broad pen" else pen
-    strength, paper = _strength(planes, pen)
+    darkened, pen = _strokes(planes, False)
+    yield from _inks(darkened, pen)
+    yield next(_inks(darkened, pen, is_ruled=False))
+    yield next(_inks(darkened, max(3 * pen, min(picture.size) // 10)))
+    yield next(_inks(*_strokes(planes, True)))
 
-    some = (slice(None, None, 1 + max(picture.size) // 200),) * 2
+
+def _inks(planes: np.ndarray, pen: int, is_ruled: bool = True) -> Iterator[Ink | None]:
+    strength, paper = _strength(planes, pen)
+    some = (slice(None, None, 1 + max(strength.shape) // 200),) * 2
     low, usual = quantiles(strength[some], [0.1, 0.45])
     strength = np.maximum(strength, usual) - np.uint8(usual)
     peak = int(strength.max())
     grain = max(FAINTEST, min(3 * (usual - low), peak // 2 if peak > 4 * (usual - low) + 25 else 255))
-    if peak <= grain:
-        return None
-    strength = strength if second_thought == "no rulings" else without_rulings(strength, grain, pen)
-    (level,) = quantiles(strength, [0.85], max(grain, int(strength.max()) // 4))
+    strength = without_rulings(strength, grain, pen) if is_ruled and peak > grain else strength
+    level = peak > grain and quantiles(strength, [0.85], max(grain, int(strength.max()) // 4))[0]
     if level <= grain:
-        return None
+        yield from [None] * 3
+        return
     nearby = dilated(strength, pen // 2 + 1)
     (pattern,) = quantiles(strength[some][nearby[some] < 0.6 * level], [0.93])
     grain = max(grain, round(min(1.4 * pattern, 0.55 * level)))
+    reach, full = dilated(nearby, 4 * pen + 6), max(1.6 * grain, 0.3 * level)
+    for thresholds in ((full, 0.55 * grain, 0.3), (full, 0.3 * grain, 0.12), (max(full, level), grain, 0.45)):
+        value = np.zeros(strength.shape, np.float32)
+        _weigh(strength, nearby, reach, *thresholds, value)
+        y, x, starts = patches(value > 0)
+        facts = np.zeros((len(Blots._fields) + 1, len(starts) - 1))
+        _sum_up(y, x, starts, value, strength, paper, facts)
+        facts[2:4] /= [[level], [max(1, paper.max())]]
+        yield _without_specks(x, y, value, starts, facts, grain / level)
 
-    value, reach = np.zeros(strength.shape, np.float32), dilated(nearby, 4 * pen + 6)
-    _weigh(strength, nearby, reach, max(1.6 * grain, 0.3 * level), 0.55 * grain, value)
-    y, x, starts = patches(value > 0)
-    facts = np.zeros((len(Blots._fields) + 1, len(starts) - 1))
-    _sum_up(y, x, starts, value, strength, paper, facts)
-    facts[2:4] /= [[level], [max(1, paper.max())]]
-    return _without_specks(x, y, value, starts, facts, grain / level)
 
-
-@compiled_on_use("void(u1[:, :], u1[:, :], u1[:, :], f8, f8, f4[:, ::1])")
+@compiled_on_use("void(u1[:, :], u1[:, :], u1[:, :], f8, f8, f8, f4[:, ::1])")
 def _weigh(
     strength: np.ndarray,
     nearby: np.ndarray,
     reach: np.ndarray,
     least_full: float,
     least: float,
+    least_share: float,
     value: np.ndarray,
 ) -> None:
     """A pixel is judged by its own stroke, but near strong ink a faint mark is only the paper's pattern."""
@@ -171,7 +182,7 @@ def _weigh(
         for x in range(value.shape[1]):
             if strength[y, x] > least:
                 share = strength[y, x] / max(nearby[y, x], 0.6 * reach[y, x], least_full)
-                value[y, x] = min(max((share - 0.3) / 0.45, 0), 1)
+                value[y, x] = min(max((share - least_share) / 0.45, 0), 1)
 
 
 @compiled_on_use("void(i8[::1], i8[::1], i8[::1], f4[:, ::1], u1[:, :], u1[:, :], f8[:, ::1])")
