@@ -66,6 +66,9 @@ def main():
     _, theirs = report(f"scikit-learn, threads: {threads or 'all'}", [turn[1] for turn in turns])
     goals = {"MNIST at 99.0%": accuracy >= 0.99, f"half the time ({ours / theirs:.2f})": ours <= theirs / 2}
 
+    for preset, least in (("fast", 0.98), ("best", 0.9955)):
+        runs = [run_command("mnist", "--preset", preset, "--seed", str(seed)) for seed in range(3)]
+        goals[f"{preset} at {least:.2%}"] = report(f"--preset {preset}", runs)[0] >= least
     if options.fashion.is_dir():
         folder = str(options.fashion.resolve())
         runs = [run_command(folder, "--seed", str(seed)) for seed in range(options.seeds)]

@@ -1,6 +1,6 @@
 """Streaming and the cluster: python benchmarks/scale.py FOLDER [streaming] [csv] [cluster]
 
-FOLDER needs 12 GB. The tables have 20 columns of numbers, and are sorted by their class.
+FOLDER needs 16 GB. The tables have 20 columns of numbers, and are sorted by their class.
 """
 
 import json
@@ -96,14 +96,16 @@ def cluster(folder):
             quiet = {"scheduler": client, "seed": 0, "verbose": False}
             lm = {"solver": "lm", "plain": True, "test_last": 1000, **quiet}
             dp.search((x[:7000], y[:7000]), seconds=4, **quiet)  # loads the workers' code
-            trials = dp.search((x[:7000], y[:7000]), seconds=40 / workers, **quiet).recipe["search"]
-            found.setdefault("search", []).append(sorted(each["ended"] for each in trials))
+            trials = dp.search((x[:7000], y[:7000]), seconds=50 / workers, **quiet).recipe["search"]
+            found.setdefault("search", []).append(
+                sorted(each["ended"] for each in trials)[:-3]
+            )  # whole rounds
             for name, rows, hidden, epochs in (("small", 2000, 10, 30), ("lm", 400_000, 50, 15)):
                 seconds = dp.train((x[:rows], y[:rows]), hidden=[hidden], epochs=epochs, **lm).scores[
                     "seconds"
                 ]
                 found.setdefault(name, []).append(seconds)
-    shared = min(map(len, found["search"]))
+    shared = min(map(len, found["search"])) // 3 * 3
     found["search"] = [ends[shared - 1] for ends in found["search"]]
     print(f"search: until its first {shared} candidates are done; small: 30 iterations that take no time")
     for name, times in found.items():

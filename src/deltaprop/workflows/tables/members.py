@@ -12,7 +12,7 @@ from deltaprop.engines.interface import Rows
 from deltaprop.maths.rules import FULL_BATCH_NAMES
 from deltaprop.network import Network
 from deltaprop.training.keeping import Mark
-from deltaprop.training.run import Run
+from deltaprop.training.run import History, Run
 from deltaprop.training.spread import Spread
 from deltaprop.workflows.tables.candidates import Candidate, Shape
 
@@ -64,6 +64,12 @@ class Member:
     @property
     def is_full_batch(self) -> bool:
         return self.candidate.solver in FULL_BATCH_NAMES
+
+    @property
+    def is_trained(self) -> bool:
+        """To its end, and not just until a `Stop`."""
+        history = self.network.history if self.network else History()
+        return bool(history.stopped) or len(history.loss) == self.candidate.epochs
 
     def train(
         self,

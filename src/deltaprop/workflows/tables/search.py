@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -95,7 +95,8 @@ class SearchJob(TableJob):
     ) -> None:
         folds = splits.folds(examples, FOLDS, self.seed, bool(self.problem.schema.lags))
         folds = folds[-1:] if len(examples.y) >= candidates.MANY_ROWS else folds
-        slots = self.means.cluster.slots if self.means.cluster else usable_cores()
+        # A cluster gets longer rounds, since its workers idle between two.
+        slots = max(3 * FOLDS, 2 * self.means.cluster.slots) if self.means.cluster else usable_cores()
         at_once, proposals = -(-slots // len(folds)), self._proposals(committee.shape)
         longest = 0.0
 
@@ -109,12 +110,14 @@ class SearchJob(TableJob):
 
         stopped: list[bool] = []
         while not stopped:
-            kinds, began = [next(proposals) for _ in range(at_once)], time.perf_counter()
+            kinds, began = list(dict.fromkeys(islice(proposals, at_once))), time.perf_counter()
             members = [Member(kind, rows, self.seed + at) for kind in kinds for at, rows in enumerate(folds)]
             committee.train(members, watch)
-            longest = max(longest, min(time.perf_counter() - began, self.seconds / 6))
-            for kind in kinds if not stopped or not self._found else ():
+            longest = max(longest, min((time.perf_counter() - began) / at_once, self.seconds / 6))
+            for kind in kinds:
                 own = [member for member in members if member.candidate == kind]
+                if self._found and not all(member.is_trained for member in own):
+                    continue
                 self._found[kind] = committee.error(committee.held_out_outputs(own)), own
                 self._ended[kind] = round(time.perf_counter() - started, 3)
             for kind, (error, _) in sorted(self._found.items(), key=lambda item: item[1][0])[FINALISTS:]:
