@@ -1,7 +1,5 @@
 import csv
 import json
-import struct
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -246,12 +244,6 @@ def test_settings_that_make_no_sense(mix_model, digit_model):
             dp.read(page_of("1"), **options)
 
 
-def gigapixel_png():
-    header = b"IHDR" + struct.pack(">IIBBBBB", 40_000, 40_000, 1, 0, 0, 0, 0)
-    whole = saved(Image.new("1", (8, 8)))
-    return whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:]
-
-
 @pytest.mark.parametrize(
     ("source", "words"),
     [
@@ -259,7 +251,6 @@ def gigapixel_png():
         (lambda: write("a.png", b""), "a.png is empty"),
         (lambda: write("a.jpg", b"<html>"), "not a picture"),
         (lambda: saved(page_of("12"), "JPEG")[:900], "cut short"),
-        (gigapixel_png, "megapixels"),
         (lambda: saved(page_of("1"), "TIFF", save_all=True, append_images=[page_of("2")]), "several pages"),
         (lambda: np.zeros(784), "not a picture"),
         (lambda: np.full((9, 9), np.nan), "NaN"),

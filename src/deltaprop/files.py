@@ -6,6 +6,7 @@ import secrets
 import shlex
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import IO, TypeAlias
@@ -40,12 +41,12 @@ def write(path: PathLike, content: bytes | Callable[[IO[bytes]], object], replac
     """Writes atomically, and returns the path. Without `replace`, a taken name gets a number."""
     path = Path(path).expanduser()
     fill = content if callable(content) else lambda file: file.write(content)
-    if _is_stream(path):
-        with path.open("wb") as file:
-            fill(file)
-        return path
     draft = path.resolve().with_name(f".deltaprop-{secrets.token_hex(8)}.tmp")
     try:
+        if _is_stream(path):
+            with path.open("wb") as file:
+                fill(file)
+            return path
         with draft.open("xb") as file:
             fill(file)
             file.flush()
@@ -60,7 +61,8 @@ def write(path: PathLike, content: bytes | Callable[[IO[bytes]], object], replac
             raise
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
     return path
 
 

@@ -12,7 +12,7 @@ from deltaprop.maths.activations import Activation
 from deltaprop.maths.initialisers import Initialiser, Random, for_last_layer
 from deltaprop.maths.primitives import Array
 
-MAX_WEIGHTS = 500_000_000
+MAX_WEIGHTS, MAX_HIDDEN_UNITS, MAX_LAYERS = 100_000_000, 1_000_000, 1000
 
 
 @dataclass
@@ -33,12 +33,15 @@ class Parameters:
         dtype: DTypeLike,
         bias: bool = True,
     ) -> "Parameters":
-        count = sum(inputs * outputs for inputs, outputs in pairwise(sizes))
-        if count > MAX_WEIGHTS:
-            raise SettingError(
-                f"Layers of {'-'.join(map(str, sizes))} have {count:,} weights, and the limit is "
-                f"{MAX_WEIGHTS:,}: make them narrower."
-            )
+        for count, what, limit in (
+            (len(sizes) - 1, "layers", MAX_LAYERS),
+            (sum(inputs * outputs for inputs, outputs in pairwise(sizes)), "weights", MAX_WEIGHTS),
+            (sum(sizes[1:-1]), "hidden units", MAX_HIDDEN_UNITS),
+        ):
+            if count > limit:
+                raise SettingError(
+                    f"The network has {count:,} {what}, and the limit is {limit:,}: make it smaller."
+                )
         layers = [initialiser(random, inputs, outputs) for inputs, outputs in pairwise(sizes[:-1])]
         layers.append(for_last_layer(initialiser)(random, *sizes[-2:]))
         return cls(

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deltaprop.data.folders import TEST_WORDS, TRAINING_WORDS
-from deltaprop.data.opening import encoding_of
+from deltaprop.data.opening import check_zip, encoding_of
 from deltaprop.data.samples import MNIST_SHAPE, Samples
 from deltaprop.errors import DataError
 from deltaprop.files import counting_order
@@ -38,6 +38,7 @@ def _opened(source: Path) -> Iterator[zipfile.ZipFile]:
     """Windows and macOS write names in their own encodings, without saying so."""
     try:
         with zipfile.ZipFile(source) as archive:
+            check_zip(source, archive)
             unmarked = "\n".join(each.filename for each in archive.infolist() if not each.flag_bits & 0x800)
             if unmarked.isascii():
                 yield archive

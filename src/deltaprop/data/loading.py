@@ -13,9 +13,8 @@ from deltaprop.data.idx import read_idx
 from deltaprop.data.pixel_csv import read_pixel_csv
 from deltaprop.data.samples import MNIST_SHAPE, Samples, whole_if_possible
 from deltaprop.data.sorting import are_picture_files, is_built_in, is_paths, is_table, paths_of, table_files
-from deltaprop.engines.places import to_numpy
 from deltaprop.errors import DataError, NotFiniteError, ShapeError
-from deltaprop.network.inputs import as_numbers
+from deltaprop.network.inputs import as_array, as_numbers
 
 MNIST = Path(__file__).parent / "mnist"
 Target = Any  # a column's name or position, several of them, or None
@@ -147,7 +146,7 @@ def _from_arrays(data: Any) -> Samples:
         if isinstance(data, Dataset) or (isinstance(data, tuple) and len(data) == 2)
         else (data, None)
     )
-    return _checked(x, None if y is None else np.asarray(to_numpy(y)), "x", "y")
+    return _checked(x, None if y is None else as_array(y), "x", "y")
 
 
 def _checked(x: Any, y: np.ndarray | None, x_name: str, y_name: str) -> Samples:

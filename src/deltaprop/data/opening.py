@@ -2,14 +2,17 @@
 
 import gzip
 import io
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from deltaprop.errors import DataError
 
 MAX_BYTES = 8 * 2**30  # of one file's values, once unpacked
+MOST_EXPANSION, SMALL_UNPACKED = 200, 2**26  # of a packed file; up to this many bytes, any is allowed
 ENCODINGS = [
     "utf_8",
     "utf_16",
@@ -23,15 +26,38 @@ _ARCHIVES = (b"PK\x03\x04", b"Rar!", b"7z\xbc\xaf", b"BZh", b"\xfd7zXZ")
 _PAGES = (b"<!doctype", b"<html", b"<?xml", b"<head", b"<!--", b"<body", b"<script", b"<meta")
 
 
+def check_expansion(path: Path, packed: int, size: int) -> None:
+    if size > max(SMALL_UNPACKED, MOST_EXPANSION * packed):
+        raise DataError(
+            f"{path} unpacks to over {MOST_EXPANSION} times its size, which real data seldom does: if you "
+            "trust it, unpack it yourself."
+        )
+
+
+def check_zip(path: Path, archive: zipfile.ZipFile) -> None:
+    """By the sizes that it states, past which no member is read."""
+    check_expansion(path, path.stat().st_size, sum(member.file_size for member in archive.infolist()))
+
+
+class _Gzip(gzip.GzipFile):
+    def __init__(self, path: Path, stream: io.BufferedReader, file: io.BufferedReader) -> None:
+        super().__init__(mode="rb", fileobj=stream)
+        self._path, self._file = path, file
+
+    def readinto(self, buffer: Any) -> int:
+        check_expansion(self._path, self._file.tell(), self.tell())
+        return super().readinto(memoryview(buffer)[: 2**22])
+
+
 @contextmanager
 def unpacked(path: Path) -> Iterator[io.BufferedReader]:
     """The file's bytes, without gzip around them. Some servers wrap a .gz file a second time."""
     try:
         with ExitStack() as stack:
-            stream = stack.enter_context(path.open("rb"))
+            stream = file = stack.enter_context(path.open("rb"))
             for _ in range(2):
                 if stream.peek(2).startswith(_GZIP):
-                    stream = stack.enter_context(io.BufferedReader(gzip.GzipFile(mode="rb", fileobj=stream)))
+                    stream = stack.enter_context(io.BufferedReader(_Gzip(path, stream, file)))
             _refuse_impostors(path, stream.peek(512)[:512])
             yield stream
     except EOFError:

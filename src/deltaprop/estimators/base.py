@@ -96,7 +96,9 @@ class BaseMLP(BaseEstimator):
     ) -> Self:
         options.check_options(self)
         if self.early_stopping and incremental:
-            raise SettingError("partial_fit does not support early_stopping=True")
+            raise SettingError(
+                "partial_fit does not support early_stopping=True: turn it off with set_params."
+            )
         afresh = not hasattr(self, "coefs_") or not (self.warm_start or incremental)
         before = dict(vars(self))
         try:

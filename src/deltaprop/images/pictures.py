@@ -65,7 +65,7 @@ def _decode(file: Any, name: str) -> Image.Image:
     except UnidentifiedImageError:
         if is_heic and "HEIF" not in formats:
             raise DataError(
-                f'{name} is a HEIC picture: run pip install ".[heic]", or save it as JPEG.'
+                f'{name} is a HEIC picture: run pip install "deltaprop[heic]", or save it as JPEG.'
             ) from None
         raise DataError(
             f"{name} is {'not a picture that can be read' if start else 'empty'}: "

@@ -20,7 +20,7 @@ def is_handwriting(images: np.ndarray, classes: np.ndarray) -> bool:
         return False
     chosen = np.random.default_rng(0).permutation(len(images))[:SAMPLE]
     sample = images[chosen]
-    pixels = sample.astype(np.float32)
+    pixels = sample.astype(np.float32) / (float(np.abs(sample).max()) or 1)
     if not _are_strokes(pixels[: SAMPLE // 6]):
         return False
     from deltaprop.images.glyphs import Glyphs

@@ -10,6 +10,8 @@ import numpy as np
 from deltaprop.data.loading import rescale, value_range
 from deltaprop.errors import DataError, ShapeError
 from deltaprop.images.formula import FEATURES, edge_directions, straightened
+from deltaprop.images.strokes import SIDES
+from deltaprop.settings import check_choice, check_count, check_number
 
 Encoder = Callable[[np.ndarray], np.ndarray]  # from samples' positions to their rows
 CHUNK_CELLS = 2**21  # about; a chunk that stays in the last cache is read back quickly
@@ -134,4 +136,14 @@ def encoding_from(fields: dict[str, Any]) -> Encoding:
 
         return TableEncoding.from_fields(fields)
     kinds = {encoding.kind: encoding for encoding in (Encoding, Pixels, Handwriting)}
-    return kinds[kind](**{**fields, "shape": tuple(fields["shape"])})
+    encoding = kinds[kind](
+        **{**fields, "shape": tuple(check_count("A side", side) for side in fields["shape"])}
+    )
+    if isinstance(encoding, Pixels):
+        check_number("The pixels' range", encoding.high - encoding.low, "(0, inf)")
+        check_choice("form", encoding.form, ("", "glyphs", "thumbnails"))
+    if isinstance(encoding, Handwriting) and not (
+        len(encoding.shape) == 2 and set(encoding.shape) <= set(SIDES)
+    ):
+        raise ValueError(f"handwriting can't have the shape {encoding.shape}")
+    return encoding

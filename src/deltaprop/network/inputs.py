@@ -17,10 +17,21 @@ def is_finite(array: np.ndarray) -> bool:
     return math.isfinite(np.einsum(array, list(range(array.ndim)), []))
 
 
+def as_array(values: Any) -> np.ndarray:
+    """What a masked array hides becomes NaN."""
+    if (
+        type(values) is not np.ndarray
+        and isinstance(values, np.ndarray)
+        and np.any(getattr(values, "mask", False))
+    ):
+        return np.ma.filled(values.astype(float if values.dtype.kind in "biuf" else object), np.nan)
+    return np.asarray(to_numpy(values))
+
+
 def as_numbers(name: str, values: Any, dtype: DTypeLike | None) -> np.ndarray:
     """An array, in whatever type it has, whose values are all finite in `dtype` if that is given."""
     try:
-        array = np.asarray(to_numpy(values))
+        array = as_array(values)
         if array.dtype.kind not in "biufc":
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:

@@ -44,7 +44,7 @@ def pictures(assessment: Assessment, histories: Sequence[History]) -> dict[str, 
                 for t, p in zip(truth, predicted, strict=True)
             ]
             found["mistakes"] = plots.images(
-                x[worst] - x.min(), captions, title="The most confident mistakes"
+                x[worst] - float(x.min()), captions, title="The most confident mistakes"
             )
     return found | {"importance": _importance(assessment)}
 

@@ -11,6 +11,7 @@ import polars as pl
 from deltaprop.data.tables import cells, dates
 from deltaprop.data.tables.table import Table
 from deltaprop.errors import DataError
+from deltaprop.settings import check_choice
 
 KINDS = ("number", "boolean", "date", "category")
 UNSEEN = -1  # the position of a category that the column lacks
@@ -29,6 +30,7 @@ class Column:
         if self.kind not in KINDS or not all(isinstance(text, str) for text in (self.name, *self.categories)):
             raise DataError(f"{self.kind!r} is no kind of column.")
         object.__setattr__(self, "categories", tuple(self.categories))
+        check_choice("order of dates", self.date_order or "dmy", ("dmy", "mdy"))
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -61,7 +63,11 @@ class Column:
     @cached_property
     def _values(self) -> np.ndarray:
         spelt = pl.Series(self.categories)
-        return cells.booleans(spelt)[0] if self.kind == "boolean" else spelt.cast(pl.Float64).to_numpy()
+        return (
+            cells.booleans(spelt)[0]
+            if self.kind == "boolean"
+            else spelt.cast(pl.Float64, strict=False).to_numpy()
+        )
 
     @property
     def labels(self) -> np.ndarray:
@@ -119,6 +125,8 @@ def infer_column(table: Table, name: str) -> Column:
     values, strays = cells.numbers(table, name)
     words, known = column.filter(strays), values[~np.isnan(values)]
     # Measurements stay numbers beside many a "<0.1" or "ND".
+    if column.dtype.is_numeric() and not len(known):  # nothing but infinities
+        return Column(name, "number")
     if _mostly(values, strays) or (len(known) > len(words) and len(np.unique(known)) > 2 * FEW_CODES):
         # Few numbers beside a word that keeps coming are codes, such as 0, 1, 2 and 3+.
         are_codes = (

@@ -1,5 +1,6 @@
 """Arrays as tables: in memory, or in MATLAB's and NumPy's files."""
 
+import math
 import zipfile
 import zlib
 from collections import Counter
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from deltaprop.data.opening import MAX_BYTES
+from deltaprop.data.opening import MAX_BYTES, check_expansion, check_zip
 from deltaprop.data.tables.table import Reading, Table, distinct_names
 from deltaprop.errors import DataError, ShapeError
 
@@ -21,7 +22,13 @@ def to_series(values: Any) -> pl.Series:
         return values
     array = values if isinstance(values, np.ndarray) else np.array(values, object)
     if array.dtype.kind in "biuf":
-        return pl.Series(array.astype(array.dtype.newbyteorder("=") if array.itemsize != 2 else np.float64))
+        return pl.Series(
+            array.astype(
+                array.dtype.newbyteorder("=")
+                if array.itemsize in (1, 4, 8) or array.dtype.kind != "f"
+                else np.float64
+            )
+        )
     if array.dtype.kind in "Mm":
         return pl.Series(array.astype(f"{array.dtype.kind}8[ms]"))
     if array.dtype.kind == "c":
@@ -43,7 +50,7 @@ def from_columns(columns: list[tuple[Any, Any]], name: str, named: bool, reading
     if len({len(each) for each in series}) > 1:
         raise ShapeError(f"The columns of {name} differ in length: give a value in each for every row.")
     if not series or not len(series[0]):
-        raise DataError(f"{name} holds no rows: give at least one.")
+        raise DataError(f"{name} holds no {'rows' if series else 'columns'}: give at least one.")
     frame = pl.DataFrame(dict(zip(distinct_names(key for key, _ in columns), series, strict=True)))
     return Table(frame, name, named, np.arange(1, len(frame) + 1), reading)
 
@@ -76,7 +83,7 @@ def read_matrices(path: Path, reading: Reading) -> Table:
 
 
 def variables_in(path: Path) -> Mapping[str, np.ndarray]:
-    from scipy.io import loadmat
+    from scipy.io import loadmat, whosmat
     from scipy.io.matlab import MatReadError
 
     try:
@@ -84,15 +91,24 @@ def variables_in(path: Path) -> Mapping[str, np.ndarray]:
             return {path.stem: np.load(path, "r")}
         if path.suffix.lower() == ".npz":
             with np.load(path, allow_pickle=False) as file:
+                check_zip(path, file.zip)
                 if sum(member.file_size for member in file.zip.infolist()) > MAX_BYTES:
                     raise ValueError(f"it is over the limit of {MAX_BYTES >> 30} GiB")
                 return dict(file)
+        shapes = [shape for _, shape, kind in whosmat(path) if kind != "sparse"]
+        check_expansion(path, path.stat().st_size, 8 * sum(map(math.prod, shapes)))
         found = {name: value for name, value in loadmat(path).items() if not name.startswith("__")}
+    except DataError:
+        raise
     except NotImplementedError:
         raise DataError(
             f"{path} is a version 7.3 file: save it again in MATLAB with the option '-v7'."
         ) from None
     except (ValueError, TypeError, EOFError, OSError, MatReadError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(f"{path} can't be read ({error}): save it again, with plain arrays in it.") from None
+    if 8 * sum(math.prod(value.shape) for value in found.values()) > MAX_BYTES:
+        raise DataError(
+            f"The arrays in {path} are over the limit of {MAX_BYTES >> 30} GiB: use a part of them."
+        )
     dense = {name: value.toarray() if hasattr(value, "toarray") else value for name, value in found.items()}
     return {name: value for name, value in dense.items() if value.dtype.names is None}

@@ -19,8 +19,8 @@ from deltaprop.data.tables.cells import with_decimal_points
 from deltaprop.data.tables.matrices import from_columns, read_matrices, to_series
 from deltaprop.data.tables.table import Reading, Table, distinct_names, name_key
 from deltaprop.data.tables.text import read_text
-from deltaprop.engines.places import to_numpy
 from deltaprop.errors import DataError, ShapeError
+from deltaprop.network.inputs import as_array
 
 _STARTS = {b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"PAR1": "parquet"}
 
@@ -48,12 +48,12 @@ def read_table(data: Any, reading: Reading | None = None) -> Table:
         return from_columns(
             [(name, [row.get(name) for row in data]) for name in names], "the data", True, reading
         )
-    array = np.asarray(to_numpy(data)) if hasattr(data, "dtype") else np.array(data, object)
+    array = as_array(data) if hasattr(data, "dtype") else np.array(data, object)
     if array.ndim not in (1, 2) or (
         array.dtype == object and any(isinstance(cell, list) for cell in array.flat)
     ):
         raise ShapeError(f"The data has shape {array.shape}, but a table needs rows of equal length.")
-    return from_columns(list(enumerate(array.reshape(len(array), -1).T)), "the data", False, reading)
+    return from_columns(list(enumerate(array.T if array.ndim == 2 else [array])), "the data", False, reading)
 
 
 def with_targets(data: Any, reading: Reading | None = None) -> tuple[Table, list[str] | None]:

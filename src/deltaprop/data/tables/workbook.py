@@ -1,15 +1,24 @@
 """Sheets of xlsx, xls and ods files."""
 
+import re
+import zipfile
+import zlib
 from dataclasses import replace
 from datetime import timedelta
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from deltaprop.data.tables.grid import MOST_CELLS, to_table
+from deltaprop.data.opening import check_zip
+from deltaprop.data.tables.grid import to_table
 from deltaprop.data.tables.table import Reading, Table
 from deltaprop.errors import DataError
+
+MOST_SHEET_CELLS = 2**25
+# The columns past Z and the rows past 999 of cells that hold something; an empty one closes its own tag.
+_FAR = re.compile(rb'<c r="([A-Z]{2,})\d+"[^>/]*>'), re.compile(rb'<c r="[A-Z]+(\d{4,9})"[^>/]*>')
 
 
 def _text(cell: Any, mark: str) -> str:
@@ -19,15 +28,36 @@ def _text(cell: Any, mark: str) -> str:
     return repr(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else str(cell)
 
 
+def _check_size(path: Path) -> None:
+    """Calamine makes room for every cell between the furthest two, and ends the process if there is none."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        check_zip(path, archive)
+        for name in filter(re.compile(r"xl/worksheets/[^/]*\.xml").fullmatch, archive.namelist()):
+            content = archive.read(name)
+            columns, rows = (
+                max([(0, b""), *((len(each), each) for each in set(pattern.findall(content)))])[1]
+                for pattern in _FAR
+            )
+            width = reduce(lambda total, letter: 26 * total + letter - 64, columns, 0)
+            if max(width, 26) * int(rows or 1000) > MOST_SHEET_CELLS:
+                raise DataError(
+                    f"{path} has cells out to row {int(rows or 1000):,} and column {columns.decode()}, over "
+                    f"the limit of {MOST_SHEET_CELLS:,}: delete the stray ones, or save it as CSV."
+                )
+
+
 def read_workbook(path: Path, reading: Reading) -> Table:
     try:
+        _check_size(path)
         with path.open("rb") as file:  # by its contents, as the name may be wrong
             book = CalamineWorkbook.from_filelike(file)
         sheets = {
             name: book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
             for name in _wanted(path, book.sheet_names, reading.sheet)
         }
-    except CalamineError as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise DataError(
             f"{path} is not a workbook that can be read ({error}): save it again as xlsx or CSV."
         ) from None
@@ -37,8 +67,8 @@ def read_workbook(path: Path, reading: Reading) -> Table:
         sheets[name],
         f"{path} (sheet {name})" if len(filled) > 1 or reading.sheet is not None else str(path),
     )
-    if sheet.height * sheet.width > MOST_CELLS:
-        raise DataError(f"{label} is over the limit of {MOST_CELLS:,} cells: use a part of it.")
+    if sheet.height * sheet.width > MOST_SHEET_CELLS:
+        raise DataError(f"{label} is over the limit of {MOST_SHEET_CELLS:,} cells: use a part of it.")
     first_row = sheet.start[0] + 1 if sheet.start else 1
     table = to_table(
         enumerate(

@@ -29,7 +29,14 @@ def infer_schema(
             dropped[name] = reason
     inputs = [name for name in columns if name not in targets and name not in dropped]
     if not inputs:
-        raise DataError(f"{table.name} has no column to predict from: give some, or --lags N for a series.")
+        if len(table) == 1:
+            raise DataError(f"{table.name} has only one row: give more to learn from.")
+        why = "".join(
+            f" ({name!r} is {reason})" for name, reason in list(dropped.items())[:3] if name not in drop
+        )
+        raise DataError(
+            f"{table.name} has no column to predict from{why}: give some, or --lags N for a series."
+        )
 
     y = np.stack([values[name] for name in targets], axis=1)
     judged = np.flatnonzero(~np.isnan(y).any(axis=1))

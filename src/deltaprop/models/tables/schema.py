@@ -12,6 +12,7 @@ from deltaprop.data.tables.columns import UNSEEN, Column, infer_column
 from deltaprop.data.tables.table import name_key
 from deltaprop.errors import DataError, ShapeError
 from deltaprop.models.tables.task import ends_with_word
+from deltaprop.settings import check_count
 
 
 class Examples(NamedTuple):
@@ -66,8 +67,14 @@ class Schema:
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "Schema":
         columns = {part: tuple(Column(**each) for each in fields[part]) for part in ("inputs", "targets")}
-        clock = fields["clock"] and Column(**fields["clock"])
-        return cls(**{**fields, **columns, "layout": tuple(fields["layout"]), "clock": clock})
+        clock = None if fields["clock"] is None else Column(**fields["clock"])
+        schema = cls(**{**fields, **columns, "layout": tuple(map(str, fields["layout"])), "clock": clock})
+        if (
+            check_count("lags", schema.lags, 0) * len(schema.targets) not in (0, len(schema.inputs))
+            or not schema.targets
+        ):
+            raise ValueError("its targets don't match its inputs")
+        return schema
 
     @property
     def classes(self) -> np.ndarray | None:

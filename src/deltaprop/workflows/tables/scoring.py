@@ -53,7 +53,9 @@ def assess(
 
 
 def _trivial(schema: Schema, training: Examples, testing: Examples) -> np.ndarray:
-    guess = np.bincount(training.y[:, 0].astype(int)) if schema.classifies else training.y.mean(axis=0)
+    guess, classes = training.y.mean(axis=0), schema.classes
+    if classes is not None:
+        guess = np.bincount(training.y[:, 0].astype(int), minlength=len(classes))
     latest = testing.raw[:, : len(guess)]
     return np.where(np.isnan(latest), guess, latest) if schema.lags else np.tile(guess, (len(testing.y), 1))
 
