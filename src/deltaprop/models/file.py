@@ -88,7 +88,7 @@ def read(path: Path) -> Contents:
         TypeError,
         AttributeError,
         RecursionError,
-        OverflowError,
+        ArithmeticError,
     ) as error:
         raise ModelFileError(
             f"{path} is not a deltaprop model, or is damaged ({error}): give a file that deltaprop saved."
