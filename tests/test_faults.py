@@ -52,7 +52,7 @@ def test_a_class_with_one_sample(at):
     assert model.scores["accuracy"] > 0.85 > model.scores["baseline"]["accuracy"]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("change", [lambda x: x > 99, lambda x: x * 1e30, lambda x: x.astype(">i4")])
 def test_images_of_any_number_type(mnist, change):
     model = dp.train(

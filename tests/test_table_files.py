@@ -290,3 +290,20 @@ def test_any_bytes_give_a_table_or_a_message(content):
         assert len(dp.load_data(write("t.csv", content)).x) > 0
     except DataError as error:
         assert "t.csv" in str(error)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1,5", "", "2,25", "n/a", "?"],
+        ["Yes", "no", "", " Y"],
+        ["3/4/2024", "13/4/2024", ""],
+        ["b", "A ", "", "b", "a"],
+    ],
+)
+def test_a_long_column_reads_like_a_short_one(cells):
+    short, long = (
+        dp.load_data(write("a.csv", csv_text([["n", "v"], *[[1, cell] for cell in cells] * count], ";"))).x
+        for count in (1, 1000)
+    )
+    assert_array_equal(long, np.tile(short, (1000, 1)))

@@ -112,7 +112,6 @@ def connected(scheduler: Any) -> Iterator[Cluster | None]:
         return
     try:
         from distributed import Client, KilledWorker
-        from distributed.client import ClosedClientError
         from distributed.comm import CommClosedError
     except ImportError:
         raise SettingError('A cluster needs Dask: run pip install "deltaprop[dask]".') from None
@@ -129,8 +128,8 @@ def connected(scheduler: Any) -> Iterator[Cluster | None]:
         yield Cluster(client)
     except KilledWorker:
         raise ClusterError("Worker after worker died on one task: give the workers more memory.") from None
-    except (CancelledError, ClosedClientError, CommClosedError, OSError) as error:
-        if isinstance(error, OSError) and error.errno and client.status == "running":
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
             raise
         raise ClusterError(
             f"The cluster at {address} was lost: start it, and then this run, again."

@@ -18,6 +18,7 @@ from deltaprop.images.patches import extents
 
 SMALL_WRITING = 22  # pixels; smaller writing in a reduced picture is looked at again
 MOST_LINES = 300
+CROWDED = 100  # characters; with so many, the paper and the pen were guessed right
 NOT_BLANK = 0.93  # the quality that it takes to overrule a blank page
 # For each other ink of `inks_in`: the quality below which it is tried, and the least that it must gain.
 THOUGHTS = ((0.87, 0.15), (0.87, 0.15), (0.75, 0.3), (0.7, 0.4), (0.45, 0.8))
@@ -26,7 +27,7 @@ THOUGHTS = ((0.87, 0.15), (0.87, 0.15), (0.75, 0.3), (0.7, 0.4), (0.45, 0.8))
 def read_page(picture: Image.Image, judge: Judge) -> list[list[Character]]:
     inks, ink, factor, corner = _view_of(picture)
     lines, quality = _lines_of(ink, judge)
-    for poor, least_gain in THOUGHTS:
+    for poor, least_gain in THOUGHTS[: 2 if sum(len(line.written) for line in lines) > CROWDED else None]:
         if quality >= poor:
             break
         other = next(inks)

@@ -73,6 +73,8 @@ def caller(name: str, function: Callable[..., Any], nest: Any) -> Callable[[Any]
         lambda call, nest: call(*(nest.values() if isinstance(nest, Mapping) else nest)),
         lambda call, nest: call(),
     ]
+    if isinstance(function, np.ufunc):  # which has no signature to go by
+        return function
     names = {name.lower() for name in inspect.signature(function).parameters}
     wants_data = inspect.ismethod(function) and names & {"x", "y", "data", "inputs", "targets", "labels"}
     for way in ways[-1:] if wants_data else ways:

@@ -2,40 +2,31 @@
 
 import os
 import secrets
-import time
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from deltaprop import files
-from deltaprop.cluster import Cluster, connected
+from deltaprop.cluster import Cluster
 from deltaprop.data import Samples, input_files, read_dataset, read_part
 from deltaprop.data.loading import Target
-from deltaprop.data.sorting import is_paths, is_table, paths_of
+from deltaprop.data.sorting import is_table
 from deltaprop.engines.places import is_foreign, is_on_cpu, place_named
 from deltaprop.errors import SettingError
 from deltaprop.files import PathLike
 from deltaprop.models import Model, load
-from deltaprop.models.file import SUFFIX
 from deltaprop.models.recipes import PRESETS
 from deltaprop.settings import check_choice, check_count, check_number
 from deltaprop.workflows.checkpoint import Checkpoint
 from deltaprop.workflows.fitting import image_job
 from deltaprop.workflows.means import Means
 from deltaprop.workflows.reporting import Progress, Reporter
+from deltaprop.workflows.running import Job, checkpoint_path, run_job
 
 WISHES = ("task", "drop", "keep", "lags", "test_last")
 READING = ("sheet", "encoding", "header", "decimal", "dates")
-
-
-class _Job(Protocol):
-    @property
-    def model(self) -> Model | None: ...
-
-    def run(self) -> None: ...
 
 
 def train(
@@ -99,7 +90,7 @@ def train(
     check_choice("preset", preset, PRESETS)
     table, reporter, device = _table_options(table, test), Reporter(verbose, callback), _device(device, data)
     inputs, kept = [*input_files(data), *input_files(test), *starts], None
-    if path := _checkpoint_path(resume, checkpoint, data, output):
+    if path := checkpoint_path(resume, checkpoint, data, output):
         path = files.check_output(path, inputs)
         if any(
             each is not None and Path(each).expanduser().resolve() == path.resolve()
@@ -111,7 +102,7 @@ def train(
         seed = kept.settings["seed"] = _seed(kept.settings["seed"])
         reporter.facts([("Resuming" if kept.is_resumed else "Keeping", f"the run in {path}")])
 
-    def make_job(cluster: Cluster | None) -> _Job:
+    def make_job(cluster: Cluster | None) -> Job:
         settings = given, preset, plain, _seed(seed), reporter, Means(device, cluster, kept)
         earlier: Any = load(starts[0]) if starts else start_from
         rows, test_rows = data, test
@@ -137,7 +128,7 @@ def train(
             raise SettingError(f"The data is images, and --{min(unsuited)} is for tables: leave it out.")
         return image_job(data, rows, test_rows, table.get("test_last"), earlier, *settings)
 
-    model = _finish(make_job, data, inputs, output, report, verbose, scheduler)
+    model = run_job(make_job, data, inputs, output, report, verbose, scheduler)
     if kept and model.scores.get("interrupted"):
         model.scores["checkpoint"] = str(kept.path)
     elif kept:
@@ -164,7 +155,7 @@ def search(
     """
     seconds, table = check_number("seconds", seconds, "(0, inf)"), _table_options(table, test)
 
-    def make_job(cluster: Cluster | None) -> _Job:
+    def make_job(cluster: Cluster | None) -> Job:
         from deltaprop.workflows.tables.search import SearchJob
 
         if not is_table(data):
@@ -181,7 +172,7 @@ def search(
             seconds=seconds,
         )
 
-    return _finish(
+    return run_job(
         make_job, data, [*input_files(data), *input_files(test)], output, report, verbose, scheduler
     )
 
@@ -195,16 +186,6 @@ def _device(device: str | None, data: Any) -> str:
     if device is None and is_foreign(x) and not is_on_cpu(x):
         return f"cuda:{x.__dlpack_device__()[1]}"
     return str(device) if place_named(device or "cpu") else "cpu"
-
-
-def _checkpoint_path(resume: Any, checkpoint: Any, data: Any, output: PathLike | None) -> Path | None:
-    named = {Path(each) for each in (resume, checkpoint) if isinstance(each, str | os.PathLike)}
-    if len(named) > 1:
-        raise SettingError("A run goes on in the file that it resumes from: name just one.")
-    if named or not (resume or checkpoint):
-        return next(iter(named), None)
-    destination = _destination(output or ".", data, [])
-    return destination and destination[0].with_suffix(".checkpoint")
 
 
 def _table_options(options: dict[str, Any], test: Any) -> dict[str, Any]:
@@ -223,56 +204,3 @@ def _understand(data: Any, target: Target, test: Any, options: dict[str, Any], *
 
     wishes, reading = ({name: options.get(name) for name in names} for names in (WISHES, READING))
     return understand(data, Wishes(target, test, **wishes, reading=Reading(**reading)), *others)
-
-
-def _finish(
-    make_job: Callable[[Cluster | None], _Job],
-    data: Any,
-    inputs: list[Path],
-    output: PathLike | None,
-    report: PathLike | None,
-    verbose: bool,
-    scheduler: Any,
-) -> Model:
-    """Checks the outputs first, so that a bad path doesn't cost the work."""
-    started, job = time.perf_counter(), None
-    destination = _destination(output, data, inputs)
-    if (
-        report is not None
-        and destination
-        and files.check_output(report, inputs).resolve() == destination[0].resolve()
-    ):
-        raise SettingError(f"{report} is named for both the model and the report: choose two names.")
-    report = None if report is None else files.check_output(report, inputs)
-    try:
-        with connected(scheduler) as cluster:
-            job = make_job(cluster)
-            job.run()
-    except KeyboardInterrupt:
-        if job is None or job.model is None:
-            raise
-        job.model.scores = {"interrupted": True}
-        if not verbose:
-            warnings.warn("Training was interrupted: the model is as far as it got.", stacklevel=3)
-        Reporter(verbose).say("Interrupted: keeping the model as far as it got.")
-    model = job.model
-    assert model is not None
-    if destination is not None:  # a half-trained model replaces nothing
-        model.save(destination[0], replace=destination[1] and not model.scores.get("interrupted"))
-    if report is not None and model.assessment is not None:
-        model.scores["report"] = str(model.report(report))
-    elif report is not None:
-        Reporter(verbose).say("No report was written, as no rows were scored.")
-    model.scores["seconds"] = round(time.perf_counter() - started, 3)
-    return model
-
-
-def _destination(output: PathLike | None, data: Any, inputs: list[Path]) -> tuple[Path, bool] | None:
-    """The file to save to, and whether it may replace one."""
-    if output is None:
-        return None
-    folder = Path(output).expanduser()
-    if not (folder.is_dir() or str(output).endswith(("/", os.sep))):
-        return files.check_output(output, inputs), True
-    files.check_folder(folder)
-    return folder / f"{files.stem_of(paths_of(data)[0] if is_paths(data) else data)}{SUFFIX}", False

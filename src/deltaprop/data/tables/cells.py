@@ -38,6 +38,7 @@ NO_NUMBERS = (
     "missing",
 )  # elsewhere, words
 YES, NO = ("true", "yes", "y", "是", "有", "真"), ("false", "no", "n", "否", "无", "假")
+MANY_CELLS = 2000
 LARGEST = 1e150  # its square is still finite
 _DECORATION = r"[\s'$€£¥%]"
 # With M as the decimal mark and T as the other: what can't be read the other way round.
@@ -49,8 +50,19 @@ _SURELY = {
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?$"
 
 
+def repeats_in(column: pl.Series) -> tuple[np.ndarray, np.ndarray] | None:
+    """For long text that repeats itself: each distinct cell's first row, and which of those each row has."""
+    if column.dtype != pl.String or len(column) < MANY_CELLS or 3 * column.approx_n_unique() > len(column):  # type: ignore[operator]
+        return None
+    firsts = column.arg_unique()
+    places = column.replace_strict(column.gather(firsts), pl.int_range(len(firsts), eager=True))
+    return firsts.to_numpy(), places.to_numpy()
+
+
 def texts(column: pl.Series, keeps_na: bool = False) -> pl.Series:
     """Trimmed, with full-width letters and digits made plain; null where a cell is blank. Na is sodium."""
+    if repeats := repeats_in(column):
+        return texts(column.gather(repeats[0]), keeps_na).gather(repeats[1])
     if column.dtype.is_float():
         column = column.cast(pl.String).str.strip_suffix(".0")
     plain = column.cast(pl.String).str.normalize("NFKC").str.strip_chars()
@@ -67,6 +79,9 @@ def category_key(text: str) -> str:
 
 def booleans(column: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """1, 0 or NaN for each cell, and which cells hold something else."""
+    if repeats := repeats_in(column):
+        values, strays = booleans(column.gather(repeats[0]))
+        return values[repeats[1]], strays[repeats[1]]
     words = texts(column).str.to_lowercase()
     yes, no = (words.is_in(each).fill_null(False).to_numpy() for each in ((*YES, "1"), (*NO, "0")))
     return np.where(yes, 1.0, np.where(no, 0.0, np.nan)), words.is_not_null().to_numpy() & ~yes & ~no
@@ -105,6 +120,9 @@ def with_decimal_points(table: Table) -> Table:
 
 def _spelt_numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     """With thousands, decimal commas, currency signs or per cent; a time of day counts in hours."""
+    if repeats := repeats_in(table.column(name)):
+        found, wrong = _spelt_numbers(table.select(repeats[0]), name)
+        return found[repeats[1]], wrong[repeats[1]]
     words = texts(table.column(name))
     bare = words.str.replace_all("\N{MINUS SIGN}", "-").str.replace(r"^\((.*\d.*)\)$", "-$1")
     bare = bare.str.replace_all(r"(\d)[\s'](\d{3})", "$1$2").str.replace_all(

@@ -1,6 +1,5 @@
 """A column's kind, and its cells as one number each: the value, 1 or 0, days, or a category's position."""
 
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -107,7 +106,10 @@ def _as_categories(table: Table, name: str) -> Column:
     are_codes = (
         cells.texts(table.column(name)).str.contains("^[A-Z]{2}$").all()
     )  # among EU and AS, NA is one too
-    for text, _ in Counter(cells.texts(table.column(name), are_codes).drop_nulls().to_list()).most_common():
+    found = cells.texts(table.column(name), are_codes).drop_nulls()
+    for text in found.unique(maintain_order=True).gather(
+        np.argsort(-found.unique_counts().cast(int).to_numpy(), kind="stable")
+    ):
         spellings.setdefault(cells.category_key(text), text)
     keys = pl.Series(list(spellings), dtype=pl.String)
     order = sorted(zip(keys.cast(pl.Float64, strict=False).fill_null(np.inf), keys, strict=True))
@@ -123,6 +125,8 @@ def infer_column(table: Table, name: str) -> Column:
     if column.dtype in (pl.Categorical, pl.Enum):
         return _as_categories(table, name)
     values, strays = cells.numbers(table, name)
+    if not strays.any() and (values < 19000100).any():  # so they are no dates either
+        return Column(name, "number")
     words, known = column.filter(strays), values[~np.isnan(values)]
     # Measurements stay numbers beside many a "<0.1" or "ND".
     if column.dtype.is_numeric() and not len(known):  # nothing but infinities

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from deltaprop.data.tables.cells import NO_NUMBERS, texts
+from deltaprop.data.tables.cells import NO_NUMBERS, repeats_in, texts
 from deltaprop.data.tables.table import Table
 from deltaprop.errors import DataError
 
@@ -23,6 +23,8 @@ PATTERNS = [each + _TIME for each in (_YEAR_FIRST, _PACKED, _YEAR_LAST, _DAY_THE
 def dates_or_serials(table: Table, name: str, usual_order: str | None) -> tuple[np.ndarray, np.ndarray]:
     """Where dates are expected, Excel's own count of days is one too."""
     days, strays, _ = dates(table, name, usual_order)
+    if not strays.any():
+        return days, strays
     serials = table.column(name).cast(pl.String).cast(pl.Float64, strict=False).to_numpy()
     are_serials = strays & (serials > 10_000) & (serials < 100_000)
     return np.where(are_serials, serials + EXCEL_EPOCH, days), strays & ~are_serials
@@ -40,6 +42,9 @@ def dates(
     if is_date(column):
         local = column.dt.replace_time_zone(None) if column.dtype == pl.Datetime else column
         return local.dt.epoch("ms").to_numpy() / 86.4e6, np.zeros(len(column), bool), None
+    if repeats := repeats_in(column):
+        days, strays, order = dates(table.select(repeats[0]), name, usual_order)
+        return days[repeats[1]], strays[repeats[1]], order
     words, days, order = texts(column).str.to_lowercase(), np.full(len(column), np.nan), None
     for pattern in PATTERNS:
         if not words.str.contains(pattern).any():
@@ -49,6 +54,8 @@ def dates(
             order = table.reading.dates or _order(table, name, parts, usual_order)
             parts = parts.rename({"d": "m", "m": "d"}) if order == "mdy" else parts
         days = np.where(np.isnan(days), _days(parts), days)
+        if not np.isnan(days).any():
+            return days, np.zeros(len(days), bool), order
     return days, np.isnan(days) & ~words.is_in(NO_NUMBERS).fill_null(True).to_numpy(), order
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice
 
 import polars as pl
 
@@ -100,9 +100,13 @@ def _with_text(rows: Iterable[Row]) -> Iterator[Row]:
     return (row for row in rows if any(map(str.strip, row[1])))
 
 
-def to_table(rows: Iterator[Row], name: str, reading: Reading) -> Table:
-    grid = Grid(rows, name, reading)
-    return grid.whole(grid.frames(chain(grid.first_rows, rows)))
+def numbered(cells: pl.DataFrame, first: int) -> pl.DataFrame:
+    """A frame for a `Grid`, from consecutive rows of which some may be empty."""
+    numbers = pl.int_range(first, first + len(cells), eager=True)
+    if cells["0"].str.strip_chars().fill_null("").eq("").any():
+        has_text = cells.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series()
+        cells, numbers = cells.filter(has_text), numbers.filter(has_text)
+    return cells.with_columns(row=numbers)
 
 
 def _closing_remarks(frame: pl.DataFrame) -> tuple[str, ...]:

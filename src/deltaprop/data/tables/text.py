@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from deltaprop.data.opening import encoding_of, unpacked
-from deltaprop.data.tables.grid import SAMPLE_ROWS, Grid, Row
+from deltaprop.data.tables.grid import SAMPLE_ROWS, Grid, Row, numbered
 from deltaprop.data.tables.table import Reading, Table
 from deltaprop.errors import DataError, SettingError
 
@@ -133,12 +133,8 @@ class _Text:
             if frame is None:
                 yield from self.grid.frames(self._rows(block))
                 continue
-            numbers = pl.int_range(self._lines + 1, self._lines + 1 + len(frame), eager=True)
+            yield numbered(frame, self._lines + 1)
             self._lines += len(frame)
-            if frame["0"].str.strip_chars().fill_null("").eq("").any():
-                has_text = frame.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series()
-                frame, numbers = frame.filter(has_text), numbers.filter(has_text)
-            yield frame.with_columns(row=numbers)
 
 
 @contextmanager

@@ -3,22 +3,22 @@
 import re
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook
 
 from deltaprop.data.opening import check_zip
-from deltaprop.data.tables.grid import to_table
+from deltaprop.data.tables.grid import Grid, numbered
 from deltaprop.data.tables.table import Reading, Table
 from deltaprop.errors import DataError
 
 MOST_SHEET_CELLS = 2**25
-# The columns past Z and the rows past 999 of cells that hold something; an empty one closes its own tag.
-_FAR = re.compile(rb'<c r="([A-Z]{2,})\d+"[^>/]*>'), re.compile(rb'<c r="[A-Z]+(\d{4,9})"[^>/]*>')
 
 
 def _text(cell: Any, mark: str) -> str:
@@ -26,6 +26,12 @@ def _text(cell: Any, mark: str) -> str:
     if isinstance(cell, timedelta):
         cell = cell / timedelta(hours=1)
     return repr(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else str(cell)
+
+
+def _texts(cells: Sequence[Any], mark: str) -> pl.Series:
+    if set(map(type, cells)) == {float}:
+        return pl.Series(cells).cast(pl.String).str.strip_suffix(".0").str.replace(".", mark, literal=True)
+    return pl.Series([cell if type(cell) is str else _text(cell, mark) for cell in cells]).replace("", None)
 
 
 def _check_size(path: Path) -> None:
@@ -36,16 +42,22 @@ def _check_size(path: Path) -> None:
         check_zip(path, archive)
         for name in filter(re.compile(r"xl/worksheets/[^/]*\.xml").fullmatch, archive.namelist()):
             content = archive.read(name)
-            columns, rows = (
-                max([(0, b""), *((len(each), each) for each in set(pattern.findall(content)))])[1]
-                for pattern in _FAR
-            )
-            width = reduce(lambda total, letter: 26 * total + letter - 64, columns, 0)
-            if max(width, 26) * int(rows or 1000) > MOST_SHEET_CELLS:
+            column = _furthest(rb"([A-Z]{2,9})\d+", content)
+            row = int(_furthest(rb"[A-Z]+(\d{4,10})" if column else rb"[A-Z](\d{7,10})", content) or 1000)
+            if (
+                max(26, reduce(lambda total, letter: 26 * total + letter - 64, column, 0)) * row
+                > MOST_SHEET_CELLS
+            ):
                 raise DataError(
-                    f"{path} has cells out to row {int(rows or 1000):,} and column {columns.decode()}, over "
-                    f"the limit of {MOST_SHEET_CELLS:,}: delete the stray ones, or save it as CSV."
+                    f"{path} has cells out to row {row:,} and column {column.decode() or 'Z'}, over the "
+                    f"limit of {MOST_SHEET_CELLS:,}: delete the stray ones, or save it as CSV."
                 )
+
+
+def _furthest(place: bytes, sheet: bytes) -> bytes:
+    """Among the cells that hold something; an empty one closes its own tag."""
+    found = set(re.findall(b'<c r="' + place + b'"[^>/]*>', sheet))
+    return max(found, key=lambda each: (len(each), each), default=b"")
 
 
 def read_workbook(path: Path, reading: Reading) -> Table:
@@ -69,13 +81,12 @@ def read_workbook(path: Path, reading: Reading) -> Table:
     )
     if sheet.height * sheet.width > MOST_SHEET_CELLS:
         raise DataError(f"{label} is over the limit of {MOST_SHEET_CELLS:,} cells: use a part of it.")
-    first_row = sheet.start[0] + 1 if sheet.start else 1
-    table = to_table(
-        enumerate(
-            ([_text(cell, reading.decimal or ".") for cell in row] for row in _unmerged(sheet)), first_row
-        ),
-        label,
-        reading,
+    first, rows, mark = sheet.start[0] + 1 if sheet.start else 1, _unmerged(sheet), reading.decimal or "."
+    grid = Grid(enumerate(([_text(cell, mark) for cell in row] for row in rows), first), label, reading)
+    start = grid.first_rows[0][0]
+    columns = enumerate(zip(*rows[start - first :], strict=True))
+    table = grid.whole(
+        [numbered(pl.DataFrame({str(at): _texts(cells, mark) for at, cells in columns}), start)]
     )
     if len(filled) > 1:
         note = f"The workbook has the sheets {', '.join(filled)}: --sheet chooses another."

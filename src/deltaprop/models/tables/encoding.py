@@ -1,13 +1,14 @@
 """All that stands between a table and its networks, as learnt from the training rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from deltaprop.models.encodings import CHUNK_CELLS, Encoding
 from deltaprop.models.tables import features
-from deltaprop.models.tables.features import Feature
+from deltaprop.models.tables.features import Feature, Group
 from deltaprop.models.tables.schema import Examples, Schema
 
 FAR = 0.25  # of its training range: a number further outside than this is flagged
@@ -71,7 +72,11 @@ class TableEncoding(Encoding):
         return lambda chosen: self.encode(x[chosen])
 
     def formula(self, rows: Any) -> Any:
-        return features.compute(self.features, rows)
+        return features.compute(self._groups, rows)
+
+    @cached_property
+    def _groups(self) -> list[Group]:
+        return features.grouped(self.features)
 
     def targets(self, y: np.ndarray) -> np.ndarray:
         """As a network learns them."""

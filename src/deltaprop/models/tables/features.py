@@ -34,6 +34,9 @@ FORMULAS: dict[str, Callable[[Array, Array, Array], Array]] = {
 }
 
 
+Group = tuple[str, list[np.ndarray]]  # a formula, and the other fields of the features that use it
+
+
 class Feature(NamedTuple):
     formula: str
     column: int
@@ -43,11 +46,15 @@ class Feature(NamedTuple):
     gain: float = 1.0
 
 
-def compute(features: Sequence[Feature], raw: Array) -> Array:
+def grouped(features: Sequence[Feature]) -> list[Group]:
+    groups = groupby(features, lambda feature: feature.formula)
+    return [(formula, list(map(np.array, zip(*group, strict=True)))[1:]) for formula, group in groups]
+
+
+def compute(groups: Sequence[Group], raw: Array) -> Array:
     """From a number for each column to a number for each feature. Export runs this on symbols."""
     xp, parts = namespace(raw), []
-    for formula, group in groupby(features, lambda feature: feature.formula):
-        _, columns, a, b, centres, gains = map(np.array, zip(*group, strict=True))
+    for formula, (columns, a, b, centres, gains) in groups:
         values = (FORMULAS[formula](xp.take(raw, columns, axis=1), a, b) - centres) * gains
         parts.append(where(values != values, 0.0, values))
     return xp.concat(parts, axis=1)

@@ -10,8 +10,9 @@ import polars as pl
 from deltaprop.cluster import Cluster, connected
 from deltaprop.data.sorting import is_dask_frame, is_paths
 from deltaprop.data.tables import Reading, Table, read_table
+from deltaprop.data.tables.cells import LARGEST
 from deltaprop.data.tables.columns import UNSEEN
-from deltaprop.data.tables.pieces import Pieces, in_pieces
+from deltaprop.data.tables.pieces import PIECE_CELLS, Pieces, in_pieces
 from deltaprop.data.tables.table import distinct_names
 from deltaprop.errors import DataError, SettingError
 from deltaprop.models.model import Model
@@ -112,6 +113,8 @@ class TableModel(Model):
         return None if self.schema.lags else in_pieces(data, Reading(**reading), cluster)
 
     def _outputs_for(self, data: Any, target: Any, reading: dict[str, Any]) -> np.ndarray:
+        if self._are_plain_inputs(data):
+            return self.outputs(data.astype(np.float64))
         if pieces := self._pieces(data, reading):
             return np.concatenate(list(pieces.map(lambda piece, start: self._outputs_for(piece, None, {}))))
         raw, strays = self.schema.read_inputs(table := self._table(data, reading))
@@ -122,6 +125,20 @@ class TableModel(Model):
             place = table.place(self.schema.locate(table, [column])[0], row)
             warnings.warn(f"{place} is no {column.kind}, and counts as empty.", stacklevel=3)
         return self._on_rows(raw)
+
+    def _are_plain_inputs(self, data: Any) -> bool:
+        """A small array with nothing to look up or to mend. A table of it would take most of the time."""
+        inputs = self.schema.inputs
+        return (
+            type(data) is np.ndarray
+            and data.dtype.kind in "iuf"
+            and data.shape[1:] == (len(inputs),)
+            and 0 < data.size < PIECE_CELLS
+            and not self.schema.lags
+            and all(column.kind == "number" for column in inputs)
+            and bool(np.isfinite(data).all())
+            and float(np.abs(data).max()) <= LARGEST
+        )
 
     def _on_rows(self, raw: np.ndarray) -> np.ndarray:
         outputs = self.outputs(raw)

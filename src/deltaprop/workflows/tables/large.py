@@ -2,7 +2,7 @@
 
 import io
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from tempfile import TemporaryFile, gettempdir
@@ -13,101 +13,22 @@ import numpy as np
 from deltaprop import files
 from deltaprop.cluster import Cluster, Held
 from deltaprop.data.tables.pieces import Partitions
-from deltaprop.engines.interface import Rows
 from deltaprop.errors import DataError
 from deltaprop.maths.rules import FULL_BATCH_NAMES
 from deltaprop.models.model import MOST_FINGERPRINTS
 from deltaprop.models.tables.encoding import TableEncoding
-from deltaprop.models.tables.examples import fingerprints, hashes, read_examples
-from deltaprop.models.tables.schema import Examples, Remark, notes_of
+from deltaprop.models.tables.examples import hashes
+from deltaprop.models.tables.schema import Examples, notes_of
 from deltaprop.network import Network
 from deltaprop.training.spill import Spill, SpillSource
 from deltaprop.training.spread import Spread
 from deltaprop.workflows.tables import candidates
 from deltaprop.workflows.tables.committee import model_of, shape_of
 from deltaprop.workflows.tables.job import Advance, TableJob, copies_of
-from deltaprop.workflows.tables.members import as_rows
+from deltaprop.workflows.tables.preparing import HoldOut, Preparer, Summary
 from deltaprop.workflows.tables.team import Team
 
 MOST_HELD_OUT = 0.1
-COMMON = 5  # times in the sample
-
-
-class _Summary(NamedTuple):
-    """Of a piece."""
-
-    stop: int
-    rows: int  # to learn from
-    aside: Examples
-    remarks: list[Remark]
-    extremes: np.ndarray  # each input's lowest and highest
-    seen: np.ndarray
-
-
-class _Prepared(NamedTuple):
-    block: np.ndarray
-    summary: _Summary
-
-
-class _HoldOut(NamedTuple):
-    """Rows with the same inputs fall on the same side, unless they are so common that a model needs them."""
-
-    share: float
-    common: np.ndarray  # hashes of inputs
-
-    @classmethod
-    def by(cls, sample: Examples, share: float) -> "_HoldOut":
-        distinct, counts = np.unique(hashes(sample.raw), return_counts=True)
-        return cls(share, distinct[counts >= COMMON])
-
-    def marks(self, examples: Examples, of_inputs: np.ndarray) -> np.ndarray:
-        lots, is_common = of_inputs.copy(), np.isin(of_inputs, self.common)
-        lots[is_common] = hashes(examples.rows[is_common, None].astype(float), of_inputs[is_common])
-        return (lots >> 11) < self.share * 2**53
-
-
-@dataclass(frozen=True)
-class _Preparer:
-    encoding: TableEncoding
-    hold_out: _HoldOut
-    first_test: int  # the position from which rows are test rows
-    highest_seen: float
-
-    @property
-    def stores_raw(self) -> bool:
-        """Many categories would take far more room once encoded."""
-        return self.encoding.width > 4 * self.encoding.shape[0]
-
-    def __call__(self, piece: Any, start: int) -> _Prepared:
-        schema, table = self.encoding.schema, piece[0] if isinstance(piece, tuple) else piece
-        examples, remarks = read_examples(schema, piece, is_piece=True)
-        of_inputs = hashes(examples.raw)
-        is_aside = self.hold_out.marks(examples, of_inputs) | (
-            start + np.searchsorted(table.rows, examples.rows) >= self.first_test
-        )
-        if schema.classifies and (unknown := ~is_aside & (examples.y[:, 0] < 0)).any():
-            raise DataError(
-                f"Row {examples.rows[unknown][0]} of {table.name} is of none of the model's classes: "
-                "mend it, or give --task regression if the target is a quantity."
-            )
-        seen, (raw, y, _) = fingerprints(examples, of_inputs)[~is_aside], examples
-        block = np.hstack([raw, y] if self.stores_raw else self._encoded(raw, y))[~is_aside]
-        extremes = np.array(
-            [each.reduce(raw, initial=np.nan, where=~is_aside[:, None]) for each in (np.fmin, np.fmax)]
-        )
-        aside, seen = examples.select(np.flatnonzero(is_aside)), seen[seen <= self.highest_seen]
-        return _Prepared(block, _Summary(start + len(table), len(block), aside, remarks, extremes, seen))
-
-    def _encoded(self, raw: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
-        targets = y if self.encoding.schema.classifies else self.encoding.targets(y)
-        return [self.encoding.encode(raw), targets.astype(np.float32)]
-
-    def to_rows(self, block: np.ndarray) -> Rows:
-        encoding = self.encoding
-        x, y = np.hsplit(block, [encoding.shape[0] if self.stores_raw else encoding.width])
-        x, y = self._encoded(x, y) if self.stores_raw else (x, y)
-        y = y[:, 0].astype(np.int64) if encoding.schema.classifies else y
-        return as_rows(x, y, shape_of(encoding, 0).outputs)
 
 
 class _Stored(NamedTuple):
@@ -129,14 +50,14 @@ class LargeJob(TableJob):
         self.reporter.facts(problem.lines())
         self.means.begin(sample.raw, sample.y, np.array([problem.rows]))
         holds_out = problem.testing is None and not problem.last and self.earlier is None
-        hold_out = _HoldOut.by(sample, min(MOST_HELD_OUT, len(sample.y) / problem.rows) * holds_out)
+        hold_out = HoldOut.by(sample, min(MOST_HELD_OUT, len(sample.y) / problem.rows) * holds_out)
         sample = sample.select(~hold_out.marks(sample, hashes(sample.raw)))
         encoding = (
             self.earlier.encoding
             if self.earlier
             else TableEncoding.learn(problem.schema, sample, self._has_ramps, problem.rows)
         )
-        preparer = _Preparer(encoding, hold_out, problem.rows, 2**33 * MOST_FINGERPRINTS / problem.rows)
+        preparer = Preparer(encoding, hold_out, problem.rows, 2**33 * MOST_FINGERPRINTS / problem.rows)
         with ExitStack() as stack:
             with self.reporter.progress(0, "Reading") as bar:
                 rows, summaries = self._store(preparer, stack, bar.advance)
@@ -155,8 +76,8 @@ class LargeJob(TableJob):
         self._score(self.model, [self.model], tried, ("held-out" if holds_out else "test") if tried else None)
 
     def _store(
-        self, preparer: _Preparer, stack: ExitStack, advance: Advance
-    ) -> tuple[Spill | Spread, list[_Summary]]:
+        self, preparer: Preparer, stack: ExitStack, advance: Advance
+    ) -> tuple[Spill | Spread, list[Summary]]:
         pieces, cluster, total = (
             self.problem.pieces,
             self.means.cluster,
@@ -194,7 +115,7 @@ def _store_in(folder: str | None) -> IO[bytes]:
     return io.BytesIO() if folder is None else TemporaryFile(dir=folder)
 
 
-def _on_workers(cluster: Cluster, pieces: Partitions, preparer: _Preparer) -> tuple[Spread, list[_Summary]]:
+def _on_workers(cluster: Cluster, pieces: Partitions, preparer: Preparer) -> tuple[Spread, list[Summary]]:
     """The rows never pass through this machine."""
     prepared = [cluster.start(lambda placed: preparer(*placed), task) for task in pieces.tasks()]
     parts = [cluster.start(lambda each: preparer.to_rows(each.block), held.future) for held in prepared]
@@ -205,7 +126,7 @@ def _on_workers(cluster: Cluster, pieces: Partitions, preparer: _Preparer) -> tu
     return Spread(cluster, filled, sum(each.rows for each in summaries)), summaries
 
 
-def _with_ranges(encoding: TableEncoding, summaries: list[_Summary]) -> TableEncoding:
+def _with_ranges(encoding: TableEncoding, summaries: list[Summary]) -> TableEncoding:
     lows, highs = np.array([each.extremes for each in summaries]).transpose(1, 0, 2)
     ranges = np.nan_to_num([np.fmin.reduce(lows), np.fmax.reduce(highs)]).T.tolist()
     return replace(encoding, ranges=tuple(map(tuple, ranges)))
