@@ -1,16 +1,56 @@
 import re
+import shlex
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pytest
+import scipy.io
+from drawing import page_of, saved
+from helpers import write
 from nbclient import NotebookClient
+
+from deltaprop.cli import main
+from deltaprop.cli.parser import build_parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+NOT_RUN = {"studio", "--scheduler", "--device", "--seconds"}
+
+
+def examples(page, language="python"):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def commands(page):
+    lines = "".join(examples(page, "sh")).splitlines()
+    return [
+        shlex.split(line.partition(" > ")[0], comments=True)[1:]
+        for line in lines
+        if line.startswith("deltaprop ")
+    ]
+
+
+@pytest.fixture
+def users_files(mixes):
+    """What the manual's commands name."""
+    for names, target in ((("mixes", "new"), "strength"), (("数据", "新数据"), "强度")):
+        frame = mixes[:60].drop(columns="psi").rename(columns={"强度": target})
+        frame.to_excel(f"{names[0]}.xlsx", index=False, engine="xlsxwriter")
+        frame.drop(columns=target).to_excel(f"{names[1]}.xlsx", index=False, engine="xlsxwriter")
+    wave = np.sin(np.arange(120) / 4)
+    write("load.csv", "\n".join(["load", *map(str, wave)]))
+    scipy.io.savemat("data.mat", {"x": np.array([np.roll(wave, 1), np.roll(wave, 2)]), "t": wave**2})
+    for name in ("photo.jpg", "form.png", "photos/1.jpg", "照片/1.jpg", "signs/4/1.png", "signs/2/1.png"):
+        write(name, saved(page_of("2" if "2" in name else "4")))
+
+
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+def test_commands_run_in_order(page, users_files):
+    for words in commands(page):
+        assert build_parser().parse_args(words).command if NOT_RUN & set(words) else main(words) == 0, words
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
