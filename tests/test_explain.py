@@ -144,7 +144,7 @@ def test_the_command_names_a_mistake(options, cause, capsys):
 
 def test_the_command_saves_markdown_by_the_name():
     assert main(["explain", "-o", "step.md"]) == 0
-    assert r"\frac{\partial L}" in Path("step.md").read_text()
+    assert r"\frac{\partial L}" in Path("step.md").read_text("utf-8")
 
 
 @given(st.lists(st.lists(st.floats(allow_nan=False), min_size=2, max_size=2), min_size=1, max_size=4))

@@ -123,6 +123,7 @@ def test_a_kill_during_saving_leaves_the_old_file():
     assert path.read_bytes() == b"old"
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="there it is an error like any other")
 def test_a_closed_pipe(digit_model):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*COMMAND, "predict", digit_model.save("m"), "mnist"], **pipes) as run:

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -202,6 +203,7 @@ def test_what_the_csv_module_writes_comes_back(rows, separator):
     [
         (["1,5", "1.234,5", "2"], [1.5, 1234.5, 2]),
         (["1,234.5", "2,000", "1e3"], [1234.5, 2000, 1000]),
+        (["0.5-", "2", "1,234.5-"], [-0.5, 2, -1234.5]),
         (["1 234", "\N{MINUS SIGN}2", "\uff13", "(4)", "$5", "-$6", "50%"], [1234, -2, 3, -4, 5, -6, 0.5]),
         (["1", "n/a", "-", "?", "#DIV/0!", " 2 "], [1, np.nan, np.nan, np.nan, np.nan, 2]),
         (["1", "oops", "3"], [1, np.nan, 3]),
@@ -307,3 +309,16 @@ def test_a_long_column_reads_like_a_short_one(cells):
         for count in (1, 1000)
     )
     assert_array_equal(long, np.tile(short, (1000, 1)))
+
+
+def test_dashes_for_units_are_no_row():
+    assert dp.load_data(write("a.csv", "a,b,c\n-,-,\n1,2,3\n4,5,6\n7,8,9\n")).x[:, 0].tolist() == [1, 4, 7]
+
+
+@given(st.integers(4, 2000), st.binary(min_size=1, max_size=4))
+def test_a_damaged_parquet_file_is_read_or_refused(place, junk):
+    pl.DataFrame({"a": range(40), "b": ["x", "y"] * 20}).write_parquet(file := io.BytesIO())
+    content = bytearray(file.getvalue())
+    content[place % len(content) : place % len(content) + len(junk)] = junk
+    with suppress(DataError):
+        assert len(read_table(write("a.parquet", bytes(content)))) <= 40

@@ -58,6 +58,10 @@ def run() -> NoReturn:
     """The program's entry point. Collecting the objects of imports costs it a third of a second."""
     gc.set_threshold(200_000)
     warnings.formatwarning = lambda message, *details: f"deltaprop: {message}\n"
+    if "--scheduler" in " ".join(sys.argv):  # Dask logs a lost connection with its traceback
+        import logging
+
+        logging.disable(logging.ERROR)
     if sys.stderr and not sys.stderr.isatty():
         log = _Log(sys.stderr.fileno(), "w", closefd=False)
         sys.stderr = io.TextIOWrapper(log, sys.stderr.encoding, "backslashreplace", write_through=True)

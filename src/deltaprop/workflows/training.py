@@ -97,7 +97,8 @@ def train(
             for each in (output, report)
         ):
             raise SettingError(f"{path} is named for both the checkpoint and an output: choose two names.")
-        wishes = {"target": target, "preset": preset, "plain": plain, "from": start_from is not None}
+        wishes = {"target": target, "preset": preset, "plain": plain, "--from": start_from is not None}
+        wishes["--test"] = test is not None
         kept = Checkpoint(path, given | table | wishes | {"seed": seed}, bool(resume))
         seed = kept.settings["seed"] = _seed(kept.settings["seed"])
         reporter.facts([("Resuming" if kept.is_resumed else "Keeping", f"the run in {path}")])

@@ -125,6 +125,7 @@ def _spelt_numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
         return found[repeats[1]], wrong[repeats[1]]
     words = texts(table.column(name))
     bare = words.str.replace_all("\N{MINUS SIGN}", "-").str.replace(r"^\((.*\d.*)\)$", "-$1")
+    bare = bare.str.replace(r"^(\d*[.,][\d.,]*\d)-$", "-$1")  # as accounting systems write it
     bare = bare.str.replace_all(r"(\d)[\s'](\d{3})", "$1$2").str.replace_all(
         rf"^(-?){_DECORATION}+|{_DECORATION}+$", "$1"
     )

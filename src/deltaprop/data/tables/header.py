@@ -54,6 +54,8 @@ class _Start:
 
     def are_units(self, at: int) -> bool:
         units = sum(bool(_UNIT.fullmatch(cell.strip())) for cell in self._in_valued(at))
+        if not self.values(at) and not self.words(at):  # a dash for each column that has none
+            return filled(self.rows[at]) > 1 and {cell.strip() for cell in self.rows[at]} <= {"", "-"}
         return not self.values(at) and units * 2 >= self.words(at) > 0
 
     def _in_valued(self, at: int) -> list[str]:

@@ -1,7 +1,7 @@
 """A large table as a row of small ones, read anew for each pass."""
 
 import mmap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,7 +16,8 @@ from deltaprop.cluster import Cluster, in_order
 from deltaprop.data.opening import unpacked_size
 from deltaprop.data.sorting import is_dask_frame, is_paths, is_table, table_files
 from deltaprop.data.tables.matrices import variables_in
-from deltaprop.data.tables.reading import from_polars, kind_of, read_file, read_table, scanned
+from deltaprop.data.tables.parquet import parquet_cells, parquet_frames
+from deltaprop.data.tables.reading import from_polars, kind_of, read_file, read_table
 from deltaprop.data.tables.table import Reading, Table
 from deltaprop.data.tables.text import text_pieces
 from deltaprop.engines.cpu.team import usable_cores
@@ -90,10 +91,10 @@ def in_pieces(data: Any, reading: Reading, cluster: Cluster | None = None) -> Pi
         name = str(paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1:,} more")
         return Pieces(name, lambda: (piece for path in paths for piece in _file_pieces(path, reading)))
     if isinstance(data, pl.LazyFrame):
-        is_large = _cells_of(data) > LARGE_CELLS
-        return (
-            Pieces("the data frame", lambda: _batches(data, "the data frame", reading)) if is_large else None
-        )
+        width, name = len(data.collect_schema()), "the data frame"
+        batches = partial(data.collect_batches, chunk_size=max(1, PIECE_CELLS // max(1, width)))
+        is_large = data.select(pl.len()).collect().item() * width > LARGE_CELLS
+        return Pieces(name, lambda: _numbered(batches(), name, reading)) if is_large else None
     parts = data if isinstance(data, tuple) and len(data) == 2 else (data,)
     if all(map(is_dask_frame, parts)):
         found = Partitions(parts, reading, cluster)
@@ -109,15 +110,10 @@ def in_pieces(data: Any, reading: Reading, cluster: Cluster | None = None) -> Pi
     )
 
 
-def _cells_of(frame: pl.LazyFrame) -> int:
-    return frame.select(pl.len()).collect().item() * len(frame.collect_schema())
-
-
 def _cells_in(path: Path) -> int:
     kind = kind_of(path)
     if kind == "parquet":
-        with scanned(path) as frame:
-            return _cells_of(frame)
+        return parquet_cells(path)
     if kind == "text":
         return unpacked_size(path, 2 * LARGE_CELLS * BYTES_IN_A_CELL) // BYTES_IN_A_CELL
     return path.stat().st_size // 4 if path.suffix.lower() == ".npy" else 0
@@ -128,8 +124,7 @@ def _file_pieces(path: Path, reading: Reading) -> Iterator[Table]:
     if kind == "text":
         yield from text_pieces(path, reading)
     elif kind == "parquet":
-        with scanned(path) as frame:
-            yield from _sliced(frame, str(path), reading)
+        yield from _numbered(parquet_frames(path, PIECE_CELLS), str(path), reading)
     elif path.suffix.lower() == ".npy" and (array := variables_in(path)[path.stem]).ndim == 2:
         rows = array if len(array) >= array.shape[1] else array.T
         yield from (replace(piece, name=str(path)) for piece in _slices((rows,), reading))
@@ -137,20 +132,11 @@ def _file_pieces(path: Path, reading: Reading) -> Iterator[Table]:
         yield read_file(path, reading)
 
 
-def _sliced(frame: pl.LazyFrame, name: str, reading: Reading) -> Iterator[Table]:
-    """Unlike batches, slices aren't read ahead, which would fill the memory."""
-    width = len(frame.collect_schema())
-    step = max(1, PIECE_CELLS // width)
-    for outer in range(0, _cells_of(frame) // width, 4 * step):
-        for number, part in enumerate(frame.slice(outer, 4 * step).collect().iter_slices(step)):
-            yield _from(from_polars(part, name, reading), outer + number * step)
-
-
-def _batches(frame: pl.LazyFrame, name: str, reading: Reading) -> Iterator[Table]:
+def _numbered(frames: Iterable[pl.DataFrame], name: str, reading: Reading) -> Iterator[Table]:
     start = 0
-    for batch in frame.collect_batches(chunk_size=max(1, PIECE_CELLS // len(frame.collect_schema()))):
-        yield _from(from_polars(batch, name, reading), start)
-        start += len(batch)
+    for frame in frames:
+        yield _from(from_polars(frame, name, reading), start)
+        start += len(frame)
 
 
 def _from(table: Table, start: int) -> Table:

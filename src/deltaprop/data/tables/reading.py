@@ -1,13 +1,9 @@
 """Anything that users name as a table: files, data frames, dictionaries or arrays."""
 
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
@@ -17,6 +13,7 @@ from deltaprop.data.samples import Samples
 from deltaprop.data.sorting import is_dask_frame, is_paths, is_table, table_files
 from deltaprop.data.tables.cells import with_decimal_points
 from deltaprop.data.tables.matrices import from_columns, read_matrices, to_series
+from deltaprop.data.tables.parquet import parquet_frames
 from deltaprop.data.tables.table import Reading, Table, distinct_names, name_key
 from deltaprop.data.tables.text import read_text
 from deltaprop.errors import DataError, ShapeError
@@ -91,23 +88,8 @@ def read_file(path: Path, reading: Reading) -> Table:
 
         return read_workbook(path, reading)
     if kind == "parquet":
-        with scanned(path) as frame:
-            return from_polars(frame.collect(), str(path), reading)
+        return from_polars(pl.concat([*parquet_frames(path, 2**24)] or [pl.DataFrame()]), str(path), reading)
     return read_text(path, reading)
-
-
-@contextmanager
-def scanned(path: Path) -> Iterator[pl.LazyFrame]:
-    """A Parquet file. Spark and Dask keep a column in the names of its folders, as in year=2024."""
-    folders = takewhile(bool, (re.fullmatch(r"(\w+)=(.*)", folder.name) for folder in path.parents))
-    try:
-        frame = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
-        names = frame.collect_schema().names()
-        added = {found[1]: pl.lit(unquote(found[2])) for found in folders if found and found[1] not in names}
-        yield frame.select(pl.exclude("^__(null_dask_index|index_level_\\d+)__$")).with_columns(**added)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        reason = str(error).partition("\n")[0]
-        raise DataError(f"{path} is a damaged Parquet file ({reason}): copy or save it again.") from None
 
 
 def from_polars(frame: pl.DataFrame, name: str, reading: Reading) -> Table:
@@ -125,7 +107,7 @@ def from_polars(frame: pl.DataFrame, name: str, reading: Reading) -> Table:
 
 
 def _from_pandas(data: Any, reading: Reading) -> Table:
-    """Column by column, since Polars' own conversion needs pyarrow."""
+    """Column by column, since Polars' own conversion refuses mixed types and repeated names."""
     if data.ndim == 1:  # a column; or a row, if its labels are names
         data = data.to_frame().T.infer_objects() if data.index.inferred_type == "string" else data.to_frame()
     columns, named = [], list(data.columns) != list(range(data.shape[1]))

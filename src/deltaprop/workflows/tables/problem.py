@@ -144,14 +144,14 @@ def _infer(
         None if wishes.task is None else check_choice("task", wishes.task, ("regression", "classification"))
     )
     targets = targets or (table.columns if wishes.lags and len(table.columns) == 1 else [])
-    if not targets:
-        remedy = (
-            "For a series, give --lags N."
-            if len(table.columns) == 1
-            else "Say which to predict, with --target."
-        )
+    if len(table.columns) == 1 and wishes.lags is None:
         raise MissingTargetError(
-            f"The columns of {table.name} are {table.listing()}. {remedy}", table.columns
+            f"{table.name} has only one column: to forecast it from its last N values, give --lags N."
+        )
+    if not targets:
+        raise MissingTargetError(
+            f"The columns of {table.name} are {table.listing()}. Say which to predict, with --target.",
+            table.columns,
         )
     if wishes.lags is None:
         return infer_schema(table, targets, task, table.find(wishes.drop), table.find(wishes.keep), rows)
