@@ -99,7 +99,7 @@ def test_partial_fit_after_early_stopping_on_text_labels():
     assert model.partial_fit(X, labels).score(X, labels) > 0.8
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="it needs Linux's device that is always full")
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's device that is always full")
 def test_a_full_disk(digit_model, capsys):
     model = str(digit_model.save("m"))
     for words in (["train", "mnist", "--preset", "fast"], ["predict", model, "mnist"]):

@@ -5,6 +5,7 @@ import queue
 import re
 import threading
 from contextlib import suppress
+from multiprocessing.connection import wait
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -51,11 +52,11 @@ class Trainer:
         self._process = context.Process(target=work, args=(theirs,), daemon=True)
         self._process.start()
         theirs.close()
-        threading.Thread(target=self._listen, args=(self._pipe,), daemon=True).start()
+        threading.Thread(target=self._listen, args=(self._pipe, self._process), daemon=True).start()
 
-    def _listen(self, pipe: Any) -> None:
+    def _listen(self, pipe: Any, process: Any) -> None:
         with suppress(EOFError, OSError):
-            while True:
+            while pipe in wait([pipe, process.sentinel]):  # on Windows, a pipe may outlive its process
                 news = pipe.recv()
                 if "reported" in news:
                     self._reports.put(news["reported"])
@@ -63,6 +64,7 @@ class Trainer:
                 if "scores" in news and self.state["data"] == "mnist":
                     self.digit_model = dp.load(self.model_file)
                 self._change(**news | {"message": self._named(news.get("message", ""))})
+        process.join()
         if pipe is self._pipe and self.state["status"] in BUSY:
             self._change(
                 status="failed",
