@@ -120,6 +120,12 @@ def test_ctrl_c_keeps_the_checkpoint_and_other_data_is_refused(mixes):
         dp.train(mixes[1:], "强度", resume=True)
 
 
+def test_a_refused_run_leaves_no_checkpoint_in_the_way(mixes):
+    with pytest.raises(SettingError, match="make it smaller"):
+        dp.train(mixes, "强度", solver="lm", hidden=[3000], checkpoint=True)
+    assert not list(Path().iterdir())
+
+
 def test_no_other_file_is_taken_for_a_checkpoint(mixes, mix_model):
     for path in (write("notes.txt", b"mine"), mix_model.save("model")):
         before = Path(path).read_bytes()

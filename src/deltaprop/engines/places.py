@@ -27,7 +27,7 @@ class Place(NamedTuple):
 
 
 def is_foreign(array: object) -> bool:
-    return hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray)
+    return hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray) and hasattr(array, "device")
 
 
 def is_on_cpu(array: Array) -> bool:

@@ -10,10 +10,11 @@ from typing import Any, Protocol
 from deltaprop import files
 from deltaprop.cluster import Cluster, connected
 from deltaprop.data.sorting import is_paths, paths_of
-from deltaprop.errors import SettingError
+from deltaprop.errors import DivergenceError, SettingError
 from deltaprop.files import PathLike
 from deltaprop.models import Model
 from deltaprop.models.file import SUFFIX
+from deltaprop.workflows.checkpoint import Checkpoint
 from deltaprop.workflows.reporting import Reporter
 
 
@@ -77,12 +78,38 @@ def _destination(output: PathLike | None, data: Any, inputs: list[Path]) -> tupl
     return folder / f"{files.stem_of(paths_of(data)[0] if is_paths(data) else data)}{SUFFIX}", False
 
 
-def checkpoint_path(resume: Any, checkpoint: Any, data: Any, output: PathLike | None) -> Path | None:
+def checkpoint_path(
+    resume: Any,
+    checkpoint: Any,
+    data: Any,
+    inputs: list[Path],
+    output: PathLike | None,
+    report: PathLike | None,
+) -> Path | None:
     """Each of the first two is a path, or whether to name one after the output."""
+    if not (resume or checkpoint):
+        return None
     named = {Path(each) for each in (resume, checkpoint) if isinstance(each, str | os.PathLike)}
     if len(named) > 1:
         raise SettingError("A run goes on in the file that it resumes from: name just one.")
-    if named or not (resume or checkpoint):
-        return next(iter(named), None)
-    destination = _destination(output or ".", data, [])
-    return destination and destination[0].with_suffix(".checkpoint")
+    if not named and (destination := _destination(output or ".", data, inputs)):
+        named = {destination[0].with_suffix(".checkpoint")}
+    path = files.check_output(named.pop(), inputs)
+    if path.resolve() in [Path(each).expanduser().resolve() for each in (output, report) if each is not None]:
+        raise SettingError(f"{path} is named for both the checkpoint and an output: choose two names.")
+    return path
+
+
+def run_kept(run: Callable[[], Model], checkpoint: Checkpoint) -> Model:
+    """The checkpoint stays for as long as going on from it could help."""
+    try:
+        model = run()
+    except (SettingError, DivergenceError):
+        if not checkpoint.is_resumed:  # it would stand in the way of the corrected command
+            checkpoint.path.unlink(missing_ok=True)
+        raise
+    if model.scores.get("interrupted"):
+        model.scores["checkpoint"] = str(checkpoint.path)
+    else:
+        checkpoint.path.unlink(missing_ok=True)
+    return model

@@ -3,12 +3,12 @@
 import os
 import secrets
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from deltaprop import files
 from deltaprop.cluster import Cluster
 from deltaprop.data import Samples, input_files, read_dataset, read_part
 from deltaprop.data.loading import Target
@@ -23,7 +23,7 @@ from deltaprop.workflows.checkpoint import Checkpoint
 from deltaprop.workflows.fitting import image_job
 from deltaprop.workflows.means import Means
 from deltaprop.workflows.reporting import Progress, Reporter
-from deltaprop.workflows.running import Job, checkpoint_path, run_job
+from deltaprop.workflows.running import Job, checkpoint_path, run_job, run_kept
 
 WISHES = ("task", "drop", "keep", "lags", "test_last")
 READING = ("sheet", "encoding", "header", "decimal", "dates")
@@ -90,16 +90,10 @@ def train(
     check_choice("preset", preset, PRESETS)
     table, reporter, device = _table_options(table, test), Reporter(verbose, callback), _device(device, data)
     inputs, kept = [*input_files(data), *input_files(test), *starts], None
-    if path := checkpoint_path(resume, checkpoint, data, output):
-        path = files.check_output(path, inputs)
-        if any(
-            each is not None and Path(each).expanduser().resolve() == path.resolve()
-            for each in (output, report)
-        ):
-            raise SettingError(f"{path} is named for both the checkpoint and an output: choose two names.")
-        wishes = {"target": target, "preset": preset, "plain": plain, "--from": start_from is not None}
-        wishes["--test"] = test is not None
-        kept = Checkpoint(path, given | table | wishes | {"seed": seed}, bool(resume))
+    if path := checkpoint_path(resume, checkpoint, data, inputs, output, report):
+        wishes = {"target": target, "preset": preset, "plain": plain, "seed": seed}
+        wishes |= {"--from": start_from is not None, "--test": test is not None}
+        kept = Checkpoint(path, given | table | wishes, bool(resume))
         seed = kept.settings["seed"] = _seed(kept.settings["seed"])
         reporter.facts([("Resuming" if kept.is_resumed else "Keeping", f"the run in {path}")])
 
@@ -129,12 +123,8 @@ def train(
             raise SettingError(f"The data is images, and --{min(unsuited)} is for tables: leave it out.")
         return image_job(data, rows, test_rows, table.get("test_last"), earlier, *settings)
 
-    model = run_job(make_job, data, inputs, output, report, verbose, scheduler)
-    if kept and model.scores.get("interrupted"):
-        model.scores["checkpoint"] = str(kept.path)
-    elif kept:
-        kept.path.unlink(missing_ok=True)
-    return model
+    run = partial(run_job, make_job, data, inputs, output, report, verbose, scheduler)
+    return run() if kept is None else run_kept(run, kept)
 
 
 def search(

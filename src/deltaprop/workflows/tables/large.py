@@ -57,7 +57,8 @@ class LargeJob(TableJob):
             if self.earlier
             else TableEncoding.learn(problem.schema, sample, self._has_ramps, problem.rows)
         )
-        preparer = Preparer(encoding, hold_out, problem.rows, 2**33 * MOST_FINGERPRINTS / problem.rows)
+        highest_seen = 2**32 * 2 * MOST_FINGERPRINTS / problem.rows  # twice as many lie below it as are kept
+        preparer = Preparer(encoding, hold_out, problem.rows, highest_seen)
         with ExitStack() as stack:
             with self.reporter.progress(0, "Reading") as bar:
                 rows, summaries = self._store(preparer, stack, bar.advance)
@@ -78,11 +79,8 @@ class LargeJob(TableJob):
     def _store(
         self, preparer: Preparer, stack: ExitStack, advance: Advance
     ) -> tuple[Spill | Spread, list[Summary]]:
-        pieces, cluster, total = (
-            self.problem.pieces,
-            self.means.cluster,
-            self.problem.rows + self.problem.last,
-        )
+        pieces, cluster = self.problem.pieces, self.means.cluster
+        total = self.problem.rows + self.problem.last
         assert pieces is not None
         if cluster and isinstance(pieces, Partitions) and self.given.get("solver") in FULL_BATCH_NAMES:
             return _on_workers(cluster, pieces, preparer)

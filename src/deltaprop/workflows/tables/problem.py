@@ -101,10 +101,9 @@ def understand(
         positions, total = np.arange(len(table)), len(table)
     if last >= total:
         raise SettingError(f"{table.name} has {total:,} rows: --test-last must leave some to train on.")
-    whole, table = (
-        table,
-        table.select(np.flatnonzero(positions < total - last)) if last and not is_series else table,
-    )
+    whole = table
+    if last and not is_series:
+        table = whole.select(np.flatnonzero(positions < total - last))
     dropped, remarks = dict[str, str](), list[str]()
     if schema is None:
         schema, dropped, remarks = _infer(table, targets or table.find(wishes.target), wishes, total - last)
