@@ -1,14 +1,14 @@
 """On a real cluster: a scheduler, and two worker processes on loopback."""
 
-import os
 import socket
+import subprocess
 import sys
 from pathlib import Path
+from uuid import uuid4
 
 import dask.dataframe as dd
 import numpy as np
 import polars as pl
-import psutil
 import pytest
 from distributed import Client, LocalCluster
 from helpers import SMALL_PIECES, assert_all_close
@@ -23,29 +23,41 @@ from deltaprop.training.spread import Spread
 
 QUIET = {"seed": 0, "verbose": False}
 LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1, "silence_logs": 50}
+WORKERS = {}  # each one's process, by its name
 
 
 @pytest.fixture(scope="module")
-def running():
-    shrink = "import deltaprop.workflows.tables.large\n"
-    shrink += "".join(f"deltaprop.{name} = {value}\n" for name, value in SMALL_PIECES.items())
-    with (
-        LocalCluster(n_workers=2, preload=[shrink], **LOCAL) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
+def scheduler():
+    with LocalCluster(n_workers=0, **LOCAL) as cluster, Client(cluster, set_as_default=False) as client:
         yield client
+        while WORKERS:
+            end(next(iter(WORKERS)))
 
 
 @pytest.fixture
-def client(running):
-    running.wait_for_workers(2)  # one that was killed is replaced
-    return running
+def client(scheduler):
+    """With two workers. No nanny restarts them, so one that a test kills stays dead."""
+    shrink = "import deltaprop.workflows.tables.large\n"
+    shrink += "".join(f"deltaprop.{name} = {value}\n" for name, value in SMALL_PIECES.items())
+    command = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler.address]
+    command += ["--host=127.0.0.1", "--nthreads=1", "--no-nanny", "--no-dashboard", f"--preload={shrink}"]
+    while len(WORKERS) < 2:
+        name = f"worker-{uuid4().hex}"
+        WORKERS[name] = subprocess.Popen([*command, f"--name={name}"], stderr=subprocess.DEVNULL)
+    scheduler.wait_for_workers(2, timeout=120)
+    return scheduler
+
+
+def end(name):
+    with WORKERS.pop(name) as process:
+        process.kill()
 
 
 def kill_a_worker(client):
     """The one that holds most."""
     held = client.has_what()
-    psutil.Process(client.run(os.getpid)[max(held, key=lambda worker: len(held[worker]))]).kill()
+    names = client.run(lambda dask_worker: dask_worker.name)
+    end(names[max(held, key=lambda worker: len(held[worker]))])
 
 
 def killing_at(epoch, client, kills):

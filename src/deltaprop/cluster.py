@@ -81,8 +81,8 @@ class Cluster:
                 result = future.result()
             except queue.Empty:
                 self._await_a_worker()
-            except CancelledError:  # its data went with a worker
-                if at is None or tries[at] == MOST_LOSSES:
+            except (CancelledError, OSError):  # its data went with a worker, or was on its way to one
+                if at is None or tries[at] == MOST_LOSSES or self.client.status != "running":
                     raise
                 tries[at] += 1
                 unsent.append(at)
