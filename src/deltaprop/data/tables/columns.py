@@ -16,6 +16,7 @@ KINDS = ("number", "boolean", "date", "category")
 UNSEEN = -1  # the position of a category that the column lacks
 MOST_STRAYS = 0.2  # of the cells: with no more words than this among numbers, the words are mistakes
 FEW_CODES = 10
+DATES_ABOVE, DATES_BELOW = 19000100, 21000000  # numbers that may be dates, as yyyymmdd
 
 
 @dataclass(frozen=True)
@@ -125,12 +126,12 @@ def infer_column(table: Table, name: str) -> Column:
     if column.dtype in (pl.Categorical, pl.Enum):
         return _as_categories(table, name)
     values, strays = cells.numbers(table, name)
-    if not strays.any() and (values < 19000100).any():  # so they are no dates either
+    if not strays.any() and (values < DATES_ABOVE).any():  # so they are no dates either
         return Column(name, "number")
     words, known = column.filter(strays), values[~np.isnan(values)]
-    # Measurements stay numbers beside many a "<0.1" or "ND".
     if column.dtype.is_numeric() and not len(known):  # nothing but infinities
         return Column(name, "number")
+    # Measurements stay numbers beside many a "<0.1" or "ND".
     if _mostly(values, strays) or (len(known) > len(words) and len(np.unique(known)) > 2 * FEW_CODES):
         # Few numbers beside a word that keeps coming are codes, such as 0, 1, 2 and 3+.
         are_codes = (
@@ -138,7 +139,7 @@ def infer_column(table: Table, name: str) -> Column:
         )
         if are_codes:
             return _as_categories(table, name)
-        could_be_dates = len(known) and known.min() > 19000100 and known.max() < 21000000
+        could_be_dates = len(known) and known.min() > DATES_ABOVE and known.max() < DATES_BELOW
         if not (could_be_dates and not dates.dates(table, name)[1].any()):
             return Column(name, "number")
     if not cells.booleans(column)[1].any():

@@ -37,7 +37,6 @@ class Pieces:
     name: str
     _read: Callable[[], Iterator[Piece]]
     is_in_memory: bool = False
-    cluster: Cluster | None = None  # that it lies on
 
     def map(self, work: Work, cluster: Cluster | None = None) -> Iterator[Any]:
         """In order: on the cluster, or on some threads."""
@@ -61,7 +60,7 @@ class Partitions(Pieces):
     def __init__(self, frames: tuple[Any, ...], reading: Reading, cluster: Cluster | None) -> None:
         if len({frame.npartitions for frame in frames}) > 1:
             raise ShapeError("x and y have different partitions: give one frame, and name its target.")
-        self.name, self.cluster, self._frames, self._reading = "the data frame", cluster, frames, reading
+        self.name, self._cluster, self._frames, self._reading = "the data frame", cluster, frames, reading
         lengths = frames[0].map_partitions(len).compute(scheduler=cluster and cluster.client)
         self.lengths: list[int] = list(map(int, lengths))
 
@@ -75,7 +74,8 @@ class Partitions(Pieces):
                 yield delayed(partial(_piece, reading=self._reading, start=start, placed=True))(*parts)
 
     def map(self, work: Work, cluster: Cluster | None = None) -> Iterator[Any]:
-        if cluster := cluster or self.cluster:
+        """By default, on the cluster that they lie on."""
+        if cluster := cluster or self._cluster:
             return cluster.map(lambda placed: work(*placed), self.tasks())
         return (work(*task.compute()) for task in self.tasks())
 

@@ -77,7 +77,7 @@ def survey(pieces: Pieces, target: Names) -> Survey:
         return drawn, targets, names, examples, {value: start + row for value, row in firsts.items()}
 
     sample, notes, rare = Sample[Table](), list[str](), dict[Any, tuple[Table, int, int]]()
-    for drawn, targets, names, examples, firsts in pieces.map(look, pieces.cluster):  # noqa: B007
+    for drawn, targets, names, examples, firsts in pieces.map(look):  # noqa: B007
         sample.add(drawn)
         notes += drawn.rows.notes
         if not names:  # there is nothing to learn, and the first piece can say so

@@ -29,7 +29,7 @@ def assess_pieces(model: Any, pieces: Pieces) -> tuple[Examples, Tally, int, lis
         return remarks, (tally, seen, draw(examples, start, len(examples.y), size))
 
     remarks, tallies, seen, sample = [], [], 0, Sample[Examples]()
-    for more, scored in pieces.map(assess, pieces.cluster):
+    for more, scored in pieces.map(assess):
         remarks += more
         if scored:
             tallies.append(scored[0])

@@ -87,7 +87,7 @@ class LargeJob(TableJob):
         folder, summaries = files.scratch_folder() or gettempdir(), []
         file = stack.enter_context(_store_in(None if pieces.is_in_memory else folder))
         spill = Spill(file, preparer.to_rows, preparer.encoding.width)
-        for block, summary in pieces.map(preparer, pieces.cluster):
+        for block, summary in pieces.map(preparer):
             try:
                 spill.add(block)
             except OSError as error:

@@ -72,7 +72,9 @@ class Team:
 
         def stop() -> None:
             nonlocal is_stopped
-            is_stopped = is_stopped or stopping.set() or True
+            if not is_stopped:
+                stopping.set()
+                is_stopped = True
 
         def poll() -> None:
             try:
