@@ -1,4 +1,5 @@
 from importlib import import_module
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ from helpers import SMALL_PIECES
 from hypothesis import HealthCheck, settings
 
 import deltaprop as dp
+from deltaprop.workflows.tables import search
+from deltaprop.workflows.tables.team import Team
 
 # No deadline: the first example of a kind compiles its kernels.
 settings.register_profile(
@@ -70,3 +73,16 @@ def small_pieces(monkeypatch):
     for name, value in SMALL_PIECES.items():
         module, _, constant = f"deltaprop.{name}".rpartition(".")
         monkeypatch.setattr(import_module(module), constant, value)
+
+
+@pytest.fixture
+def a_second_a_round(monkeypatch):
+    """For `search`, each round of training takes one second, however fast the machine is."""
+    train, rounds = Team.train, []
+
+    def train_and_count(*arguments):
+        train(*arguments)
+        rounds.append(1)
+
+    monkeypatch.setattr(Team, "train", train_and_count)
+    monkeypatch.setattr(search, "time", SimpleNamespace(perf_counter=lambda: len(rounds)))

@@ -1,7 +1,7 @@
 import subprocess
 import sys
-import time
-from itertools import count
+import threading
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,6 +11,21 @@ import deltaprop as dp
 from deltaprop.cli import main
 from deltaprop.errors import SettingError
 from deltaprop.workflows.checkpoint import Bookmark, Checkpoint
+
+KILLED_AFTER_A_SAVE = """
+import os, signal
+from deltaprop.cli import run
+from deltaprop.workflows.checkpoint import Bookmark, Checkpoint
+
+def keep_and_die(self, name, state, keep=Checkpoint.keep):
+    self.pause = -1
+    keep(self, name, state)
+    os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+
+Bookmark.is_due = lambda self: True
+Checkpoint.keep = keep_and_die
+run()
+"""
 
 
 class Killed(BaseException):
@@ -23,13 +38,16 @@ def arrays(model):
 
 def broken_again_and_again(monkeypatch, saves, data, **options):
     """Each run is killed straight after its first few saves. Returns the model, and the number of runs."""
-    keep, made = Checkpoint.keep, count(1)
+    keep, made, lock = Checkpoint.keep, Counter(), threading.Lock()
 
     def keep_and_die(self, name, state):
-        self.pause = 0
-        keep(self, name, state)
-        if next(made) % saves == 0:
-            raise Killed
+        with lock:  # A real kill ends every thread, so no other thread may save after it.
+            if made[self] < saves:
+                self.pause = -1
+                keep(self, name, state)
+                made[self] += 1
+            if made[self] == saves:
+                raise Killed
 
     monkeypatch.setattr(Bookmark, "is_due", lambda self: True)
     monkeypatch.setattr(Checkpoint, "keep", keep_and_die)
@@ -76,29 +94,10 @@ def test_a_broken_run_ends_like_an_unbroken_one(
 
 def test_a_real_kill_and_a_drawn_seed(mixes, capsys):
     mixes.to_csv("mixes.csv", index=False)
-    words = [
-        "train",
-        "mixes.csv",
-        "--target",
-        "6",
-        "--hidden",
-        "32",
-        "--epochs",
-        "30000",
-        "--batch",
-        "64",
-        "--plain",
-        "--test-last",
-        "9",
-        "-o",
-        "m",
-    ]
-    with subprocess.Popen([sys.executable, "-m", "deltaprop", *words, "--checkpoint"]) as run:
-        while run.poll() is None and not (
-            Path("m.checkpoint").exists() and Path("m.checkpoint").stat().st_size > 2000
-        ):
-            time.sleep(0.01)
-        run.kill()
+    line = "train mixes.csv --target 6 --hidden 32 --epochs 300 --batch 64 --plain --test-last 9 -o m"
+    words = line.split()
+    killed = subprocess.run([sys.executable, "-c", KILLED_AFTER_A_SAVE, *words, "--checkpoint"], check=False)
+    assert killed.returncode not in (0, 1)
     assert not Path("m").exists()
     assert main([*words, "--checkpoint"]) == main([*words, "--resume", "--rate", "0.1"]) == 1
     assert main([*words, "--resume"]) == 0

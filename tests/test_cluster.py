@@ -115,9 +115,9 @@ def test_an_ensemble_loses_nothing_with_a_worker(client, mixes, monkeypatch):
     assert_all_close(arrays(there), arrays(dp.train(mixes, **options)), 1e-5)
 
 
-def test_search_from_the_command_line(client, mixes):
+def test_search_from_the_command_line(client, mixes, a_second_a_round):
     mixes.to_csv("a.csv", index=False)
-    words = ["search", "a.csv", "--target", "6", "--seconds", "3", "--scheduler", client.scheduler.address]
+    words = ["search", "a.csv", "--target", "6", "--seconds", "1", "--scheduler", client.scheduler.address]
     before = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert main([*words, "-o", "m"]) == 0
     after = client.run(lambda dask_worker: dask_worker.state.executed_count)

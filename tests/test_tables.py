@@ -289,7 +289,7 @@ def test_ctrl_c_keeps_the_model_so_far(mixes, monkeypatch):
     assert dp.load(model.path).evaluate(mixes)["r2"] > 0.8
 
 
-def test_search_tries_the_textbook_sizes_and_is_scored_on_unseen_rows(mixes):
+def test_search_tries_the_textbook_sizes_and_is_scored_on_unseen_rows(mixes, a_second_a_round):
     model = dp.search(mixes, "强度", seconds=3, **QUIET)
     board = model.recipe["search"]
     assert [row["validation"] for row in board] == sorted(row["validation"] for row in board)

@@ -61,7 +61,12 @@ def to_bytes(contents: Contents) -> bytes:
         "recipe": contents.recipe,
         "scores": contents.scores,
     }
-    return safetensors.numpy.save(tensors, {"deltaprop": json.dumps(description)})
+    return safetensors.numpy.save(tensors, {"deltaprop": json.dumps(description, default=_plain)})
+
+
+def _plain(value: np.generic | np.ndarray) -> object:
+    """Converts NumPy's numbers, which JSON can't hold, so that they never cost a trained model."""
+    return value.tolist()
 
 
 def read(path: Path) -> Contents:

@@ -41,9 +41,8 @@ def holds_classes(name: str, y: np.ndarray, x: np.ndarray) -> bool:
         return True
     if len(values) > 30 and not (are_codes and is_even):
         return False
-    return not (_is_bell(counts) or _order(numbers, counts, x) >= ORDERED) and (
-        are_codes or len(values) <= 10
-    )
+    is_ordered = _is_bell(counts) or _order(numbers, counts, x) >= ORDERED
+    return bool(not is_ordered and (are_codes or len(values) <= 10))
 
 
 def _is_bell(counts: np.ndarray) -> bool:
