@@ -19,13 +19,13 @@ PAIRINGS = [
 ]
 IDX_CODES = {"u1": 0x08, "i1": 0x09, "i2": 0x0B, "i4": 0x0C, "f4": 0x0D, "f8": 0x0E}
 SMALL_PIECES = {
-    "data.tables.pieces.LARGE_CELLS": 40_000,
-    "data.tables.pieces.PIECE_CELLS": 15_000,
-    "data.tables.sampling.FEWEST_ROWS": 3000,
-    "data.tables.sampling.MOST_ROWS": 3000,
-    "data.tables.text.BLOCK": 100_000,
-    "training.spill.WINDOW_CELLS": 2**13,
-    "training.spill.SLABS": 64,
+    "data.chunks.LARGE_CELLS": 40_000,
+    "data.chunks.PIECE_CELLS": 15_000,
+    "data.sampling.FEWEST_ROWS": 3000,
+    "data.sampling.MOST_ROWS": 3000,
+    "data.formats.csv_file.BLOCK": 100_000,
+    "training.disk_cache.WINDOW_CELLS": 2**13,
+    "training.disk_cache.SLABS": 64,
 }
 
 

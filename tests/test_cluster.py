@@ -15,11 +15,11 @@ from helpers import SMALL_PIECES, assert_all_close
 from numpy.testing import assert_allclose, assert_array_equal
 
 import deltaprop as dp
-from deltaprop import cluster as clusters
 from deltaprop.cli import main
 from deltaprop.engines.interface import Rows
 from deltaprop.errors import ClusterError, SettingError
-from deltaprop.training.spread import Spread
+from deltaprop.runtime import cluster as clusters
+from deltaprop.training.sharded import Spread
 
 QUIET = {"seed": 0, "verbose": False}
 LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1, "silence_logs": 50}

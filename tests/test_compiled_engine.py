@@ -12,13 +12,13 @@ from scipy import sparse
 
 import deltaprop as dp
 from deltaprop.engines import cpu, reference
-from deltaprop.engines.cpu import direct, layout, plan, runner, session, team
+from deltaprop.engines.cpu import allocation, direct, plan, runner, session, thread_pool
 from deltaprop.engines.cpu.compiler import target
 from deltaprop.engines.interface import Load, Optimiser, Rows, Steps
 from deltaprop.errors import NotFiniteError
 from deltaprop.maths.dropout import Dropout
-from deltaprop.maths.rules import SGD, Adam
-from deltaprop.training.sources import batch_stops
+from deltaprop.maths.optimizers import SGD, Adam
+from deltaprop.training.batches import batch_stops
 
 RULES = [
     SGD(),
@@ -45,7 +45,7 @@ def guard_zones(monkeypatch):
         fenced.append(memory)
         return memory[GUARD:-GUARD].view(dtype)
 
-    monkeypatch.setattr(layout, "_allocate", zeros)
+    monkeypatch.setattr(allocation, "_allocate", zeros)
     monkeypatch.setattr(session, "_spares", {})
     yield
     assert all(memory[:GUARD].min() == memory[-GUARD:].min() == 255 for memory in fenced)
@@ -333,8 +333,8 @@ def test_denormals_work_again_after_a_kernel():
 
 
 def test_the_pacer_follows_whichever_is_faster(monkeypatch):
-    now, pacer = [0.0], team.Pacer(4, tries=True)
-    monkeypatch.setattr(team.time, "perf_counter", lambda: now[0])
+    now, pacer = [0.0], thread_pool.Pacer(4, tries=True)
+    monkeypatch.setattr(thread_pool.time, "perf_counter", lambda: now[0])
     for paces, best in (({1: 2, 4: 1}, 4), ({1: 2, 4: 3}, 1), ({1: 2, 4: 1}, 4)):
         for _ in range(10):
             threads, is_trial = pacer.choose()

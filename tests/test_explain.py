@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from matplotlib.mathtext import MathTextParser
 
 import deltaprop as dp
-from deltaprop.cli import main, values
+from deltaprop.cli import arguments, main
 from deltaprop.errors import SettingError
 from deltaprop.maths.activations import ACTIVATIONS
 
@@ -151,4 +151,4 @@ def test_the_command_saves_markdown_by_the_name():
 def test_a_matrix_reads_the_same_in_every_spelling(rows):
     matlab = "[" + "; ".join(" ".join(map(str, row)) for row in rows) + "]"
     chinese = "\uff1b".join("\uff0c".join(map(str, row)) for row in rows)
-    assert values.matrix(str(rows)) == values.matrix(matlab) == values.matrix(chinese) == rows
+    assert arguments.matrix(str(rows)) == arguments.matrix(matlab) == arguments.matrix(chinese) == rows

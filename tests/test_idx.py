@@ -11,7 +11,7 @@ from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_array_equal
 
 from deltaprop import load_data
-from deltaprop.data.idx import read_idx
+from deltaprop.data.formats.idx import read_idx
 from deltaprop.errors import DataError, NotFiniteError, ShapeError
 
 X = np.arange(6 * 4 * 5, dtype="u1").reshape(6, 4, 5)

@@ -15,10 +15,11 @@ from sklearn import metrics
 
 import deltaprop as dp
 from deltaprop.cli import main
-from deltaprop.data.tables import read_table, text
+from deltaprop.data.formats import csv_file
+from deltaprop.data.frames import read_table
 from deltaprop.engines.interface import Rows
 from deltaprop.errors import DataError
-from deltaprop.training import spill
+from deltaprop.training import disk_cache
 
 pytestmark = pytest.mark.usefixtures("small_pieces")
 QUICK = {"hidden": [16], "epochs": 2, "batch": 64, "seed": 0, "verbose": False}
@@ -86,10 +87,10 @@ def test_a_sorted_table_learns_like_a_shuffled_one(sorted_rows, from_memory):
 @given(st.integers(1, 3000), st.integers(1, 700), st.integers(1, 5))
 def test_an_epoch_has_each_row_once_in_whole_batches(count, batch, blocks):
     with Path("spill").open("w+b") as file:
-        stored = spill.Spill(file, lambda block: Rows(block, block), 64)
+        stored = disk_cache.Spill(file, lambda block: Rows(block, block), 64)
         for block in np.array_split(np.arange(count)[:, None], blocks):
             stored.add(block)
-        chunks = list(spill.SpillSource(stored, np.random.default_rng(0)).chunks(batch, 1))
+        chunks = list(disk_cache.SpillSource(stored, np.random.default_rng(0)).chunks(batch, 1))
         assert_array_equal(np.concatenate([read().x for read in stored.stretches(3)]).ravel(), range(count))
     assert_array_equal(np.sort(np.concatenate([rows.x[order, 0] for rows, order, _ in chunks])), range(count))
     sizes = np.concatenate([np.diff(stops, prepend=0) for *_, stops in chunks])
@@ -186,8 +187,8 @@ def test_both_readers_of_text_agree(rows, end, block):
     path, outcomes = write("a.csv", end.join(lines).encode()), []
     for head in (1000, 10**6):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(text, "HEAD", head)
-            patch.setattr(text, "BLOCK", block)
+            patch.setattr(csv_file, "HEAD", head)
+            patch.setattr(csv_file, "BLOCK", block)
             try:
                 table = read_table(path)
                 outcomes.append((table.frame.rows(), table.rows.tolist()))

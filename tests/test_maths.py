@@ -9,7 +9,7 @@ from deltaprop.maths.activations import ACTIVATIONS
 from deltaprop.maths.dropout import lot
 from deltaprop.maths.initialisers import get_initialiser
 from deltaprop.maths.losses import get_loss
-from deltaprop.maths.rules import SGD, Adam
+from deltaprop.maths.optimizers import SGD, Adam
 from deltaprop.maths.schedules import SCHEDULES
 
 Z = np.random.default_rng(0).normal(0, 3, (6, 5))

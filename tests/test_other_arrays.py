@@ -6,7 +6,7 @@ import pytest
 from helpers import assert_all_close
 
 import deltaprop as dp
-from deltaprop.engines.places import to_numpy
+from deltaprop.engines.devices import to_numpy
 from deltaprop.errors import NotFiniteError, SettingError, ShapeError
 
 RANDOM = np.random.default_rng(0)

@@ -15,7 +15,7 @@ from python_calamine import CalamineWorkbook
 import deltaprop as dp
 from deltaprop.cli import main
 from deltaprop.errors import DataError, SettingError
-from deltaprop.handwriting.judges import MODELS
+from deltaprop.handwriting.classifiers import MODELS
 
 TEXT = "0427 -3.5\n9816"
 

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from deltaprop.handwriting.alphabets import _chain
 from deltaprop.handwriting.lines import best_path
-from deltaprop.handwriting.pieces import Pieces
+from deltaprop.handwriting.segments import Pieces
 from deltaprop.images.filters import closed, dilated
 from deltaprop.images.ink import find_ink
 from deltaprop.images.patches import patches

@@ -16,7 +16,7 @@ from deltaprop.engines import reference
 from deltaprop.engines.interface import Optimiser, Rows, Steps
 from deltaprop.engines.reference.backpropagation import backpropagate
 from deltaprop.maths.dropout import Dropout
-from deltaprop.maths.rules import Adam
+from deltaprop.maths.optimizers import Adam
 
 RANDOM = np.random.default_rng(0)
 X, Y, WEIGHTS = RANDOM.normal(size=(5, 3)), RANDOM.uniform(size=(5, 3)), RANDOM.uniform(size=5)

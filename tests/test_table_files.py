@@ -18,8 +18,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import deltaprop as dp
-from deltaprop.data.tables import Reading, read_table
-from deltaprop.data.tables.columns import infer_column
+from deltaprop.data.columns import infer_column
+from deltaprop.data.frames import read_table
+from deltaprop.data.table import Reading
 from deltaprop.errors import DataError, SettingError
 
 HEADER = ["温度", "mix type", "strength"]

@@ -16,7 +16,7 @@ from sklearn import datasets, metrics
 import deltaprop as dp
 from deltaprop.cli import main
 from deltaprop.errors import DataError, MissingTargetError, SettingError
-from deltaprop.report.pictures import roc_curve
+from deltaprop.report.charts import roc_curve
 from deltaprop.workflows.reporting import Bar
 from deltaprop.workflows.tables.problem import Wishes, understand
 

@@ -10,13 +10,13 @@ if TYPE_CHECKING:
     from deltaprop.errors import DeltapropError as DeltapropError
     from deltaprop.estimators import MLPClassifier as MLPClassifier
     from deltaprop.estimators import MLPRegressor as MLPRegressor
+    from deltaprop.handwriting.reader import read as read
     from deltaprop.maths.activations import Activation as Activation
     from deltaprop.models import Model as Model
     from deltaprop.models import load as load
     from deltaprop.network import Network as Network
     from deltaprop.teaching.explanation import explain as explain
     from deltaprop.teaching.gradient_check import check_gradient as check_gradient
-    from deltaprop.workflows.reading import read as read
     from deltaprop.workflows.showing import show as show
     from deltaprop.workflows.training import search as search
     from deltaprop.workflows.training import train as train
@@ -33,7 +33,7 @@ _HOMES = {
     "explain": "teaching.explanation",
     "load": "models",
     "load_data": "data",
-    "read": "workflows.reading",
+    "read": "handwriting.reader",
     "search": "workflows.training",
     "show": "workflows.showing",
     "train": "workflows.training",

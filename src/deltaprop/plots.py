@@ -14,9 +14,9 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from deltaprop import files
 from deltaprop.errors import ShapeError
 from deltaprop.network import Network
+from deltaprop.runtime import files
 
 CHINESE_FONTS = (
     "Microsoft YaHei",

@@ -15,7 +15,7 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 import deltaprop as dp
-from deltaprop.handwriting import judges
+from deltaprop.handwriting import classifiers
 from deltaprop.images.pictures import open_picture
 
 
@@ -44,7 +44,7 @@ def main():
     parser.add_argument("fonts", type=Path)
     parser.add_argument("--work", type=Path, default=Path("build/reader"))
     options, found = parser.parse_args(), []
-    judges.CALIBRATION = 1.0, 0.0
+    classifiers.CALIBRATION = 1.0, 0.0
     for name, (alphabet, cases) in tuning_sets(options.data, options.fonts, options.work).items():
         (pictures, truths), started = zip(*cases, strict=True), time.perf_counter()
         readings = [dp.read(picture, alphabet) for picture in pictures]

@@ -7,7 +7,7 @@ from writing import Writer, any_text
 
 from deltaprop.handwriting.kinds import DIRT, KINDS, OTHER, WRONG_CUT
 from deltaprop.handwriting.layout import Layout
-from deltaprop.handwriting.pieces import Pieces
+from deltaprop.handwriting.segments import Pieces
 from deltaprop.images.ink import find_ink
 from deltaprop.images.pictures import open_picture
 

@@ -19,7 +19,7 @@ from PIL import Image
 
 import deltaprop as dp
 from deltaprop.handwriting.alphabets import ALPHABETS
-from deltaprop.handwriting.results import DOUBTFUL
+from deltaprop.handwriting.reading import DOUBTFUL
 from deltaprop.images.pictures import open_picture
 
 SETS = {"digits-swiss": "digits", "letters-photo": "letters", "pages": "digits", "amounts": "digits"}

@@ -13,7 +13,7 @@ from hands import all_shapes, by_source, read_scans
 from joblib import Parallel, cpu_count, delayed
 
 import deltaprop as dp
-from deltaprop.handwriting.judges import MODELS
+from deltaprop.handwriting.classifiers import MODELS
 from deltaprop.handwriting.kinds import CHARACTERS, KINDS
 from deltaprop.models.encodings import Handwriting, Pixels
 from deltaprop.models.sources import EncodedSource

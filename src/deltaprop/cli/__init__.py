@@ -15,6 +15,12 @@ from deltaprop.errors import DeltapropError
 
 INTERRUPTED = 130
 CLOSED_PIPE = 141
+_MODULES = {
+    "lab": "teaching_commands",
+    "explain": "teaching_commands",
+    "studio": "teaching_commands",
+    "read": "read_command",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -27,9 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.print_help()
         return 0
     try:
-        module = {"lab": "teaching", "explain": "teaching", "read": "reading", "studio": "teaching"}.get(
-            command, "commands"
-        )
+        module = _MODULES.get(command, "model_commands")
         getattr(import_module(f"deltaprop.cli.{module}"), command)(**options)
         sys.stdout.flush()
     except KeyboardInterrupt:

@@ -7,10 +7,10 @@ from collections.abc import Collection, Sequence
 from typing import Any, NoReturn
 
 from deltaprop import __version__
-from deltaprop.cli import values
+from deltaprop.cli import arguments
 from deltaprop.maths.activations import ACTIVATIONS
 from deltaprop.maths.losses import LOSS_NAMES
-from deltaprop.maths.rules import SOLVER_NAMES
+from deltaprop.maths.optimizers import SOLVER_NAMES
 
 _MODEL = "a file that 'deltaprop train' saved"
 _IMAGES = 'images: "mnist" (built in), class folders or a zip of them, IDX files, or CSV of 784 pixels a row'
@@ -25,10 +25,10 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"deltaprop: {message}: see '{self.prog} --help'.\n")
 
 
-def one_name_each(arguments: Sequence[str]) -> list[str]:
+def one_name_each(words: Sequence[str]) -> list[str]:
     """Makes "--drop a b data.csv" into "--drop a --drop b data.csv": a file's name ends the list."""
     result, option = list[str](), None
-    for argument in arguments:
+    for argument in words:
         if option and result[-1] != option:
             option = None if re.match(r"-\D", argument) or os.path.exists(argument) else option  # noqa: PTH110
             result += [option] if option else []
@@ -108,7 +108,7 @@ def _add_train(commands: Any) -> None:
     train.add_argument("--resume", help="go on from that file, with the same other options", **keeping)
     recipe = train.add_argument_group("recipe", "What you leave out is chosen to suit the data.")
     recipe.add_argument(
-        "--hidden", type=values.sizes, metavar="200,100", help="sizes of the hidden layers; 0 for none"
+        "--hidden", type=arguments.sizes, metavar="200,100", help="sizes of the hidden layers; 0 for none"
     )
     for name, names in (("activation", ACTIVATIONS), ("loss", LOSS_NAMES), ("solver", SOLVER_NAMES)):
         _add_choice(recipe, name, names)
@@ -148,7 +148,7 @@ def _add_lab(commands: Any) -> None:
     lab.add_argument("-o", "--output", default=".", metavar="FOLDER", help="for the pictures (default: here)")
     lab.add_argument("--epochs", type=int, metavar="N", help="passes over the data")
     lab.add_argument("--rate", type=float, metavar="R", help="the learning rate")
-    lab.add_argument("--hidden", type=values.sizes, metavar="N", help="sizes of the hidden layers")
+    lab.add_argument("--hidden", type=arguments.sizes, metavar="N", help="sizes of the hidden layers")
     lab.add_argument("--seed", type=int, metavar="N", help="for the weights and any random data (default: 0)")
 
 
@@ -161,15 +161,17 @@ def _add_explain(commands: Any) -> None:
     explain.add_argument("-o", dest="file", metavar="FILE", help="save it; a name in .md means Markdown")
     explain.add_argument("--digits", type=int, default=6, metavar="N", help="significant digits (default: 6)")
     given = explain.add_argument_group("the step", "What you leave out is made up.")
-    given.add_argument("--inputs", type=values.matrix, metavar="1,2", help="a row; semicolons part several")
-    given.add_argument("--targets", type=values.matrix, metavar="0,1", help="a number for each output")
-    layers: dict[str, Any] = {"type": values.matrix, "nargs": "+", "action": "extend"}
+    given.add_argument(
+        "--inputs", type=arguments.matrix, metavar="1,2", help="a row; semicolons part several"
+    )
+    given.add_argument("--targets", type=arguments.matrix, metavar="0,1", help="a number for each output")
+    layers: dict[str, Any] = {"type": arguments.matrix, "nargs": "+", "action": "extend"}
     given.add_argument(
         "--weights", metavar="W", help="a matrix for each layer: a row for each input", **layers
     )
     given.add_argument("--biases", metavar="B", help="a row for each layer; with --weights, zeros", **layers)
     given.add_argument("--no-bias", dest="bias", action="store_false", help="a network without biases")
-    given.add_argument("--hidden", type=values.sizes, metavar="N", help="sizes of the hidden layers")
+    given.add_argument("--hidden", type=arguments.sizes, metavar="N", help="sizes of the hidden layers")
     _add_choice(given, "activation", ACTIVATIONS, "of the hidden layers: ")
     _add_choice(given, "output", ACTIVATIONS, "the last layer's activation: ")
     _add_choice(given, "loss", LOSS_NAMES)

@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from deltaprop.data import idx
-from deltaprop.data.opening import unpacked
+from deltaprop.data.formats import idx
+from deltaprop.data.unpacking import unpacked
 from deltaprop.errors import DataError
-from deltaprop.files import counting_order
 from deltaprop.images.names import is_picture_name
+from deltaprop.runtime.files import counting_order
 
 MAX_DEPTH = 3
 MAX_FILES = 2000

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deltaprop.data import emnist
-from deltaprop.data.class_folders import Pictures, is_zip, parts_of, picture_names, read_pictures
 from deltaprop.data.folders import Part, holds_idx, part_of, parts_in
-from deltaprop.data.idx import read_idx
-from deltaprop.data.pixel_csv import read_pixel_csv
+from deltaprop.data.formats import emnist
+from deltaprop.data.formats.class_folders import Pictures, is_zip, parts_of, picture_names, read_pictures
+from deltaprop.data.formats.idx import read_idx
+from deltaprop.data.formats.pixel_csv import read_pixel_csv
 from deltaprop.data.samples import MNIST_SHAPE, Samples, whole_if_possible
 from deltaprop.data.sorting import are_picture_files, is_built_in, is_paths, is_table, paths_of, table_files
 from deltaprop.errors import DataError, NotFiniteError, ShapeError
@@ -41,8 +41,8 @@ def load_data(
     reading: for a table, as for `train`.
     """
     if is_table(data):
-        from deltaprop.data.tables import Reading
-        from deltaprop.data.tables.arrays import as_arrays
+        from deltaprop.data.arrays import as_arrays
+        from deltaprop.data.table import Reading
 
         return Dataset(*as_arrays(data, target, scale, Reading(**reading)), None, None)
     training, test = read_dataset(data, target)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.data.class_folders import is_zip
 from deltaprop.data.folders import holds_idx, is_test_part, tables_in
-from deltaprop.data.opening import unpacked
-from deltaprop.data.pixel_csv import MOST_OTHER_COLUMNS, PIXELS
+from deltaprop.data.formats.class_folders import is_zip
+from deltaprop.data.formats.pixel_csv import MOST_OTHER_COLUMNS, PIXELS
+from deltaprop.data.formats.wide_csv import WideTable
 from deltaprop.data.samples import Samples
-from deltaprop.data.wide_csv import WideTable
+from deltaprop.data.unpacking import unpacked
 from deltaprop.errors import DataError
 from deltaprop.images.names import is_picture_name
 

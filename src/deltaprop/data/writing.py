@@ -10,8 +10,8 @@ from typing import IO, Any
 
 import polars as pl
 
-from deltaprop import files
 from deltaprop.errors import SettingError
+from deltaprop.runtime import files
 
 EXCEL_ROWS, EXCEL_COLUMNS = 2**20, 2**14
 _HARMLESS = r"^[+-]?[\d.,]*(\d[eE][+-]?\d+)?%?$"

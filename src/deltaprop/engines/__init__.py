@@ -4,9 +4,9 @@ from functools import cache
 from importlib import import_module
 from typing import cast
 
+from deltaprop.checks import check_choice
+from deltaprop.engines.devices import Place
 from deltaprop.engines.interface import Engine
-from deltaprop.engines.places import Place
-from deltaprop.settings import check_choice
 
 ENGINES = {"compiled": "deltaprop.engines.cpu", "reference": "deltaprop.engines.reference"}
 
@@ -14,7 +14,7 @@ ENGINES = {"compiled": "deltaprop.engines.cpu", "reference": "deltaprop.engines.
 def get_engine(choice: str | Place) -> Engine:
     """By its name or, for another library's arrays, by their place."""
     if isinstance(choice, Place):
-        from deltaprop.engines.placed import PlacedEngine
+        from deltaprop.engines.gpu import PlacedEngine
 
         return PlacedEngine(choice)
     return _named(choice)

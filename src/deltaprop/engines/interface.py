@@ -8,8 +8,8 @@ import numpy as np
 from deltaprop.errors import NotFiniteError
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
+from deltaprop.maths.optimizers import Rule
 from deltaprop.maths.primitives import Array, namespace
-from deltaprop.maths.rules import Rule
 from deltaprop.parameters import Parameters
 
 

@@ -20,14 +20,14 @@ from deltaprop.estimators import options
 from deltaprop.estimators.progress import EpochKeeper
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
-from deltaprop.maths.rules import FULL_BATCH_NAMES
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.maths.schedules import SCHEDULES, constant
 from deltaprop.network.inputs import as_csr, as_row_weights, as_targets, is_finite
 from deltaprop.parameters import Parameters
 from deltaprop.training import choices, full_batch
+from deltaprop.training.batches import ArraySource
 from deltaprop.training.descent import Descent, descend
 from deltaprop.training.run import Run, total_count
-from deltaprop.training.sources import ArraySource
 from deltaprop.training.stopping import Plateau
 
 FLOATS = (np.float64, np.float32)

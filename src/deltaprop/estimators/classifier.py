@@ -10,13 +10,13 @@ from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
+from deltaprop.checks import check_choice
 from deltaprop.engines.interface import Rows
 from deltaprop.errors import DataError, SettingError
 from deltaprop.estimators.base import BaseMLP, learns_by_steps
 from deltaprop.estimators.options import LOSS_NAMES
 from deltaprop.maths.losses import Loss, get_loss
 from deltaprop.network.inputs import classes_of
-from deltaprop.settings import check_choice
 from deltaprop.training.choices import class_factors
 
 _LOSSES = {"log_loss": "cross_entropy", **LOSS_NAMES}

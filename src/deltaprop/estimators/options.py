@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from deltaprop.checks import check_choice, check_count, check_number
 from deltaprop.engines import ENGINES
 from deltaprop.errors import SettingError
 from deltaprop.maths.initialisers import Initialiser, get_initialiser, uniform
-from deltaprop.maths.rules import SOLVER_NAMES, Rule
+from deltaprop.maths.optimizers import SOLVER_NAMES, Rule
 from deltaprop.maths.schedules import SCHEDULES
-from deltaprop.settings import check_choice, check_count, check_number
 from deltaprop.training.choices import choose_rule
 
 LOSS_NAMES = {"squared_error": "squared", "absolute_error": "absolute", "huber": "huber"}

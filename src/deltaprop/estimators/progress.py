@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from deltaprop.maths.rules import FULL_BATCH_NAMES
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.maths.schedules import SCHEDULES
 from deltaprop.training.run import Run
 

@@ -8,11 +8,11 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
+from deltaprop.checks import check_choice
 from deltaprop.engines.interface import Rows
 from deltaprop.estimators.base import BaseMLP, learns_by_steps
 from deltaprop.estimators.options import LOSS_NAMES
 from deltaprop.maths.losses import Loss, get_loss
-from deltaprop.settings import check_choice
 
 _LOSSES = {**LOSS_NAMES, "poisson": "poisson"}
 

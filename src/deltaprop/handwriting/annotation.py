@@ -5,9 +5,9 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from deltaprop import files
-from deltaprop.handwriting.results import Reading
+from deltaprop.handwriting.reading import Reading
 from deltaprop.images.sheet import lettering
+from deltaprop.runtime import files
 
 SURE, DOUBTFUL = (0, 130, 70), (215, 70, 0)
 LEAST_SIDE = 500  # a smaller picture is enlarged, so that the labels can be read

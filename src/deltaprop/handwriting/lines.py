@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.handwriting.judges import Judge
+from deltaprop.handwriting.classifiers import Judge
 from deltaprop.handwriting.kinds import MARKS, OTHER
-from deltaprop.handwriting.pieces import Pieces
-from deltaprop.handwriting.results import Character
+from deltaprop.handwriting.reading import Character
+from deltaprop.handwriting.segments import Pieces
 from deltaprop.handwriting.spaces import group_starts
 from deltaprop.images.ink import Ink
 from deltaprop.images.strips import HEIGHT

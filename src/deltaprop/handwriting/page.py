@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from deltaprop.handwriting.judges import Judge
+from deltaprop.handwriting.classifiers import Judge
 from deltaprop.handwriting.layout import Layout
 from deltaprop.handwriting.lines import Line, read_line
+from deltaprop.handwriting.reading import Character
 from deltaprop.handwriting.regrouping import merit, regrouped
-from deltaprop.handwriting.results import Character
 from deltaprop.images.ink import Ink, inks_in, reduction, weighted_median
 from deltaprop.images.patches import extents
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.engines.cpu.team import together, usable_cores
+from deltaprop.engines.cpu.thread_pool import together
 from deltaprop.images.directions import directions
 from deltaprop.images.formula import FEATURES
 from deltaprop.images.kernels import compiled_measure, compiled_resample
+from deltaprop.runtime.cores import usable_cores
 
 PICTURES_PER_THREAD = 256
 POSE_NUMBERS = 7

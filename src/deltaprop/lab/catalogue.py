@@ -6,9 +6,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from deltaprop.checks import check_choice, check_count, check_number
 from deltaprop.errors import SettingError
 from deltaprop.lab.results import Result
-from deltaprop.settings import check_choice, check_count, check_number
 
 NAMES = (
     *("perceptron", "linear-unit", "neuron", "xor", "iris", "add", "curve"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from deltaprop import files
+from deltaprop.runtime import files
 
 if TYPE_CHECKING:
     from deltaprop.network import Network

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
+from deltaprop.checks import check_choice
 from deltaprop.errors import SettingError
 from deltaprop.maths.primitives import (
     Array,
@@ -15,7 +16,6 @@ from deltaprop.maths.primitives import (
     row_sum,
     tanh,
 )
-from deltaprop.settings import check_choice
 
 ACTIVATIONS: dict[str, "Activation"] = {}
 

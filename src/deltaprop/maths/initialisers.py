@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from deltaprop.settings import check_choice, check_number
+from deltaprop.checks import check_choice, check_number
 
 Random = np.random.Generator | np.random.RandomState
 Initialiser = Callable[[Random, int, int], tuple[np.ndarray, np.ndarray]]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import ClassVar
 
+from deltaprop.checks import check_choice, check_number
 from deltaprop.errors import SettingError
 from deltaprop.maths.activations import Activation, get_activation, sigmoid, softplus
 from deltaprop.maths.primitives import (
@@ -17,7 +18,6 @@ from deltaprop.maths.primitives import (
     sign,
     sqrt,
 )
-from deltaprop.settings import check_choice, check_number
 
 TINY = 1e-30  # keeps logarithms and quotients finite in float32 when an output reaches its bound
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from deltaprop.checks import check_choice
 from deltaprop.maths.primitives import Array, minimum, namespace, where
-from deltaprop.settings import check_choice
 
 Schedule = Callable[[Array], Array]
 

@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from deltaprop.checks import check_choice, check_count, check_number
 from deltaprop.data.loading import rescale, value_range
 from deltaprop.errors import DataError, ShapeError
 from deltaprop.images.formula import FEATURES, edge_directions, straightened
 from deltaprop.images.strokes import SIDES
-from deltaprop.settings import check_choice, check_count, check_number
 
 Encoder = Callable[[np.ndarray], np.ndarray]  # from samples' positions to their rows
 CHUNK_CELLS = 2**21  # about; a chunk that stays in the last cache is read back quickly

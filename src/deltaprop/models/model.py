@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deltaprop import files
 from deltaprop.data import input_files, read_part
 from deltaprop.data.loading import Target
 from deltaprop.errors import DataError, SettingError, ShapeError
-from deltaprop.files import PathLike
 from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.primitives import namespace
+from deltaprop.metrics.evaluation import Assessment, Trial
 from deltaprop.models import file
 from deltaprop.models.encodings import Encoding
 from deltaprop.network import Network
 from deltaprop.network.inputs import as_numbers
-from deltaprop.report import Assessment, Trial
+from deltaprop.runtime import files
+from deltaprop.runtime.files import PathLike
 
 if TYPE_CHECKING:
     from deltaprop.plots import Picture
@@ -110,13 +110,13 @@ class Model:
 
     def plots(self, data: Any = None, **options: Any) -> dict[str, "Picture"]:
         """The report's pictures, by name. Without data: on the unseen rows that training scored."""
-        from deltaprop.report.pictures import pictures
+        from deltaprop.report.charts import pictures
 
         return pictures(self._assessment(data, options), [network.history for network in self.networks])
 
     def report(self, path: PathLike, data: Any = None, **options: Any) -> Path:
         """Saves the scores and the plots as one HTML page."""
-        from deltaprop.report.page import page
+        from deltaprop.report.html_page import page
 
         path, assessment = files.check_output(path, input_files(data)), self._assessment(data, options)
         scores = self.scores if data is None else assessment.scores

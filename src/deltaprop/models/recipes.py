@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from deltaprop.checks import check_choice, check_count
 from deltaprop.data.loading import value_range
 from deltaprop.images.strokes import is_handwriting
-from deltaprop.maths.rules import FULL_BATCH_NAMES, SOLVER_NAMES
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SOLVER_NAMES
 from deltaprop.models.encodings import Encoding, Handwriting, Pixels
-from deltaprop.settings import check_choice, check_count
 
 LEAST_STEPS = 2000  # a small data set gets more epochs, up to the most
 MOST_EPOCHS = 300

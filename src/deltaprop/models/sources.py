@@ -6,7 +6,7 @@ import numpy as np
 
 from deltaprop.engines.interface import Rows
 from deltaprop.models.encodings import Encoder, Encoding
-from deltaprop.training.sources import Chunk, batch_stops
+from deltaprop.training.batches import Chunk, batch_stops
 
 
 def _distorter(x: np.ndarray, strength: float, random: np.random.Generator) -> tuple[Encoder, Encoder]:

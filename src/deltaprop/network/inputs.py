@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from deltaprop.engines.places import detached, is_foreign, to_numpy
+from deltaprop.engines.devices import detached, is_foreign, to_numpy
 from deltaprop.errors import DataError, NotFiniteError, ShapeError
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.primitives import namespace

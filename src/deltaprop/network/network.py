@@ -7,23 +7,23 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from deltaprop import engines
+from deltaprop.checks import check_choice, check_count, check_number
+from deltaprop.engines.devices import Place, is_foreign, is_on_cpu, place_named, place_of, to_numpy
 from deltaprop.engines.interface import Optimiser, Rows
-from deltaprop.engines.places import Place, is_foreign, is_on_cpu, place_named, place_of, to_numpy
 from deltaprop.engines.reference.backpropagation import forward
 from deltaprop.errors import DataError, DivergenceError, NotFiniteError, SettingError
 from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.initialisers import get_initialiser
 from deltaprop.maths.losses import get_loss
-from deltaprop.maths.rules import FULL_BATCH_NAMES, SOLVER_NAMES, Rule
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SOLVER_NAMES, Rule
 from deltaprop.maths.schedules import Schedule, get_schedule
 from deltaprop.network.inputs import as_inputs, as_row_weights, as_targets, classes_of, located
 from deltaprop.parameters import Parameters
-from deltaprop.settings import check_choice, check_count, check_number
 from deltaprop.training import choices, full_batch
+from deltaprop.training.batches import ArraySource, Parts, Source
 from deltaprop.training.descent import Descent, descend
-from deltaprop.training.keeping import Keeper, Mark
+from deltaprop.training.resuming import Keeper, Mark
 from deltaprop.training.run import History, Run
-from deltaprop.training.sources import ArraySource, Parts, Source
 from deltaprop.training.stopping import Plateau
 
 LEAST_IMPROVEMENT = 1e-9  # so that a loss which has stuck counts as no better

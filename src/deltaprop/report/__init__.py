@@ -1,5 +1,1 @@
-"""How good a model is: scores, pictures, and a page with both."""
-
-from deltaprop.report.assessment import Assessment, Trial
-
-__all__ = ["Assessment", "Trial"]
+"""This package draws the charts of an evaluation, and writes them into one HTML page."""

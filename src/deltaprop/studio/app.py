@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 import deltaprop as dp
 from deltaprop.errors import SettingError
 from deltaprop.maths.activations import ACTIVATIONS
-from deltaprop.maths.rules import FULL_BATCH_NAMES, SOLVER_NAMES
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SOLVER_NAMES
 from deltaprop.studio import drawing, forms
 from deltaprop.studio.guard import MOST_BYTES, Guard
 from deltaprop.studio.toys import toy_csv

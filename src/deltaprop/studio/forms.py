@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from deltaprop.maths.rules import FULL_BATCH_NAMES
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 
 Row = Annotated[list[float], Field(min_length=1, max_length=6)]
 Matrix = Annotated[list[Row], Field(min_length=1, max_length=6)]

@@ -10,10 +10,10 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import deltaprop as dp
+from deltaprop.data.frames import read_table
 from deltaprop.data.sorting import is_table
-from deltaprop.data.tables import read_table
 from deltaprop.errors import DataError, SettingError
-from deltaprop.files import quoted
+from deltaprop.runtime.files import quoted
 from deltaprop.studio.forms import Training
 from deltaprop.studio.toys import toy_csv
 from deltaprop.studio.worker import Job, work

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import deltaprop as dp
-from deltaprop.data.tables import read_table
-from deltaprop.report import Assessment
+from deltaprop.data.frames import read_table
+from deltaprop.metrics.evaluation import Assessment
 
 SHOWN_ROWS, SHOWN_UNITS, SHOWN_CLASSES, GRID = 600, 36, 12, 60
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deltaprop.checks import check_count, check_number
 from deltaprop.engines.reference.backpropagation import (
     backpropagate,
     backward,
@@ -16,11 +17,10 @@ from deltaprop.engines.reference.backpropagation import (
 )
 from deltaprop.errors import SettingError
 from deltaprop.maths.losses import Loss
-from deltaprop.maths.rules import SGD
+from deltaprop.maths.optimizers import SGD
 from deltaprop.network import Gradients, Network
 from deltaprop.network.inputs import as_inputs, as_numbers, as_targets
 from deltaprop.parameters import Parameters
-from deltaprop.settings import check_count, check_number
 from deltaprop.teaching.notation import Notation
 from deltaprop.teaching.terms import Operation, Quantity
 from deltaprop.teaching.working import Equation, RowPass, Section, Working, named

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from deltaprop.settings import check_count
+from deltaprop.checks import check_count
 from deltaprop.teaching import nests
 from deltaprop.teaching.diagnosis import Finding
 from deltaprop.teaching.subject import Subject

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from deltaprop.checks import check_number
 from deltaprop.errors import DataError, SettingError
 from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.initialisers import Random
 from deltaprop.maths.losses import Loss
-from deltaprop.maths.rules import FULL_BATCH_NAMES, SGD, Adam, Rule
-from deltaprop.settings import check_number
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SGD, Adam, Rule
 
 
 def for_each_hidden_layer(name: str, given: Any, hidden_layers: int) -> list[Any]:

@@ -10,9 +10,9 @@ from deltaprop.engines.interface import FACTORS, Load, Optimiser, Stepper, Steps
 from deltaprop.errors import ShapeError
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.schedules import Schedule, constant
-from deltaprop.training.keeping import State
+from deltaprop.training.batches import Chunk, Source
+from deltaprop.training.resuming import State
 from deltaprop.training.run import Run
-from deltaprop.training.sources import Chunk, Source
 
 BUNDLE_ROWS = 16_384  # unwatched epochs this short go to the engine together, to save Python's time
 

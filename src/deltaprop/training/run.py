@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from deltaprop import engines
+from deltaprop.engines.devices import Place
 from deltaprop.engines.interface import Rows, Summer
-from deltaprop.engines.places import Place
 from deltaprop.errors import DivergenceError
 from deltaprop.maths.losses import Loss
 from deltaprop.parameters import Parameters
-from deltaprop.training.keeping import Keeper
+from deltaprop.training.resuming import Keeper
 
 BLOW_UP = 1e6  # times the first epoch's loss
 

@@ -13,9 +13,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from deltaprop import files
 from deltaprop.errors import SettingError
-from deltaprop.training.keeping import State
+from deltaprop.runtime import files
+from deltaprop.training.resuming import State
 from deltaprop.version import __version__
 
 KEY = "deltaprop checkpoint"

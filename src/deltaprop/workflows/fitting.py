@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from deltaprop.checks import check_count
 from deltaprop.data import Samples
 from deltaprop.errors import DataError, DivergenceError, SettingError
-from deltaprop.maths.rules import FULL_BATCH_NAMES
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.models import Model
 from deltaprop.models.encodings import Encoding
 from deltaprop.models.model import sample_fingerprints
 from deltaprop.models.recipes import Recipe, choose_encoding, choose_recipe
 from deltaprop.models.sources import EncodedSource
 from deltaprop.network import Network
-from deltaprop.settings import check_count
 from deltaprop.training.run import Run
-from deltaprop.training.spread import Spread
+from deltaprop.training.sharded import Spread
 from deltaprop.workflows.means import Means
 from deltaprop.workflows.reporting import Reporter
 

@@ -7,8 +7,8 @@ from itertools import count
 
 import numpy as np
 
-from deltaprop.cluster import Cluster
 from deltaprop.network import Network
+from deltaprop.runtime.cluster import Cluster
 from deltaprop.workflows.checkpoint import Bookmark, Checkpoint
 
 

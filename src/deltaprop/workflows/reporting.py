@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from deltaprop.data import Samples
 from deltaprop.data.sorting import is_built_in
-from deltaprop.maths.rules import FULL_BATCH_NAMES
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.models import Model
 from deltaprop.models.encodings import Encoding, Handwriting
 from deltaprop.models.recipes import Recipe

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
-from deltaprop import files
-from deltaprop.cluster import Cluster, connected
 from deltaprop.data.sorting import is_paths, paths_of
 from deltaprop.errors import DivergenceError, SettingError
-from deltaprop.files import PathLike
 from deltaprop.models import Model
 from deltaprop.models.file import SUFFIX
+from deltaprop.runtime import files
+from deltaprop.runtime.cluster import Cluster, connected
+from deltaprop.runtime.files import PathLike
 from deltaprop.workflows.checkpoint import Checkpoint
 from deltaprop.workflows.reporting import Reporter
 

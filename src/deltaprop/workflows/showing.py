@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from deltaprop import files
+from deltaprop.checks import check_count
 from deltaprop.data import input_files, read_part
 from deltaprop.data.loading import Target, rescale, value_range
 from deltaprop.errors import DataError, SettingError
-from deltaprop.files import PathLike
 from deltaprop.images.sheet import draw_sheet, to_png
-from deltaprop.settings import check_count
+from deltaprop.runtime import files
+from deltaprop.runtime.files import PathLike
 
 MOST_SAMPLES = 2500
 LONGEST_CAPTION = 16

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.cluster import Cluster
+from deltaprop.checks import check_choice, check_count, check_number
 from deltaprop.data import Samples, input_files, read_dataset, read_part
 from deltaprop.data.loading import Target
 from deltaprop.data.sorting import is_table
-from deltaprop.engines.places import is_foreign, is_on_cpu, place_named
+from deltaprop.engines.devices import is_foreign, is_on_cpu, place_named
 from deltaprop.errors import SettingError
-from deltaprop.files import PathLike
 from deltaprop.models import Model, load
 from deltaprop.models.recipes import PRESETS
-from deltaprop.settings import check_choice, check_count, check_number
+from deltaprop.runtime.cluster import Cluster
+from deltaprop.runtime.files import PathLike
 from deltaprop.workflows.checkpoint import Checkpoint
 from deltaprop.workflows.fitting import image_job
 from deltaprop.workflows.means import Means
@@ -190,7 +190,7 @@ def _table_options(options: dict[str, Any], test: Any) -> dict[str, Any]:
 
 
 def _understand(data: Any, target: Target, test: Any, options: dict[str, Any], *others: Any) -> Any:
-    from deltaprop.data.tables import Reading
+    from deltaprop.data.table import Reading
     from deltaprop.workflows.tables.problem import Wishes, understand
 
     wishes, reading = ({name: options.get(name) for name in names} for names in (WISHES, READING))

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from deltaprop.engines.cpu import formulas, layout
+from deltaprop.engines.cpu import allocation, formulas
 from deltaprop.engines.cpu.compiler.binding import Call
 from deltaprop.engines.cpu.kernels import pointwise, products, transfers
 from deltaprop.engines.cpu.layer import MOST_BLOCKS
@@ -21,15 +21,18 @@ class CurvatureProgram(Program):
         factors = [(layer.x, layer.delta) for layer in layers]
         factors += [(ones, layer.delta) for layer in layers if self._has_biases]
         *starts, size = np.cumsum([0, *(x.shape[1] * delta.shape[1] for x, delta in factors)]).tolist()
-        jacobian = layout.padded(self._plan.capacity, size + layout.PAD, self.dtype)[:, :size]
+        jacobian = allocation.padded(self._plan.capacity, size + allocation.PAD, self.dtype)[:, :size]
         fill = [
             bind(products.outer_products, *pair, jacobian[:, at:])
             for pair, at in zip(factors, starts, strict=True)
         ]
 
-        shares, height = self._plan.row_shares, layout.round_up(max(1, size // MOST_BLOCKS), BLOCK)
+        shares, height = self._plan.row_shares, allocation.round_up(max(1, size // MOST_BLOCKS), BLOCK)
         blocks = [(slice(top, top + height), slice(top + height)) for top in range(0, size, height)]
-        parts, zeros = layout.padded(shares * size, size, self.dtype), layout.padded(1, size, self.dtype)[0]
+        parts, zeros = (
+            allocation.padded(shares * size, size, self.dtype),
+            allocation.padded(1, size, self.dtype)[0],
+        )
         self.total = parts[:size]
 
         def triangle(afresh: bool, share: int) -> list[Call]:

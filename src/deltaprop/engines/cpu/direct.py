@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from deltaprop.engines.cpu import formulas, layout
+from deltaprop.engines.cpu import allocation, formulas
 from deltaprop.engines.cpu.compiler import target
 from deltaprop.engines.cpu.compiler.binding import Call, Kernel, Unpadded, bind
 from deltaprop.engines.cpu.kernels import pointwise, products, transfers, zeros
@@ -40,8 +40,8 @@ class _Direct:
             self._kept += [each for each in arguments if not isinstance(each, Unpadded)]
             return Call(bind(kernel, target.host(), dtype, *arguments).words, ())
 
-        buffers = [layout.padded(capacity, size, dtype) for size in sizes]
-        marks = [layout.marks(size, capacity) for size in sizes]
+        buffers = [allocation.padded(capacity, size, dtype) for size in sizes]
+        marks = [allocation.marks(size, capacity) for size in sizes]
         no_biases = [np.zeros(size, dtype) for size in sizes[1:] if not parameters.biases]
         self._kept += no_biases
         calls = [call(transfers.gather, self._x, 0.0, buffers[0], marks[0])]
@@ -87,7 +87,7 @@ def get_ready(parameters: Parameters, rows: int) -> bool:
     if rows > _capacity(parameters):
         return False
     key, arrays = _key(parameters), parameters.arrays
-    if key not in _idle and all(layout.is_readable(array, [arrays[0].dtype]) for array in arrays):
+    if key not in _idle and all(allocation.is_readable(array, [arrays[0].dtype]) for array in arrays):
         forget: Callable[[object], object] = partial(_idle.pop, key)
         _idle[key] = [_Direct(parameters)], [weakref.ref(array, forget) for array in arrays]
     return key in _idle

@@ -7,7 +7,7 @@ from typing import Any
 from deltaprop.engines.cpu.compiler.formulas import Formula
 from deltaprop.maths.activations import Activation
 from deltaprop.maths.losses import Loss
-from deltaprop.maths.rules import Rule
+from deltaprop.maths.optimizers import Rule
 from deltaprop.maths.symbols import trace
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.engines.cpu import formulas, layout
+from deltaprop.engines.cpu import allocation, formulas
+from deltaprop.engines.cpu.allocation import PAD, round_up
 from deltaprop.engines.cpu.compiler import target
 from deltaprop.engines.cpu.compiler.binding import Call, Kernel, bind
 from deltaprop.engines.cpu.kernels import pointwise, products, transfers, zeros
 from deltaprop.engines.cpu.kernels.zeros import WORD
-from deltaprop.engines.cpu.layout import PAD, round_up
 from deltaprop.engines.cpu.plan import Plan, Purpose
 
 FEW_ROWS = 12  # up to here, transposing the weights costs more than it saves
@@ -25,9 +25,9 @@ class Trained:
 
     def __init__(self, shape: tuple[int, int], dtype: np.dtype, purpose: Purpose, copies: int) -> None:
         slots = purpose.rule.slots if purpose.rule else 0
-        self.state = [layout.padded(*shape, dtype) for _ in range(1 + slots)]
+        self.state = [allocation.padded(*shape, dtype) for _ in range(1 + slots)]
         self.values, self.copies, self.apart = self.state[0], copies, round_up(shape[0], PAD)
-        self.gradients = layout.padded(copies * self.apart, shape[1], dtype)
+        self.gradients = allocation.padded(copies * self.apart, shape[1], dtype)
 
     def gradient(self, share: int) -> np.ndarray:
         return self.gradients[share * self.apart :][: len(self.values)]
@@ -62,7 +62,7 @@ class Layer:
         self.biases = Trained((1, outputs), x.dtype, purpose, finders)
 
     def buffer(self, width: int, rows: int = 0) -> np.ndarray:
-        return layout.padded(rows or self._plan.capacity, width, self._dtype)
+        return allocation.padded(rows or self._plan.capacity, width, self._dtype)
 
     def bind(self, kernel: Kernel, *arguments: Any) -> Call:
         return bind(kernel, target.host(), self._dtype, *arguments)
@@ -153,7 +153,7 @@ class Layer:
         calls, columns = [], None
         if learns and self.marks is not None and self._plan.capacity > 1:
             columns, start = (
-                layout.marks(self._plan.capacity, round_up(span.stop, WORD)),
+                allocation.marks(self._plan.capacity, round_up(span.stop, WORD)),
                 span.start // WORD * WORD,
             )
             calls.append(self.bind(zeros.mark_columns, self.source(share, span)[1], columns[:, start:]))
@@ -213,4 +213,4 @@ class Layer:
         return self._scratches[share, use][:rows, :width]
 
     def _marks(self, terms: int, wanted: bool) -> np.ndarray | None:
-        return layout.marks(terms, self._plan.capacity) if wanted else None
+        return allocation.marks(terms, self._plan.capacity) if wanted else None

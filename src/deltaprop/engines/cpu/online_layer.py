@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deltaprop.engines.cpu import formulas, layout
+from deltaprop.engines.cpu import allocation, formulas
 from deltaprop.engines.cpu.compiler.binding import Call
 from deltaprop.engines.cpu.kernels import online
 from deltaprop.engines.cpu.layer import Layer
@@ -34,7 +34,7 @@ class OnlineLayer(Layer):
         ]
 
     def _scalars(self) -> np.ndarray:
-        return layout.padded(1, 4, np.float64)[0]  # in a line of cache that no other share writes to
+        return allocation.padded(1, 4, np.float64)[0]  # in a line of cache that no other share writes to
 
     def begin(self) -> None:
         for stored, aside, scalars, _ in self._states:

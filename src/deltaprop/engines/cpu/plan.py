@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deltaprop.engines.cpu.allocation import PAD, round_up
 from deltaprop.engines.cpu.compiler import target
 from deltaprop.engines.cpu.kernels.products import widest_line
 from deltaprop.engines.cpu.kernels.zeros import WORD
-from deltaprop.engines.cpu.layout import PAD, round_up
-from deltaprop.engines.cpu.team import usable_cores
 from deltaprop.engines.interface import Load
 from deltaprop.maths.dropout import Dropout
-from deltaprop.maths.rules import Rule
+from deltaprop.maths.optimizers import Rule
 from deltaprop.parameters import Parameters
+from deltaprop.runtime.cores import usable_cores
 
 ROWS_PER_SHARE = 256  # at most, so that a share's buffers stay in its core's cache
 ROW_GROUP = 4  # a share's rows are a multiple of this

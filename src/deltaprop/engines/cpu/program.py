@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deltaprop.engines.cpu import formulas, layout
+from deltaprop.engines.cpu import allocation, formulas
 from deltaprop.engines.cpu.compiler.binding import Call
 from deltaprop.engines.cpu.kernels import pointwise, transfers, zeros
 from deltaprop.engines.cpu.layer import Layer, Trained
@@ -41,7 +41,7 @@ class Program:
         self.phases: list[Phase] = []
         self._layers: list[Layer] = []
         self._outputs: list[np.ndarray] = []
-        x = layout.padded(plan.capacity, parameters.sizes[0], self.dtype)
+        x = allocation.padded(plan.capacity, parameters.sizes[0], self.dtype)
         for index, outputs in enumerate(parameters.sizes[1:]):
             layer = (Layer if index or plan.background is None else OnlineLayer)(
                 index, x, outputs, plan, purpose

@@ -10,7 +10,7 @@ from deltaprop.engines.cpu.compiler.binding import Call
 from deltaprop.engines.cpu.compiler.task import TASK
 from deltaprop.engines.cpu.driver import JOB, PART, SIGNAL_BYTES, compiled_driver
 from deltaprop.engines.cpu.plan import Plan
-from deltaprop.engines.cpu.team import Pacer, give_way_address, together
+from deltaprop.engines.cpu.thread_pool import Pacer, give_way_address, together
 from deltaprop.engines.interface import Steps
 
 CYCLES_PER_CALL = 2**28  # at most a tenth of a second, so that Python can notice Ctrl-C

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.engines.cpu import formulas, layout, plan
+from deltaprop.engines.cpu import allocation, formulas, plan
 from deltaprop.engines.cpu.compiler import target
 from deltaprop.engines.cpu.compiler.cache import has_compiled
 from deltaprop.engines.cpu.curvature import CurvatureProgram
@@ -76,20 +76,20 @@ class Session:
         if rows is not self._rows:
             dtypes = [self.program.dtype]
             y = (
-                layout.readable(rows.y[:, None], [np.int64])
+                allocation.readable(rows.y[:, None], [np.int64])
                 if rows.y.ndim == 1
-                else layout.readable(rows.y, dtypes)
+                else allocation.readable(rows.y, dtypes)
             )
-            weights = None if rows.weights is None else layout.readable(rows.weights, dtypes)
+            weights = None if rows.weights is None else allocation.readable(rows.weights, dtypes)
             self.runner.use(Data(self._inputs(rows.x), y, weights, loss))
             self._rows = rows
         return self.runner.run(steps, earlier_steps)
 
     def _inputs(self, x: Any) -> Any:
         if isinstance(x, np.ndarray):
-            return layout.readable(x, [self.program.dtype, np.float32, np.float64, np.uint8])
-        indices = (layout.readable(part, [np.int64, np.int32]) for part in (x.indptr, x.indices))
-        return *indices, layout.readable(x.data, [self.program.dtype])
+            return allocation.readable(x, [self.program.dtype, np.float32, np.float64, np.uint8])
+        indices = (allocation.readable(part, [np.int64, np.int32]) for part in (x.indptr, x.indices))
+        return *indices, allocation.readable(x.data, [self.program.dtype])
 
     def close(self) -> None:
         self.runner.let_go()

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from deltaprop.engines.cpu import layout
+from deltaprop.engines.cpu import allocation
 from deltaprop.engines.cpu.compiler.binding import Unpadded, bind
 from deltaprop.engines.cpu.compiler.target import Target
 from deltaprop.engines.cpu.kernels import products, transfers, zeros
@@ -13,7 +13,7 @@ from deltaprop.engines.cpu.kernels import products, transfers, zeros
 @cache
 def stock_up(target: Target, dtype: np.dtype) -> None:
     """Only the kinds of the arguments matter here."""
-    real, marks = np.zeros((1, 1), dtype), layout.marks(1, 1)
+    real, marks = np.zeros((1, 1), dtype), allocation.marks(1, 1)
     for skipped, by_lines in ((None, False), (None, True), (marks, False)):
         for product in (products.weighted_sums, products.weight_gradient):
             bind(product, target, dtype, real, skipped, real, real, real, by_lines)

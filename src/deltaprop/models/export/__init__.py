@@ -3,9 +3,9 @@
 from importlib import import_module
 from pathlib import Path
 
-from deltaprop import files
 from deltaprop.errors import SettingError
 from deltaprop.models.model import Model
+from deltaprop.runtime import files
 
 WRITERS = {".onnx": "to_onnx", ".py": "to_numpy", ".c": "to_c", ".csv": "to_csv"}
 

@@ -120,7 +120,7 @@ def _reader(model: Model) -> str:
     schema = getattr(model.encoding, "schema", None)
     if schema is None:
         return _SAMPLES.format(width=np.prod(model.encoding.shape))
-    from deltaprop.data.tables import cells
+    from deltaprop.data import cells
 
     truths = dict.fromkeys(cells.YES, 1) | dict.fromkeys(cells.NO, 0)
     codes = [truths if column.kind == "boolean" else column.positions for column in schema.inputs]

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from deltaprop.data.tables import Reading, with_targets
+from deltaprop.data.frames import with_targets
+from deltaprop.data.table import Reading
 from deltaprop.errors import ShapeError
 from deltaprop.models.tables.schema import Examples, Remark, Schema
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.data.tables.columns import UNSEEN, Column
+from deltaprop.data.columns import UNSEEN, Column
 from deltaprop.maths.primitives import Array, log, namespace, sign, sqrt, where
 
 MOST_CATEGORIES = 100  # of a column; rarer ones count as unseen

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from deltaprop.data.tables import Table
-from deltaprop.data.tables.columns import Column, as_classes, infer_column
+from deltaprop.data.columns import Column, as_classes, infer_column
+from deltaprop.data.table import Table
 from deltaprop.errors import DataError, SettingError
 from deltaprop.models.tables import roles
 from deltaprop.models.tables.schema import Schema

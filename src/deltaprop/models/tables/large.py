@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from deltaprop.data.tables.pieces import Pieces
-from deltaprop.data.tables.sampling import Sample, draw, sample_rows
-from deltaprop.data.tables.table import name_key
+from deltaprop.data.chunks import Pieces
+from deltaprop.data.sampling import Sample, draw, sample_rows
+from deltaprop.data.table import name_key
 from deltaprop.errors import DataError
+from deltaprop.metrics.accumulator import Tally
 from deltaprop.models.tables.examples import fingerprints, read_examples
 from deltaprop.models.tables.schema import Examples, notes_of
-from deltaprop.report.tally import Tally
 
 
 def assess_pieces(model: Any, pieces: Pieces) -> tuple[Examples, Tally, int, list[str]]:

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from deltaprop.cluster import Cluster, connected
+from deltaprop.checks import check_count
+from deltaprop.data.cells import LARGEST
+from deltaprop.data.chunks import PIECE_CELLS, Pieces, in_pieces
+from deltaprop.data.columns import UNSEEN
+from deltaprop.data.frames import read_table
 from deltaprop.data.sorting import is_dask_frame, is_paths
-from deltaprop.data.tables import Reading, Table, read_table
-from deltaprop.data.tables.cells import LARGEST
-from deltaprop.data.tables.columns import UNSEEN
-from deltaprop.data.tables.pieces import PIECE_CELLS, Pieces, in_pieces
-from deltaprop.data.tables.table import distinct_names
+from deltaprop.data.table import Reading, Table, distinct_names
 from deltaprop.errors import DataError, SettingError
+from deltaprop.metrics.evaluation import Assessment, Trial
 from deltaprop.models.model import Model
 from deltaprop.models.tables.encoding import TableEncoding
 from deltaprop.models.tables.examples import fingerprints, read_examples
 from deltaprop.models.tables.large import assess_pieces, by_partitions, in_one_layout
 from deltaprop.models.tables.schema import Schema, notes_of, windows
-from deltaprop.report import Assessment, Trial
-from deltaprop.settings import check_count
+from deltaprop.runtime.cluster import Cluster, connected
 
 MOST_AHEAD = 100_000
 

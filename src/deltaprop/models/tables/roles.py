@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deltaprop.data.tables.columns import Column
+from deltaprop.data.columns import Column
 from deltaprop.models.tables.task import ends_with_word, has_word
 
 KEY_WORDS = "id|uid|uuid|编号|学号|工号"

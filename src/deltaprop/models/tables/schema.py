@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from deltaprop.data.tables import Table
-from deltaprop.data.tables.columns import UNSEEN, Column, infer_column
-from deltaprop.data.tables.table import name_key
+from deltaprop.checks import check_count
+from deltaprop.data.columns import UNSEEN, Column, infer_column
+from deltaprop.data.table import Table, name_key
 from deltaprop.errors import DataError, ShapeError
 from deltaprop.models.tables.task import ends_with_word
-from deltaprop.settings import check_count
 
 
 class Examples(NamedTuple):

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from deltaprop.engines.interface import Rows
+from deltaprop.training.batches import Parts
 from deltaprop.training.full_batch.lbfgs import lbfgs
 from deltaprop.training.full_batch.marquardt import levenberg_marquardt
 from deltaprop.training.full_batch.objective import Objective, Point
 from deltaprop.training.full_batch.rprop import rprop
 from deltaprop.training.full_batch.scg import scaled_conjugate_gradient
 from deltaprop.training.run import Run
-from deltaprop.training.sources import Parts
 
 LARGE_MATRIX = 1000  # rows, from which factorising it gains from threads
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from deltaprop.engines.interface import Rows
 from deltaprop.parameters import flatten
+from deltaprop.training.batches import Parts
 from deltaprop.training.full_batch.parts import PartsSummer
-from deltaprop.training.keeping import State
+from deltaprop.training.resuming import State
 from deltaprop.training.run import Run, total_count
-from deltaprop.training.sources import Parts
 
 
 class Point(NamedTuple):

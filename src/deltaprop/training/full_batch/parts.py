@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from deltaprop.engines import get_engine
+from deltaprop.engines.devices import Place
 from deltaprop.engines.interface import Rows
-from deltaprop.engines.places import Place
 from deltaprop.maths.losses import Loss
 from deltaprop.parameters import Parameters, flatten
+from deltaprop.training.batches import Parts
 from deltaprop.training.run import Run
-from deltaprop.training.sources import Parts
 
 
 @dataclass(frozen=True)

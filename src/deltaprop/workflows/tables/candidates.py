@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deltaprop.maths.rules import FULL_BATCH_NAMES
-from deltaprop.settings import check_count
+from deltaprop.checks import check_count
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from deltaprop.errors import DataError, SettingError
-from deltaprop.maths.rules import FULL_BATCH_NAMES
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.models.tables.encoding import TableEncoding
 from deltaprop.models.tables.examples import fingerprints
 from deltaprop.models.tables.model import TableModel

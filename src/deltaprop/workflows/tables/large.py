@@ -10,18 +10,18 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from deltaprop import files
-from deltaprop.cluster import Cluster, Held
-from deltaprop.data.tables.pieces import Partitions
+from deltaprop.data.chunks import Partitions
 from deltaprop.errors import DataError
-from deltaprop.maths.rules import FULL_BATCH_NAMES
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.models.model import MOST_FINGERPRINTS
 from deltaprop.models.tables.encoding import TableEncoding
 from deltaprop.models.tables.examples import hashes
 from deltaprop.models.tables.schema import Examples, notes_of
 from deltaprop.network import Network
-from deltaprop.training.spill import Spill, SpillSource
-from deltaprop.training.spread import Spread
+from deltaprop.runtime import files
+from deltaprop.runtime.cluster import Cluster, Held
+from deltaprop.training.disk_cache import Spill, SpillSource
+from deltaprop.training.sharded import Spread
 from deltaprop.workflows.tables import candidates
 from deltaprop.workflows.tables.committee import model_of, shape_of
 from deltaprop.workflows.tables.job import Advance, TableJob, copies_of

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from deltaprop.cluster import Cluster
 from deltaprop.engines.interface import Rows
-from deltaprop.maths.rules import FULL_BATCH_NAMES
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.network import Network
-from deltaprop.training.keeping import Mark
+from deltaprop.runtime.cluster import Cluster
+from deltaprop.training.resuming import Mark
 from deltaprop.training.run import History, Run
-from deltaprop.training.spread import Spread
+from deltaprop.training.sharded import Spread
 from deltaprop.workflows.tables.candidates import Candidate, Shape
 
 BETAS = (0.9, 0.95)

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.cluster import Cluster
-from deltaprop.data.tables import Reading, Table, with_targets
-from deltaprop.data.tables.pieces import Pieces, in_pieces
-from deltaprop.data.tables.sampling import survey
-from deltaprop.data.tables.table import Names
+from deltaprop.checks import check_choice, check_count
+from deltaprop.data.chunks import Pieces, in_pieces
+from deltaprop.data.frames import with_targets
+from deltaprop.data.sampling import survey
+from deltaprop.data.table import Names, Reading, Table
 from deltaprop.errors import MissingTargetError, SettingError
 from deltaprop.models.tables.examples import read_examples
 from deltaprop.models.tables.inference import infer_schema
 from deltaprop.models.tables.schema import Examples, Schema, notes_of, series_schema
-from deltaprop.settings import check_choice, check_count
+from deltaprop.runtime.cluster import Cluster
 
 MOST_LAGS = 2000
 

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from deltaprop.metrics.evaluation import Assessment, Trial, scores_of
 from deltaprop.models.tables.encoding import TableEncoding
 from deltaprop.models.tables.model import TableModel
 from deltaprop.models.tables.schema import Examples, Schema
-from deltaprop.report import Assessment, Trial
-from deltaprop.report.assessment import scores_of
 from deltaprop.workflows.tables import candidates, splits
 from deltaprop.workflows.tables.committee import Committee
 from deltaprop.workflows.tables.members import Member

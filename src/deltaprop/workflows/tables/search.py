@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.engines.cpu.team import usable_cores
 from deltaprop.errors import DataError
 from deltaprop.models.tables.encoding import TableEncoding
 from deltaprop.models.tables.schema import Examples
+from deltaprop.runtime.cores import usable_cores
 from deltaprop.workflows.reporting import Bar
 from deltaprop.workflows.tables import candidates, scoring, splits
 from deltaprop.workflows.tables.candidates import Candidate, Portfolio, Shape

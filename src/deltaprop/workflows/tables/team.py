@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from deltaprop.cluster import POLL_SECONDS, Cluster, Held
-from deltaprop.engines.cpu.team import usable_cores
 from deltaprop.network import Network
+from deltaprop.runtime.cluster import POLL_SECONDS, Cluster, Held
+from deltaprop.runtime.cores import usable_cores
 from deltaprop.training.full_batch import blas
-from deltaprop.training.keeping import finished_state
+from deltaprop.training.resuming import finished_state
 from deltaprop.workflows.means import Means
 from deltaprop.workflows.tables.candidates import Shape
 from deltaprop.workflows.tables.members import Arrays, Member, Stop, Supply

@@ -1,0 +1,1 @@
+"""This package has a reader for each format of file."""

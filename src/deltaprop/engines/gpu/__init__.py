@@ -1,0 +1,5 @@
+"""The reference engine in another library's arrays, such as on a GPU. The network's own stay NumPy's."""
+
+from deltaprop.engines.gpu.engine import PlacedEngine
+
+__all__ = ["PlacedEngine"]

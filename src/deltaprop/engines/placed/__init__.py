@@ -1,5 +1,0 @@
-"""The reference engine in another library's arrays, such as on a GPU. The network's own stay NumPy's."""
-
-from deltaprop.engines.placed.engine import PlacedEngine
-
-__all__ = ["PlacedEngine"]

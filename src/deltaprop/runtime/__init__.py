@@ -1,0 +1,1 @@
+"""This package holds what the program needs from the machine: cores, safe writing and a cluster."""
