@@ -19,7 +19,7 @@ from deltaprop.cli import main
 from deltaprop.engines.interface import Rows
 from deltaprop.errors import ClusterError, SettingError
 from deltaprop.runtime import cluster as clusters
-from deltaprop.training.sharded import Spread
+from deltaprop.training.sharded import ShardedRows
 
 QUIET = {"seed": 0, "verbose": False}
 LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1, "silence_logs": 50}
@@ -78,7 +78,7 @@ def test_sums_over_workers_match_one_machine(client, solver):
     y = np.sin(x.sum(axis=1, keepdims=True))
     here, there = (dp.Network([3, 6, 1], "tanh", seed=0, dtype="float64") for _ in range(2))
     here.fit(x, y, solver=solver, epochs=8)
-    there.fit(Spread.of_rows(clusters.Cluster(client), Rows(x, y)), solver=solver, epochs=8)
+    there.fit(ShardedRows.of_rows(clusters.Cluster(client), Rows(x, y)), solver=solver, epochs=8)
     assert_all_close(there.weights, here.weights, 1e-7)
 
 

@@ -14,13 +14,13 @@ import deltaprop as dp
 from deltaprop.engines import cpu, reference
 from deltaprop.engines.cpu import allocation, direct, plan, runner, session, thread_pool
 from deltaprop.engines.cpu.compiler import target
-from deltaprop.engines.interface import Load, Optimiser, Rows, Steps
+from deltaprop.engines.interface import Load, OptimizerState, Rows, Steps
 from deltaprop.errors import NotFiniteError
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.optimizers import SGD, Adam
 from deltaprop.training.batches import batch_stops
 
-RULES = [
+OPTIMIZERS = [
     SGD(),
     SGD(momentum=0.9),
     SGD(momentum=0.9, nesterov=True),
@@ -66,24 +66,26 @@ def make_rows(count, inputs, outputs, dtype, density=1.0, labelled=False, weight
     return Rows(sparse.csr_array(x) if csr else x, y, random.random(count) if weighted else None)
 
 
-def outcome(module, parameters, loss, rows, rule=RULES[0], batch=7, l2=0.0, dropout=0.0, threads=1):
+def outcome(module, parameters, loss, rows, optimizer=OPTIMIZERS[0], batch=7, l2=0.0, dropout=0.0, threads=1):
     """Everything that an engine computes: outputs, sums, and at most six steps in a shuffled order."""
-    summer = module.Summer(parameters, loss, threads)
-    total, gradient = summer.loss_and_gradient(rows)
-    optimiser, batch = Optimiser(rule), min(batch, len(rows))
+    loss_evaluator = module.LossEvaluator(parameters, loss, threads)
+    total, gradient = loss_evaluator.loss_and_gradient(rows)
+    optimizer_state, batch = OptimizerState(optimizer), min(batch, len(rows))
     rates = Dropout((dropout,) * (len(parameters.weights) - 1), 2**32 - 2)
-    stepper = module.Stepper(parameters, loss, optimiser, rates, Load(rows.x, batch, len(rows)), threads)
+    stepper = module.Stepper(
+        parameters, loss, optimizer_state, rates, Load(rows.x, batch, len(rows)), threads
+    )
     stepper.load()
     stops = batch_stops(len(rows), batch)[:3]
-    factors = np.tile([1 / batch, 0.01, l2, 0.01 * rule.weight_decay], (len(stops), 1))
+    factors = np.tile([1 / batch, 0.01, l2, 0.01 * optimizer.weight_decay], (len(stops), 1))
     for seed in range(2):
         losses, squares = stepper.take(
             rows, Steps(np.random.default_rng(seed).permutation(len(rows)), stops, factors)
         )
     arrays = [array.copy() for array in stepper.arrays()]
     stepper.finish()
-    memory = [array for slot in optimiser.memory for array in slot]
-    sums = [total, summer.loss(rows), losses, squares * l2, optimiser.steps]
+    memory = [array for slot in optimizer_state.state_arrays for array in slot]
+    sums = [total, loss_evaluator.loss(rows), losses, squares * l2, optimizer_state.steps]
     return [module.predict(parameters, rows.x, threads), *gradient, *arrays, *memory, *sums]
 
 
@@ -108,7 +110,7 @@ def jobs(draw, dtype):
     )
     rows = make_rows(count, sizes[0], sizes[-1], dtype, density, labelled, weighted, csr)
     options = {
-        "rule": draw(st.sampled_from(RULES)),
+        "optimizer": draw(st.sampled_from(OPTIMIZERS)),
         "batch": draw(st.sampled_from([1, 2, 3, 4, 6, 13, 32, 100, 300, 10**6])),
         "l2": draw(st.sampled_from([0, 0.1])),
         "dropout": draw(st.sampled_from([0, 0.3])),
@@ -147,7 +149,8 @@ def test_curvature_on_awkward_shapes(dtype, eager_threads):
     def check(job):
         (parameters, loss, rows), options = job
         found = [
-            each.Summer(parameters, loss, options["threads"]).curvature(rows) for each in (cpu, reference)
+            each.LossEvaluator(parameters, loss, options["threads"]).curvature(rows)
+            for each in (cpu, reference)
         ]
         assert_all_close(*([np.tril(each)] for each in found), TOLERANCES[dtype])
 
@@ -162,10 +165,10 @@ def test_online_descent_with_a_background_and_any_decay(decay, l2, background, t
         make_parameters([200, 130, 3], ["tanh", "identity"]),
         make_rows(9, 200, 3, "float64", 0.2),
     )
-    rows, rule = Rows(rows.x + background, rows.y), SGD(weight_decay=decay)
-    chosen = plan.choose(parameters, Load(rows.x, 1, 9), threads, plan.Purpose(rule=rule))
+    rows, optimizer = Rows(rows.x + background, rows.y), SGD(weight_decay=decay)
+    chosen = plan.choose(parameters, Load(rows.x, 1, 9), threads, plan.Purpose(optimizer=optimizer))
     assert (chosen.background, chosen.shares) == (background, threads)
-    assert_engines_agree(parameters, make_loss("squared"), rows, rule, 1, l2, threads=threads)
+    assert_engines_agree(parameters, make_loss("squared"), rows, optimizer, 1, l2, threads=threads)
 
 
 @pytest.mark.parametrize("background", [0.01, -1])
@@ -193,7 +196,7 @@ def test_the_plan_skips_zeros_and_keeps_large_weights_on_one_core(sizes, batch, 
     monkeypatch.setattr(target, "host", lambda: target.AVX2)
     parameters = make_parameters(sizes, ["relu"] * (len(sizes) - 1), "float32")
     chosen = plan.choose(
-        parameters, Load(mnist.x.reshape(-1, 784), batch, 60_000), 2, plan.Purpose(rule=Adam())
+        parameters, Load(mnist.x.reshape(-1, 784), batch, 60_000), 2, plan.Purpose(optimizer=Adam())
     )
     assert [(layer.skips_inputs, len(layer.cuts[1:]) * layer.owned) for layer in chosen.layers] == expected
 
@@ -204,7 +207,7 @@ def test_small_jobs_and_limited_workers_get_one_thread(monkeypatch):
             make_parameters(sizes, ["relu", "identity"]),
             Load(np.ones((9, sizes[0])), 150, rows),
         )
-        return plan.choose(parameters, load, threads, plan.Purpose(rule=Adam())).shares
+        return plan.choose(parameters, load, threads, plan.Purpose(optimizer=Adam())).shares
 
     assert shares([4, 100, 3], 150, threads=16) == 1
     assert shares([1000, 1000, 3], 10**5, threads=16) == 16
@@ -260,7 +263,7 @@ def test_extreme_inputs(name, dtype):
     for row in x[:, None]:
         outputs = [module.predict(parameters, row) for module in (cpu, reference)]
         rows, loss = Rows(row, np.array([1])), make_loss("cross_entropy")
-        sums = [module.Summer(parameters, loss).loss_and_gradient(rows) for module in (cpu, reference)]
+        sums = [module.LossEvaluator(parameters, loss).loss_and_gradient(rows) for module in (cpu, reference)]
         results = [
             [output, total, *(part / max(1, row[0, 0]) for part in parts)]
             for output, (total, parts) in zip(outputs, sums, strict=True)
@@ -300,7 +303,7 @@ def test_duplicate_entries_of_a_sparse_matrix_add_up():
     parameters = make_parameters([40, 3], ["identity"])
     x = sparse.csr_array(([1.0, 2.0, 4.0], [39, 0, 39], [0, *[3] * 300]), shape=(300, 40))
     loss, y = make_loss("squared"), np.ones((300, 3))
-    ours, theirs = cpu.Summer(parameters, loss), reference.Summer(parameters, loss)
+    ours, theirs = cpu.LossEvaluator(parameters, loss), reference.LossEvaluator(parameters, loss)
     assert ours.loss(Rows(x, y)) == pytest.approx(theirs.loss(Rows(x.toarray(), y)))
 
 
@@ -322,9 +325,11 @@ def test_a_thread_count_gives_the_same_bits_whoever_does_the_work_and_beside_oth
 def test_reused_buffers_keep_nothing_of_a_diverged_run(batch):
     parameters, loss = make_parameters([40, 5, 3], ["silu", "identity"]), make_loss("squared")
     rows = make_rows(20, 40, 3, "float64", density=0.2)
-    wild = outcome(cpu, parameters, loss, Rows(rows.x * 1e300, rows.y), RULES[3], batch, 0.1)
+    wild = outcome(cpu, parameters, loss, Rows(rows.x * 1e300, rows.y), OPTIMIZERS[3], batch, 0.1)
     assert np.isnan(wild[5]).any()
-    assert_engines_agree(parameters, loss, Rows(sparse.csr_array(rows.x[::-1]), rows.y), RULES[3], batch, 0.1)
+    assert_engines_agree(
+        parameters, loss, Rows(sparse.csr_array(rows.x[::-1]), rows.y), OPTIMIZERS[3], batch, 0.1
+    )
 
 
 def test_denormals_work_again_after_a_kernel():

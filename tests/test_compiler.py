@@ -26,7 +26,7 @@ def forget_new_activations():
 
 
 def compiled(function, dtype):
-    class Trial(dp.Activation, name="trial"):
+    class ScoredFold(dp.Activation, name="trial"):
         def value(self, z):
             return function(z)
 

@@ -46,7 +46,7 @@ def test_the_curvature_is_gauss_newtons(output, loss, by_sums, bias, monkeypatch
         slopes = [flatten(finite_differences(lambda k=k: sums()[k], parameters.arrays)) for k in range(3)]
         expected += weight * np.transpose(slopes) @ by_sums(sums()) @ slopes
     for engine in (reference, cpu):
-        found = engine.Summer(parameters, make_loss(loss)).curvature(rows)
+        found = engine.LossEvaluator(parameters, make_loss(loss)).curvature(rows)
         assert_all_close([np.tril(found)], [np.tril(expected)], 1e-7)
 
 

@@ -87,10 +87,10 @@ def test_a_sorted_table_learns_like_a_shuffled_one(sorted_rows, from_memory):
 @given(st.integers(1, 3000), st.integers(1, 700), st.integers(1, 5))
 def test_an_epoch_has_each_row_once_in_whole_batches(count, batch, blocks):
     with Path("spill").open("w+b") as file:
-        stored = disk_cache.Spill(file, lambda block: Rows(block, block), 64)
+        stored = disk_cache.DiskCache(file, lambda block: Rows(block, block), 64)
         for block in np.array_split(np.arange(count)[:, None], blocks):
             stored.add(block)
-        chunks = list(disk_cache.SpillSource(stored, np.random.default_rng(0)).chunks(batch, 1))
+        chunks = list(disk_cache.DiskBatchSource(stored, np.random.default_rng(0)).chunks(batch, 1))
         assert_array_equal(np.concatenate([read().x for read in stored.stretches(3)]).ravel(), range(count))
     assert_array_equal(np.sort(np.concatenate([rows.x[order, 0] for rows, order, _ in chunks])), range(count))
     sizes = np.concatenate([np.diff(stops, prepend=0) for *_, stops in chunks])

@@ -80,7 +80,7 @@ def test_smoothing_is_refused_for_a_loss_that_would_ignore_it():
 
 
 @pytest.mark.parametrize(
-    ("rule", "expected"),
+    ("optimizer", "expected"),
     [  # worked by hand: w = 1, rate 0.1, gradients 2 then 4
         (SGD(), 1 - 0.2 - 0.4),
         (SGD(momentum=0.5), 1 - 0.2 - (0.1 + 0.4)),
@@ -89,11 +89,13 @@ def test_smoothing_is_refused_for_a_loss_that_would_ignore_it():
         (Adam(weight_decay=0.5), (0.95 - 0.1) * 0.95 - 0.1 * (0.58 / 0.19) / np.sqrt(0.019996 / 0.001999)),
     ],
 )
-def test_two_steps_of_each_rule(rule, expected):
-    weights, memory = np.ones(1), (np.zeros(1),) * rule.slots
+def test_two_steps_of_each_rule(optimizer, expected):
+    weights, state = np.ones(1), (np.zeros(1),) * optimizer.slots
     for step, gradient in enumerate((2.0, 4.0), 1):
-        pace = rule.pace(0.1, np.array(float(step)))
-        weights, memory = rule.update(weights, np.array([gradient]), memory, pace, 0, 0.1 * rule.weight_decay)
+        step_size = optimizer.step_size(0.1, np.array(float(step)))
+        weights, state = optimizer.update(
+            weights, np.array([gradient]), state, step_size, 0, 0.1 * optimizer.weight_decay
+        )
     assert weights[0] == pytest.approx(expected)
 
 

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from deltaprop.handwriting.alphabets import _chain
 from deltaprop.handwriting.lines import best_path
-from deltaprop.handwriting.segments import Pieces
+from deltaprop.handwriting.segments import Segments
 from deltaprop.images.filters import closed, dilated
 from deltaprop.images.ink import find_ink
 from deltaprop.images.patches import patches
@@ -65,7 +65,7 @@ def test_the_chain_sums_over_all_sequences(length, seed):
 @given(st.text("0123456789.-", min_size=1, max_size=6), st.floats(-0.2, 0.3), st.integers(12, 70))
 def test_pieces_hold_each_point_once(text, gap, height):
     ink = find_ink(ink_of(text, height, gap))
-    pieces = Pieces(ink, np.arange(len(ink.x)), 0.0)
+    pieces = Segments(ink, np.arange(len(ink.x)), 0.0)
     counts = np.zeros(pieces.strip.pixels.shape, int)
     np.add.at(counts, tuple(pieces.points[1::-1].astype(int)), 1)
     assert_array_equal(counts, pieces.strip.pixels > INKED)
@@ -76,6 +76,6 @@ def test_pieces_hold_each_point_once(text, gap, height):
 def test_training_and_reading_make_the_same_glyph():
     picture = ink_of("5", 90)
     ink = find_ink(picture)
-    pieces = Pieces(ink, np.arange(len(ink.x)), 0.0)
+    pieces = Segments(ink, np.arange(len(ink.x)), 0.0)
     (whole,) = np.nonzero(pieces.stops - pieces.firsts == pieces.count)
     assert_allclose(pieces.glyphs(whole)[0], glyph_of(picture), atol=1)

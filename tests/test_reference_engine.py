@@ -13,7 +13,7 @@ from helpers import (
 )
 
 from deltaprop.engines import reference
-from deltaprop.engines.interface import Optimiser, Rows, Steps
+from deltaprop.engines.interface import OptimizerState, Rows, Steps
 from deltaprop.engines.reference.backpropagation import backpropagate
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.optimizers import Adam
@@ -50,10 +50,10 @@ def test_training_needs_only_the_array_api_standard(output, loss):
         parameters = replace(parameters, **moved)
         rows = Rows(xp.asarray(X), xp.asarray([0, 1, 2, 1, 0]), xp.asarray(WEIGHTS))
         stepper = reference.Stepper(
-            parameters, make_loss(loss), Optimiser(Adam(0.1)), Dropout((0.2, 0), 1), 3, rows.x
+            parameters, make_loss(loss), OptimizerState(Adam(0.1)), Dropout((0.2, 0), 1), 3, rows.x
         )
         stepper.take(rows, Steps(np.arange(5), np.array([3, 5]), np.full((2, 4), 0.01)))
-        gradient = reference.Summer(parameters, make_loss(loss)).loss_and_gradient(rows)[1]
+        gradient = reference.LossEvaluator(parameters, make_loss(loss)).loss_and_gradient(rows)[1]
         arrays = [*stepper.arrays(), *gradient, reference.predict(parameters, rows.x)]
         assert all(array.dtype == xp.float32 for array in arrays)
         return [np.from_dlpack(array) for array in arrays]

@@ -20,7 +20,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import deltaprop as dp
 from deltaprop.data.columns import infer_column
 from deltaprop.data.frames import read_table
-from deltaprop.data.table import Reading
+from deltaprop.data.table import ReadOptions
 from deltaprop.errors import DataError, SettingError
 
 HEADER = ["温度", "mix type", "strength"]
@@ -32,7 +32,7 @@ SEMICOLONS = csv_text([HEADER, *ROWS], ";")
 
 def column(cells, separator="\t", **reading):
     table = read_table(
-        write("c.csv", csv_text([["n", "v"], *enumerate(cells)], separator)), Reading(**reading)
+        write("c.csv", csv_text([["n", "v"], *enumerate(cells)], separator)), ReadOptions(**reading)
     )
     found = infer_column(table, "v")
     return found, found.read(table, "v")[0]
@@ -87,9 +87,9 @@ def test_short_gbk_files(header):
 
 def test_an_encoding_can_be_named():
     path = write("t.csv", "溫度,強度\n1,2\n".encode("big5"))
-    assert read_table(path, Reading(encoding="big5")).columns == ["溫度", "強度"]
+    assert read_table(path, ReadOptions(encoding="big5")).columns == ["溫度", "強度"]
     with pytest.raises(SettingError, match="Unknown encoding"):
-        read_table(path, Reading(encoding="nonsense"))
+        read_table(path, ReadOptions(encoding="nonsense"))
 
 
 def test_other_formats_and_frames():
@@ -118,7 +118,7 @@ def test_other_formats_and_frames():
         assert read_table(data).columns == HEADER
         assert_allclose(dp.load_data(data).x, NUMBERS)
     assert read_table("t.xlsx").rows[0] == 4
-    assert read_table("t.xlsx", Reading(sheet="Notes")).columns == ["read me"]
+    assert read_table("t.xlsx", ReadOptions(sheet="Notes")).columns == ["read me"]
 
 
 def test_each_file_keeps_its_own_decimal_mark():

@@ -7,7 +7,7 @@ from writing import Writer, any_text
 
 from deltaprop.handwriting.kinds import DIRT, KINDS, OTHER, WRONG_CUT
 from deltaprop.handwriting.layout import Layout
-from deltaprop.handwriting.segments import Pieces
+from deltaprop.handwriting.segments import Segments
 from deltaprop.images.ink import find_ink
 from deltaprop.images.pictures import open_picture
 
@@ -57,7 +57,7 @@ def _rows(random, picture, owners, texts, as_one_line=False, main_line_only=Fals
     if main_line_only and len(lines[0]) < 0.9 * len(ink.x):
         lines = [np.arange(len(ink.x))]
     for number, pixels in enumerate(lines[: 1 if main_line_only else 2]):
-        pieces = Pieces(ink, pixels, layout.tilt)
+        pieces = Segments(ink, pixels, layout.tilt)
         if not pieces.count:
             continue
         kinds, is_exemplary = _kinds(pieces, owners, texts)

@@ -16,7 +16,7 @@ import deltaprop as dp
 from deltaprop.handwriting.classifiers import MODELS
 from deltaprop.handwriting.kinds import CHARACTERS, KINDS
 from deltaprop.models.encodings import Handwriting, Pixels
-from deltaprop.models.sources import EncodedSource
+from deltaprop.models.sources import ImageBatchSource
 
 PICTURES_IN_A_PART = 10_000
 FIT = {"solver": "adamw", "schedule": "one_cycle", "batch": 1024, "weight_decay": 0.03}
@@ -43,7 +43,9 @@ def fit(name, x, y, encoding, distortion, hidden, classes, epochs, rate):
     net = dp.Network(
         [encoding.width, *hidden, len(classes)], "relu", "softmax", label_smoothing=0.002, seed=0
     )
-    history = net.fit(EncodedSource(x, y, encoding, distortion, net.random), epochs=epochs, rate=rate, **FIT)
+    history = net.fit(
+        ImageBatchSource(x, y, encoding, distortion, net.random), epochs=epochs, rate=rate, **FIT
+    )
     print(
         f"{name}: {len(y):,} rows, loss {history.loss[-1]:.4f}, {time.perf_counter() - started:.0f} s",
         flush=True,

@@ -97,7 +97,7 @@ def numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     plain = column.cast(pl.Float64, strict=False)
     values, strays = plain.to_numpy().copy(), np.zeros(len(column), bool)
     if column.dtype == pl.String and (
-        plain.null_count() > column.null_count() or table.reading.decimal == ","
+        plain.null_count() > column.null_count() or table.options.decimal == ","
     ):
         values, strays = _spelt_numbers(table, name)
     too_large = np.abs(values) > LARGEST
@@ -109,13 +109,13 @@ def with_decimal_points(table: Table) -> Table:
     columns = []
     for column in table.frame:
         if column.dtype == pl.String and (
-            table.reading.decimal == "," or column.str.contains(r"\d,\d").any()
+            table.options.decimal == "," or column.str.contains(r"\d,\d").any()
         ):
             values = pl.Series(numbers(table, column.name)[0]).fill_nan(None)
             is_respelt = values.is_not_null() & column.str.contains("[.,]").fill_null(False)
             column = values.cast(pl.String).zip_with(is_respelt, column).alias(column.name)
         columns.append(column)
-    return replace(table, frame=pl.DataFrame(columns), reading=replace(table.reading, decimal="."))
+    return replace(table, frame=pl.DataFrame(columns), options=replace(table.options, decimal="."))
 
 
 def _spelt_numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -129,7 +129,7 @@ def _spelt_numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     bare = bare.str.replace_all(r"(\d)[\s'](\d{3})", "$1$2").str.replace_all(
         rf"^(-?){_DECORATION}+|{_DECORATION}+$", "$1"
     )
-    mark = table.reading.decimal or _decimal_mark(table, name, bare)
+    mark = table.options.decimal or _decimal_mark(table, name, bare)
     other = "," if mark == "." else "."
     grouped = bare.str.contains(_GROUPED.format(other, mark)).fill_null(False)
     bare = bare.str.replace_all(other, "", literal=True).zip_with(grouped, bare)

@@ -51,7 +51,7 @@ def dates(
             continue
         parts = words.str.extract_groups(pattern).struct.unnest()
         if "mark" in parts.columns:
-            order = table.reading.dates or _order(table, name, parts, usual_order)
+            order = table.options.dates or _order(table, name, parts, usual_order)
             parts = parts.rename({"d": "m", "m": "d"}) if order == "mdy" else parts
         days = np.where(np.isnan(days), _days(parts), days)
         if not np.isnan(days).any():

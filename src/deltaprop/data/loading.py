@@ -42,9 +42,9 @@ def load_data(
     """
     if is_table(data):
         from deltaprop.data.arrays import as_arrays
-        from deltaprop.data.table import Reading
+        from deltaprop.data.table import ReadOptions
 
-        return Dataset(*as_arrays(data, target, scale, Reading(**reading)), None, None)
+        return Dataset(*as_arrays(data, target, scale, ReadOptions(**reading)), None, None)
     training, test = read_dataset(data, target)
     low, high = value_range(training.x) if scale else (0, 1)
 

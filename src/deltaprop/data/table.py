@@ -16,7 +16,7 @@ Names = str | int | Sequence[str | int] | None
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How to read a file, where it can't be told from the file itself."""
 
     sheet: str | int | None = None
@@ -37,7 +37,7 @@ class Table:
     name: str
     named: bool  # without a header, columns are called by their positions
     rows: np.ndarray  # each row's number in its source, from 1
-    reading: Reading = field(default_factory=Reading)
+    options: ReadOptions = field(default_factory=ReadOptions)
     separator: str = ""  # of a text file
     notes: tuple[str, ...] = ()
 

@@ -5,18 +5,18 @@ from importlib import import_module
 from typing import cast
 
 from deltaprop.checks import check_choice
-from deltaprop.engines.devices import Place
+from deltaprop.engines.devices import Device
 from deltaprop.engines.interface import Engine
 
 ENGINES = {"compiled": "deltaprop.engines.cpu", "reference": "deltaprop.engines.reference"}
 
 
-def get_engine(choice: str | Place) -> Engine:
+def get_engine(choice: str | Device) -> Engine:
     """By its name or, for another library's arrays, by their place."""
-    if isinstance(choice, Place):
-        from deltaprop.engines.gpu import PlacedEngine
+    if isinstance(choice, Device):
+        from deltaprop.engines.gpu import GpuEngine
 
-        return PlacedEngine(choice)
+        return GpuEngine(choice)
     return _named(choice)
 
 

@@ -12,7 +12,7 @@ from deltaprop.maths.primitives import Array, namespace
 _DLPACK_CPU = 1
 
 
-class Place(NamedTuple):
+class Device(NamedTuple):
     xp: Any
     device: Any
 
@@ -34,8 +34,8 @@ def is_on_cpu(array: Array) -> bool:
     return bool(array.__dlpack_device__()[0] == _DLPACK_CPU)
 
 
-def place_of(array: Array) -> Place:
-    return Place(namespace(array), array.device)
+def device_of(array: Array) -> Device:
+    return Device(namespace(array), array.device)
 
 
 def detached(array: Array) -> Array:
@@ -48,7 +48,7 @@ def to_numpy(array: Array) -> np.ndarray:
     return np.from_dlpack(detached(array), device="cpu") if is_foreign(array) else array
 
 
-def place_named(device: str) -> Place | None:
+def device_named(device: str) -> Device | None:
     """ "cpu", which is no place; or "cuda" or "cuda:1", through PyTorch or else CuPy."""
     kind, _, number = str(device).lower().partition(":")
     if kind not in ("cpu", "cuda") or not (number or "0").isdecimal():
@@ -65,19 +65,19 @@ def place_named(device: str) -> Place | None:
     )
 
 
-def _in_torch(number: int) -> Place | None:
+def _in_torch(number: int) -> Device | None:
     import array_api_compat.torch as xp
     import torch
 
-    return Place(xp, torch.device("cuda", number)) if number < torch.cuda.device_count() else None
+    return Device(xp, torch.device("cuda", number)) if number < torch.cuda.device_count() else None
 
 
-def _in_cupy(number: int) -> Place | None:
+def _in_cupy(number: int) -> Device | None:
     import array_api_compat.cupy as xp
     from cupy import cuda
 
     is_there = cuda.is_available() and number < cuda.runtime.getDeviceCount()
-    return Place(xp, cuda.Device(number)) if is_there else None
+    return Device(xp, cuda.Device(number)) if is_there else None
 
 
 _LIBRARIES = {"torch": _in_torch, "cupy": _in_cupy}

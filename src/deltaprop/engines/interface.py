@@ -8,7 +8,7 @@ import numpy as np
 from deltaprop.errors import NotFiniteError
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
-from deltaprop.maths.optimizers import Rule
+from deltaprop.maths.optimizers import Optimizer
 from deltaprop.maths.primitives import Array, namespace
 from deltaprop.parameters import Parameters
 
@@ -51,21 +51,23 @@ class Steps(NamedTuple):
     factors: np.ndarray  # a row for each step, with the columns of FACTORS
 
 
-# `scale` turns a sum over rows into their mean; the others are arguments of `Rule.update`.
-FACTORS = ("scale", "pace", "l2", "shrink")
+# `scale` turns a sum over rows into their mean; the others are arguments of `Optimizer.update`.
+FACTORS = ("scale", "step_size", "l2", "shrink")
 
 
 @dataclass
-class Optimiser:
+class OptimizerState:
     """An update rule and all that it has seen, so that a later fit can go on where one ended."""
 
-    rule: Rule
+    optimizer: Optimizer
     steps: int = 0
-    memory: list[list[Array]] = field(default_factory=list)  # [slot][array]; empty until needed
+    state_arrays: list[list[Array]] = field(default_factory=list)  # [slot][array]; empty until needed
 
-    def suits(self, rule: Rule, parameters: Parameters) -> bool:
+    def suits(self, optimizer: Optimizer, parameters: Parameters) -> bool:
         shapes = [array.shape for array in parameters.arrays]
-        return rule == self.rule and all([array.shape for array in slot] == shapes for slot in self.memory)
+        return optimizer == self.optimizer and all(
+            [array.shape for array in slot] == shapes for slot in self.state_arrays
+        )
 
 
 def not_finite() -> NotFiniteError:
@@ -84,14 +86,14 @@ class Stepper(Protocol):
     def arrays(self) -> list[Array]:
         """The working copy, laid out like `Parameters.arrays`; valid until the next call."""
 
-    def memory(self) -> list[list[Array]]:
-        """The rule's, laid out like `Optimiser.memory`; valid until the next call."""
+    def state_arrays(self) -> list[list[Array]]:
+        """The rule's, laid out like `OptimizerState.state_arrays`; valid until the next call."""
 
     def finish(self) -> None:
         """Brings the optimiser's memory up to date, and ends this stepper's use."""
 
 
-class Summer(Protocol):
+class LossEvaluator(Protocol):
     """Sums over rows at the parameters' current values: all that a full-batch solver needs."""
 
     def loss(self, rows: Rows) -> float: ...
@@ -111,13 +113,13 @@ class Engine(Protocol):
     def predict_if_ready(self, parameters: Parameters, x: object) -> Array | None:
         """A short cut past all checks. It gives None unless it can vouch for both arguments itself."""
 
-    def Summer(self, parameters: Parameters, loss: Loss, threads: int | None) -> Summer: ...
+    def LossEvaluator(self, parameters: Parameters, loss: Loss, threads: int | None) -> LossEvaluator: ...
 
     def Stepper(
         self,
         parameters: Parameters,
         loss: Loss,
-        optimiser: Optimiser,
+        optimizer_state: OptimizerState,
         dropout: Dropout,
         load: Load,
         threads: int | None,

@@ -14,7 +14,7 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deltaprop import engines
-from deltaprop.engines.interface import Optimiser, Rows
+from deltaprop.engines.interface import OptimizerState, Rows
 from deltaprop.errors import DataError, DivergenceError, NotFiniteError, SettingError, ShapeError
 from deltaprop.estimators import options
 from deltaprop.estimators.progress import EpochKeeper
@@ -25,7 +25,7 @@ from deltaprop.maths.schedules import SCHEDULES, constant
 from deltaprop.network.inputs import as_csr, as_row_weights, as_targets, is_finite
 from deltaprop.parameters import Parameters
 from deltaprop.training import choices, full_batch
-from deltaprop.training.batches import ArraySource
+from deltaprop.training.batches import ArrayBatchSource
 from deltaprop.training.descent import Descent, descend
 from deltaprop.training.run import Run, total_count
 from deltaprop.training.stopping import Plateau
@@ -114,7 +114,7 @@ class BaseMLP(BaseEstimator):
         except BaseException:  # bad input leaves the earlier model whole
             self.__dict__ = before
             raise
-        source = ArraySource(rows, random.shuffle if self.shuffle else None, chosen)
+        source = ArrayBatchSource(rows, random.shuffle if self.shuffle else None, chosen)
         self._watch(run, len(source), held_out)
         try:
             if self.solver in FULL_BATCH_NAMES:
@@ -170,7 +170,7 @@ class BaseMLP(BaseEstimator):
             drawn = Parameters.draw(sizes, (), options.initialiser(self), random, rows.x.dtype)
             self.coefs_, self.intercepts_ = drawn.weights, drawn.biases
             for name in (
-                "_optimiser",
+                "_optimizer_state",
                 "_plateau",
                 "loss_curve_",
                 "validation_scores_",
@@ -221,10 +221,10 @@ class BaseMLP(BaseEstimator):
         outputs = engines.get_engine(run.engine).predict(run.parameters, rows.x, run.threads)
         return self._score_outputs(outputs, rows) if np.isfinite(outputs).all() else math.nan
 
-    def _descend(self, run: Run, source: ArraySource, dropout: Dropout, incremental: bool) -> None:
-        rule, last = options.rule(self), getattr(self, "_optimiser", None)
-        if not (incremental and last is not None and last.suits(rule, run.parameters)):
-            self._optimiser, self._rate_factor = Optimiser(rule), 1.0
+    def _descend(self, run: Run, source: ArrayBatchSource, dropout: Dropout, incremental: bool) -> None:
+        optimizer, last = options.optimizer(self), getattr(self, "_optimizer_state", None)
+        if not (incremental and last is not None and last.suits(optimizer, run.parameters)):
+            self._optimizer_state, self._rate_factor = OptimizerState(optimizer), 1.0
         if self.batch_size != "auto" and self.batch_size > len(source):
             warnings.warn("batch_size is larger than the number of rows, and is clipped to it.", stacklevel=4)
         batch = AUTO_BATCH if self.batch_size == "auto" else int(self.batch_size)
@@ -232,7 +232,15 @@ class BaseMLP(BaseEstimator):
             (1, constant) if incremental else (self.max_iter, SCHEDULES.get(self.learning_rate, constant))
         )
         plan = Descent(
-            self._optimiser, self.learning_rate_init, batch, dropout, epochs, None, schedule, self.alpha, True
+            self._optimizer_state,
+            self.learning_rate_init,
+            batch,
+            dropout,
+            epochs,
+            None,
+            schedule,
+            self.alpha,
+            True,
         )
         run.rate_factor = self._rate_factor
         descend(run, source, plan)

@@ -10,9 +10,9 @@ from deltaprop.checks import check_choice, check_count, check_number
 from deltaprop.engines import ENGINES
 from deltaprop.errors import SettingError
 from deltaprop.maths.initialisers import Initialiser, get_initialiser, uniform
-from deltaprop.maths.optimizers import SOLVER_NAMES, Rule
+from deltaprop.maths.optimizers import SOLVER_NAMES, Optimizer
 from deltaprop.maths.schedules import SCHEDULES
-from deltaprop.training.choices import choose_rule
+from deltaprop.training.choices import choose_optimizer
 
 LOSS_NAMES = {"squared_error": "squared", "absolute_error": "absolute", "huber": "huber"}
 _INTERVALS = {
@@ -59,10 +59,10 @@ def initialiser(estimator: Any) -> Initialiser:
     return uniform(lambda inputs, outputs: spread / 3 / (inputs + outputs), random_biases=True)
 
 
-def rule(estimator: Any) -> Rule:
+def optimizer(estimator: Any) -> Optimizer:
     betas = estimator.beta_1, estimator.beta_2
     decay = estimator.weight_decay if estimator.solver == "adamw" else 0.0
-    return choose_rule(
+    return choose_optimizer(
         estimator.solver, estimator.momentum, estimator.nesterovs_momentum, betas, estimator.epsilon, decay
     )
 

@@ -10,7 +10,7 @@ from deltaprop.engines.cpu.direct import FEW_ROWS
 from deltaprop.errors import SettingError
 from deltaprop.handwriting import alphabets
 from deltaprop.handwriting.kinds import CHARACTERS, DIGITS, MARKS, OTHER
-from deltaprop.handwriting.segments import Pieces
+from deltaprop.handwriting.segments import Segments
 from deltaprop.images.strips import HEIGHT
 from deltaprop.models import Model, load
 from deltaprop.models.encodings import Pixels
@@ -36,7 +36,7 @@ def _probabilities(name: str, rows: np.ndarray) -> np.ndarray:
     ) + np.float64(1e-9)
 
 
-class Judge:
+class Classifier:
     """The shipped networks. A verdict has a column for each label, then for each mark, then for dirt."""
 
     def __init__(self, alphabet: str) -> None:
@@ -44,7 +44,7 @@ class Judge:
         self.is_wanted = np.array([label in alphabets.ALPHABETS[alphabet] for label in CHARACTERS])
         self._factors = np.concatenate([alphabets.prior(alphabet), [MARK_BIAS] * len(MARKS), [1, 1]])
 
-    def verdicts(self, pieces: Pieces, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def verdicts(self, pieces: Segments, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What a verdict lacks of 1 is a wrong cut. Also gives the labels' probabilities, in any alphabet."""
         _, features, settings = pieces.describe(chosen)
         kinds = _probabilities("cuts", np.hstack([features, settings]))
@@ -71,7 +71,7 @@ class Judge:
         return result
 
 
-class OwnJudge(Judge):
+class CustomClassifier(Classifier):
     """A user's model names the characters. Digits and capitals are still cut by the shipped networks."""
 
     def __init__(self, model: Model) -> None:
@@ -92,7 +92,7 @@ class OwnJudge(Judge):
         self._is_known = np.array([each in labels for each in CHARACTERS])
         self.labels, self.is_wanted = [*labels, OTHER], np.array([True] * len(labels) + [False])
 
-    def verdicts(self, pieces: Pieces, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def verdicts(self, pieces: Segments, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shipped_verdicts, _ = super().verdicts(pieces, chosen)
         characters, rest = np.split(shipped_verdicts, [len(CHARACTERS)], axis=1)
         whole = characters.sum(axis=1, keepdims=True)
@@ -107,7 +107,7 @@ class OwnJudge(Judge):
         return np.hstack([labels * whole * labels.max(axis=1, keepdims=True) ** 0.5, rest]), labels
 
     def _by_shape(
-        self, pieces: Pieces, chosen: np.ndarray, rest: np.ndarray
+        self, pieces: Segments, chosen: np.ndarray, rest: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """In an unknown script, a character is about as wide as the line is tall, and seldom needs a cut."""
         firsts, stops = pieces.firsts[chosen], pieces.stops[chosen]

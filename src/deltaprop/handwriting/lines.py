@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.handwriting.classifiers import Judge
+from deltaprop.handwriting.classifiers import Classifier
 from deltaprop.handwriting.kinds import MARKS, OTHER
 from deltaprop.handwriting.reading import Character
-from deltaprop.handwriting.segments import Pieces
+from deltaprop.handwriting.segments import Segments
 from deltaprop.handwriting.spaces import group_starts
 from deltaprop.images.ink import Ink
 from deltaprop.images.strips import HEIGHT
@@ -31,7 +31,7 @@ class Line(NamedTuple):
         return [character for character in self.characters if character.text not in tuple(MARKS)]
 
 
-def _judged(pieces: Pieces, judge: Judge) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _judged(pieces: Segments, judge: Classifier) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The candidates that matter, with their verdicts and their labels' probabilities."""
     firsts, stops = pieces.firsts, pieces.stops
     is_uncut = pieces.is_uncut
@@ -82,8 +82,8 @@ def _log_sum(a: float, b: float) -> float:
     return max(a, b) + math.log1p(math.exp(-abs(a - b))) if min(a, b) > -math.inf else max(a, b)
 
 
-def read_line(ink: Ink, pixels: np.ndarray, tilt: float, judge: Judge) -> Line:
-    pieces = Pieces(ink, pixels, tilt)
+def read_line(ink: Ink, pixels: np.ndarray, tilt: float, judge: Classifier) -> Line:
+    pieces = Segments(ink, pixels, tilt)
     count = len(judge.labels)
     height = HEIGHT * float(np.hypot(*pieces.strip.to_picture[0, :2]))
     if not pieces.count:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from deltaprop.handwriting.classifiers import Judge
+from deltaprop.handwriting.classifiers import Classifier
 from deltaprop.handwriting.layout import Layout
 from deltaprop.handwriting.lines import Line, read_line
 from deltaprop.handwriting.reading import Character
@@ -24,7 +24,7 @@ NOT_BLANK = 0.93  # the quality that it takes to overrule a blank page
 THOUGHTS = ((0.87, 0.15), (0.87, 0.15), (0.75, 0.3), (0.7, 0.4), (0.45, 0.8))
 
 
-def read_page(picture: Image.Image, judge: Judge) -> list[list[Character]]:
+def read_page(picture: Image.Image, judge: Classifier) -> list[list[Character]]:
     inks, ink, factor, corner = _view_of(picture)
     lines, quality = _lines_of(ink, judge)
     for poor, least_gain in THOUGHTS[: 2 if sum(len(line.written) for line in lines) > CROWDED else None]:
@@ -46,7 +46,7 @@ def read_page(picture: Image.Image, judge: Judge) -> list[list[Character]]:
     return [list(map(placed, line.characters)) for line in lines]
 
 
-def _lines_of(ink: Ink | None, judge: Judge) -> tuple[list[Line], float]:
+def _lines_of(ink: Ink | None, judge: Classifier) -> tuple[list[Line], float]:
     """And their quality: the mean confidence, less for much dark ink that is left unread."""
     if ink is None:
         return [], 0

@@ -16,7 +16,7 @@ from deltaprop.data.sorting import paths_of
 from deltaprop.errors import DataError, SettingError
 from deltaprop.handwriting.alphabets import ALPHABETS
 from deltaprop.handwriting.annotation import save_annotated
-from deltaprop.handwriting.classifiers import Judge, OwnJudge
+from deltaprop.handwriting.classifiers import Classifier, CustomClassifier
 from deltaprop.handwriting.page import read_page
 from deltaprop.handwriting.reading import Reading
 from deltaprop.images.pictures import open_picture
@@ -125,12 +125,12 @@ def _is_one_file(source: PathLike) -> bool:
     return not path.is_dir() and (path.exists() or paths_of(source) == [path])
 
 
-def _judge(alphabet: str | None, model: Model | PathLike | None) -> Judge:
+def _judge(alphabet: str | None, model: Model | PathLike | None) -> Classifier:
     if model is None:
-        return Judge(check_choice("alphabet", "digits" if alphabet is None else alphabet, ALPHABETS))
+        return Classifier(check_choice("alphabet", "digits" if alphabet is None else alphabet, ALPHABETS))
     if alphabet is not None:
         raise SettingError("A model brings its own alphabet: give --alphabet or --model, not both.")
-    return OwnJudge(model if isinstance(model, Model) else load(model))
+    return CustomClassifier(model if isinstance(model, Model) else load(model))
 
 
 def _destination(annotate: PathLike | None, pictures: list[Any]) -> Path | None:
@@ -150,7 +150,7 @@ def _destination(annotate: PathLike | None, pictures: list[Any]) -> Path | None:
     )
 
 
-def _read(source: Any, judge: Judge, destination: Path | None) -> Reading:
+def _read(source: Any, judge: Classifier, destination: Path | None) -> Reading:
     picture = open_picture(source)
     reading = Reading(read_page(picture, judge), str(source) if _is_path(source) else None, model=judge.model)
     return (

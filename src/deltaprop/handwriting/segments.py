@@ -13,7 +13,7 @@ MOST_PIECES = 14
 WIDEST, WIDEST_CUT, WIDEST_GAP = 2.1, 1.6, 0.55  # of a candidate, in heights
 
 
-class Pieces:
+class Segments:
     """Methods take `chosen`: the positions of some candidates."""
 
     def __init__(self, ink: Ink, pixels: np.ndarray, tilt: float) -> None:

@@ -17,7 +17,7 @@ FAINTEST = 8  # of 255: the least darkening that counts as ink
 MOST_BLOTS = 6000
 
 
-class Blots(NamedTuple):
+class Components(NamedTuple):
     """For each connected patch of ink."""
 
     area: np.ndarray
@@ -40,7 +40,7 @@ class Ink(NamedTuple):
     value: np.ndarray  # up to 1
     blot: np.ndarray
     starts: np.ndarray  # of each blot's pixels, and then their end
-    blots: Blots
+    blots: Components
     shape: tuple[int, ...]
 
 
@@ -161,7 +161,7 @@ def _inks(planes: np.ndarray, pen: int, is_ruled: bool = True) -> Iterator[Ink |
         value = np.zeros(strength.shape, np.float32)
         _weigh(strength, nearby, reach, *thresholds, value)
         y, x, starts = patches(value > 0)
-        facts = np.zeros((len(Blots._fields) + 1, len(starts) - 1))
+        facts = np.zeros((len(Components._fields) + 1, len(starts) - 1))
         _sum_up(y, x, starts, value, strength, paper, facts)
         facts[2:4] /= [[level], [max(1, paper.max())]]
         yield _without_specks(x, y, value, starts, facts, grain / level)
@@ -195,7 +195,7 @@ def _sum_up(
     paper: np.ndarray,
     facts: np.ndarray,
 ) -> None:
-    """Fills a row for each field of `Blots`, and one with the pixels that lie on an edge of the paper."""
+    """Fills a row for each field of `Components`, and one with the pixels that lie on an edge of the paper."""
     height, width = value.shape
     for blot in range(len(starts) - 1):
         for at in range(starts[blot], starts[blot + 1]):
@@ -219,7 +219,7 @@ def _without_specks(
 ) -> Ink | None:
     if not len(x):
         return None
-    blots, sizes = Blots(*facts[:-1]), starts[1:] - starts[:-1]
+    blots, sizes = Components(*facts[:-1]), starts[1:] - starts[:-1]
     is_real = (blots.area > max(0.9, 0.07 * blots.pen() ** 2)) & (blots.tone > max(1.2 * grain, 0.22))
     is_real &= facts[-1] < 0.8 * sizes
     # What hugs the border is a frame or the desk, if there is writing clear of it.
@@ -232,7 +232,7 @@ def _without_specks(
     if not is_real.all():
         kept, sizes, facts = is_real.repeat(sizes), sizes[is_real], facts[:, is_real]
         x, y, starts = x[kept], y[kept], np.append(0, sizes.cumsum())
-    blots = Blots(facts[0], facts[1], facts[2], facts[3], facts[4] > 0)
+    blots = Components(facts[0], facts[1], facts[2], facts[3], facts[4] > 0)
     return Ink(
         x.astype(np.float32),
         y.astype(np.float32),

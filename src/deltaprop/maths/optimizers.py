@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from deltaprop.maths.primitives import Array, sqrt
 
-Memory = tuple[Array, ...]
-RULE_NAMES = ("sgd", "adam", "adamw")
+State = tuple[Array, ...]
+OPTIMIZER_NAMES = ("sgd", "adam", "adamw")
 FULL_BATCH_NAMES = ("lbfgs", "lm", "br", "scg", "rprop")
-SOLVER_NAMES = (*RULE_NAMES, *FULL_BATCH_NAMES)
+SOLVER_NAMES = (*OPTIMIZER_NAMES, *FULL_BATCH_NAMES)
 
 
 @dataclass(frozen=True)
-class Rule:
+class Optimizer:
     weight_decay: float = 0.0  # shrinks weights directly, unlike L2, which goes through the gradient
 
     @property
@@ -19,24 +19,24 @@ class Rule:
         """How many numbers the rule remembers for each weight."""
         raise NotImplementedError
 
-    def pace(self, rate: Array, step: Array) -> Array:
+    def step_size(self, rate: Array, step: Array) -> Array:
         """What stands in for the learning rate at each `step`, counted from one."""
         return rate
 
-    def change(self, gradient: Array, memory: Memory, pace: Array) -> tuple[Array, Memory]:
+    def change(self, gradient: Array, state: State, step_size: Array) -> tuple[Array, State]:
         raise NotImplementedError
 
     def update(
-        self, weights: Array, gradient: Array, memory: Memory, pace: Array, l2: Array, shrink: Array
-    ) -> tuple[Array, Memory]:
-        change, memory = self.change(gradient + l2 * weights, memory, pace)
+        self, weights: Array, gradient: Array, state: State, step_size: Array, l2: Array, shrink: Array
+    ) -> tuple[Array, State]:
+        change, state = self.change(gradient + l2 * weights, state, step_size)
         if self.weight_decay:
             change = change - shrink * weights
-        return weights + change, memory
+        return weights + change, state
 
 
 @dataclass(frozen=True)
-class SGD(Rule):
+class SGD(Optimizer):
     momentum: float = 0.0
     nesterov: bool = False
 
@@ -44,16 +44,16 @@ class SGD(Rule):
     def slots(self) -> int:
         return 1 if self.momentum else 0
 
-    def change(self, gradient: Array, memory: Memory, pace: Array) -> tuple[Array, Memory]:
-        downhill = -pace * gradient
+    def change(self, gradient: Array, state: State, step_size: Array) -> tuple[Array, State]:
+        downhill = -step_size * gradient
         if not self.momentum:
             return downhill, ()
-        velocity = self.momentum * memory[0] + downhill
+        velocity = self.momentum * state[0] + downhill
         return self.momentum * velocity + downhill if self.nesterov else velocity, (velocity,)
 
 
 @dataclass(frozen=True)
-class Adam(Rule):
+class Adam(Optimizer):
     """With a `weight_decay` this is AdamW. As in scikit-learn, the pace corrects both biases."""
 
     beta_1: float = 0.9
@@ -64,10 +64,10 @@ class Adam(Rule):
     def slots(self) -> int:
         return 2
 
-    def pace(self, rate: Array, step: Array) -> Array:
+    def step_size(self, rate: Array, step: Array) -> Array:
         return rate * sqrt(1 - self.beta_2**step) / (1 - self.beta_1**step)
 
-    def change(self, gradient: Array, memory: Memory, pace: Array) -> tuple[Array, Memory]:
-        mean = self.beta_1 * memory[0] + (1 - self.beta_1) * gradient
-        square = self.beta_2 * memory[1] + (1 - self.beta_2) * gradient * gradient
-        return -pace * mean / (sqrt(square) + self.epsilon), (mean, square)
+    def change(self, gradient: Array, state: State, step_size: Array) -> tuple[Array, State]:
+        mean = self.beta_1 * state[0] + (1 - self.beta_1) * gradient
+        square = self.beta_2 * state[1] + (1 - self.beta_2) * gradient * gradient
+        return -step_size * mean / (sqrt(square) + self.epsilon), (mean, square)

@@ -7,7 +7,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Tally:
+class MetricAccumulator:
     """The arrays have a number for each quantity, and are empty for classes."""
 
     rows: int
@@ -18,7 +18,7 @@ class Tally:
 
     @classmethod
     @np.errstate(divide="ignore", invalid="ignore")
-    def of(cls, y: np.ndarray, outputs: np.ndarray, classifies: bool) -> "Tally":
+    def of(cls, y: np.ndarray, outputs: np.ndarray, classifies: bool) -> "MetricAccumulator":
         if classifies:
             wrong = int(np.count_nonzero(outputs.argmax(axis=1) != y[:, 0]))
             return cls(len(y), wrong, np.empty((3, 0)), np.empty(0), np.empty(0))
@@ -26,11 +26,11 @@ class Tally:
         errors = np.array([each.sum(axis=0) for each in (sizes**2, sizes, sizes / np.abs(y))])
         return cls(len(y), 0, errors, y.mean(axis=0), y.var(axis=0) * len(y))
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "MetricAccumulator") -> "MetricAccumulator":
         rows, gap = self.rows + other.rows, other.mean - self.mean
         scatter = self.scatter + other.scatter + gap**2 * (self.rows * other.rows / rows)
         mean = self.mean + gap * (other.rows / rows)
-        return Tally(rows, self.wrong + other.wrong, self.errors + other.errors, mean, scatter)
+        return MetricAccumulator(rows, self.wrong + other.wrong, self.errors + other.errors, mean, scatter)
 
     def scores(self, chosen: list[int] | slice = slice(None)) -> dict[str, Any]:
         if not self.mean.size:

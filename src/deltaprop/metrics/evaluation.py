@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deltaprop.metrics.accumulator import Tally
+from deltaprop.metrics.accumulator import MetricAccumulator
 
 IMPORTANCE_ROWS = 2000
 MOST_SHUFFLED = 100  # columns, or patches of a picture
 PATCHES = 7  # along a side
 
 
-class Trial(NamedTuple):
+class ScoredFold(NamedTuple):
     """A model on some rows. With classes, `y` has one column: their positions, or -1 for an unknown one."""
 
     outputs: Callable[[np.ndarray], np.ndarray]
@@ -24,20 +24,20 @@ class Trial(NamedTuple):
 
 
 def scores_of(y: np.ndarray, outputs: np.ndarray, classifies: bool) -> dict[str, Any]:
-    return Tally.of(y, outputs, classifies).scores()
+    return MetricAccumulator.of(y, outputs, classifies).scores()
 
 
 @dataclass
-class Assessment:
+class Evaluation:
     """One trial; or, from cross-validation, one for each fold."""
 
-    trials: Sequence[Trial]
+    trials: Sequence[ScoredFold]
     classes: np.ndarray | None
     inputs: Sequence[str] = ()  # their names, in a table
     targets: Sequence[str] = ()
     seen: int = 0  # rows that the model was trained on
     notes: list[str] = field(default_factory=list)
-    whole: Tally | None = None  # of all the rows, when the trial holds a sample of them
+    whole: MetricAccumulator | None = None  # of all the rows, when the trial holds a sample of them
 
     def __post_init__(self) -> None:
         self._outputs = [trial.outputs(trial.x) for trial in self.trials]
@@ -51,7 +51,7 @@ class Assessment:
     @property
     def scores(self) -> dict[str, Any]:
         classifies = self.classes is not None
-        tally = self.whole or Tally.of(self.y, self.outputs, classifies)
+        tally = self.whole or MetricAccumulator.of(self.y, self.outputs, classifies)
         scores = tally.scores() | {"rows": tally.rows}
         if len(self.trials) > 1:
             pairs = zip(self.trials, self._outputs, strict=True)

@@ -13,7 +13,7 @@ from deltaprop.data.loading import Target
 from deltaprop.errors import DataError, SettingError, ShapeError
 from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.primitives import namespace
-from deltaprop.metrics.evaluation import Assessment, Trial
+from deltaprop.metrics.evaluation import Evaluation, ScoredFold
 from deltaprop.models import file
 from deltaprop.models.encodings import Encoding
 from deltaprop.network import Network
@@ -58,7 +58,7 @@ class Model:
         self.recipe, self.scores = recipe or {}, scores or {}
         # Of the training rows. The lowest are a fair sample, by which `evaluate` knows those rows again.
         self.fingerprints = None if fingerprints is None else np.unique(fingerprints)[:MOST_FINGERPRINTS]
-        self.assessment: Assessment | None = None  # the one behind `scores`, straight after training
+        self.assessment: Evaluation | None = None  # the one behind `scores`, straight after training
         self.path: Path | None = None  # where it was last saved or loaded
         file.check_fit(self._contents())
 
@@ -88,7 +88,7 @@ class Model:
 
     def assess(
         self, data: Any, y: ArrayLike | None = None, target: Target = None, **reading: Any
-    ) -> Assessment:
+    ) -> Evaluation:
         """The predictions beside the truth, from which the scores and the plots come."""
         samples = read_part(data if y is None else (data, y), target, form=self.encoding.form)
         x, labels = self.encoding.shaped(samples.x), samples.labels
@@ -105,8 +105,8 @@ class Model:
             truth = np.array([positions.get(str(label), -1) for label in distinct])[numbers]
             if truth.max() < 0:
                 raise self._no_known_label(samples.name)
-        trial = Trial(self.outputs, x, truth.reshape(len(x), outputs), np.arange(1, len(x) + 1))
-        return Assessment([trial], self.classes, seen=self.count_seen(lambda: sample_fingerprints(x)))
+        trial = ScoredFold(self.outputs, x, truth.reshape(len(x), outputs), np.arange(1, len(x) + 1))
+        return Evaluation([trial], self.classes, seen=self.count_seen(lambda: sample_fingerprints(x)))
 
     def plots(self, data: Any = None, **options: Any) -> dict[str, "Picture"]:
         """The report's pictures, by name. Without data: on the unseen rows that training scored."""
@@ -164,7 +164,7 @@ class Model:
     def _outputs_for(self, data: Any, target: Target, reading: dict[str, Any]) -> np.ndarray:
         return self.outputs(self.encoding.shaped(read_part(data, target, form=self.encoding.form).x))
 
-    def _assessment(self, data: Any, options: dict[str, Any]) -> Assessment:
+    def _assessment(self, data: Any, options: dict[str, Any]) -> Evaluation:
         assessment = self.assessment if data is None else self.assess(data, **options)
         if assessment is None:
             raise SettingError("A report needs scored rows, and this model holds none: give some data.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from deltaprop.engines.interface import Rows
 from deltaprop.models.encodings import Encoder, Encoding
-from deltaprop.training.batches import Chunk, batch_stops
+from deltaprop.training.batches import Batches, batch_stops
 
 
 def _distorter(x: np.ndarray, strength: float, random: np.random.Generator) -> tuple[Encoder, Encoder]:
@@ -17,7 +17,7 @@ def _distorter(x: np.ndarray, strength: float, random: np.random.Generator) -> t
     return glyphs.features, lambda chosen: glyphs.features(chosen, distortion.draw(len(chosen)))
 
 
-class EncodedSource:
+class ImageBatchSource:
     def __init__(
         self, x: np.ndarray, y: np.ndarray, encoding: Encoding, distortion: float, random: np.random.Generator
     ) -> None:
@@ -32,12 +32,14 @@ class EncodedSource:
     def sample(self) -> np.ndarray:
         return self._encode(np.arange(0, len(self), max(1, len(self) // 32)))
 
-    def chunks(self, batch: int, epochs: int) -> Iterator[Chunk]:
+    def chunks(self, batch: int, epochs: int) -> Iterator[Batches]:
         rows = max(1, self._rows // batch) * batch
         for _ in range(epochs):
             for chosen in np.split(self._random.permutation(len(self)), range(rows, len(self), rows)):
                 order = np.arange(len(chosen), dtype=np.int64)
-                yield Chunk(Rows(self._vary(chosen), self._y[chosen]), order, batch_stops(len(chosen), batch))
+                yield Batches(
+                    Rows(self._vary(chosen), self._y[chosen]), order, batch_stops(len(chosen), batch)
+                )
 
     def skip(self, epochs: int) -> None:
         pass

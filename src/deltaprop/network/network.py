@@ -8,21 +8,21 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from deltaprop import engines
 from deltaprop.checks import check_choice, check_count, check_number
-from deltaprop.engines.devices import Place, is_foreign, is_on_cpu, place_named, place_of, to_numpy
-from deltaprop.engines.interface import Optimiser, Rows
+from deltaprop.engines.devices import Device, device_named, device_of, is_foreign, is_on_cpu, to_numpy
+from deltaprop.engines.interface import OptimizerState, Rows
 from deltaprop.engines.reference.backpropagation import forward
 from deltaprop.errors import DataError, DivergenceError, NotFiniteError, SettingError
 from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.initialisers import get_initialiser
 from deltaprop.maths.losses import get_loss
-from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SOLVER_NAMES, Rule
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SOLVER_NAMES, Optimizer
 from deltaprop.maths.schedules import Schedule, get_schedule
 from deltaprop.network.inputs import as_inputs, as_row_weights, as_targets, classes_of, located
 from deltaprop.parameters import Parameters
 from deltaprop.training import choices, full_batch
-from deltaprop.training.batches import ArraySource, Parts, Source
+from deltaprop.training.batches import ArrayBatchSource, BatchSource, PartitionedRows
 from deltaprop.training.descent import Descent, descend
-from deltaprop.training.resuming import Keeper, Mark
+from deltaprop.training.resuming import Checkpointer, CheckpointSlot
 from deltaprop.training.run import History, Run
 from deltaprop.training.stopping import Plateau
 
@@ -84,13 +84,13 @@ class Network:
         self.dtype = np.dtype(check_choice("dtype", np.dtype(dtype).name, ("float32", "float64")))
         self.engine = check_choice("engine", engine, engines.ENGINES)
         self.threads = None if threads is None else check_count("threads", threads)
-        place_named(device)
+        device_named(device)
         self.device = device
         self.random = np.random.default_rng(None if seed is None else check_count("seed", seed, least=0))
         self._parameters = Parameters.draw(
             sizes, activations, get_initialiser(init), self.random, self.dtype, bias
         )
-        self._optimiser: Optimiser | None = None
+        self._optimizer_state: OptimizerState | None = None
         self.history = History()
 
     def __repr__(self) -> str:
@@ -131,7 +131,7 @@ class Network:
         """The outputs: a row for each row of x, in its library and on its device."""
         if type(x) is np.ndarray or not is_foreign(x):
             return self._forward(x)
-        return place_of(x).put(self._forward(x))
+        return device_of(x).put(self._forward(x))
 
     def _forward(self, x: Any) -> Any:
         engine = engines.get_engine(self._engine_for(x))
@@ -169,17 +169,17 @@ class Network:
     def loss(self, x: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Summed over the outputs and averaged over the rows."""
         rows = self._rows(x, y, sample_weight)
-        return self._run(x).summer().loss(rows) / len(rows)
+        return self._run(x).loss_evaluator().loss(rows) / len(rows)
 
     def gradients(self, x: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Gradients:
         """The derivative of `loss` with respect to every weight and bias."""
         rows = self._rows(x, y, sample_weight)
-        means = [total / len(rows) for total in self._run(x).summer().loss_and_gradient(rows)[1]]
+        means = [total / len(rows) for total in self._run(x).loss_evaluator().loss_and_gradient(rows)[1]]
         return Gradients(means[: len(self.weights)], means[len(self.weights) :])
 
     def fit(
         self,
-        x: ArrayLike | Source | Parts,
+        x: ArrayLike | BatchSource | PartitionedRows,
         y: ArrayLike | None = None,
         *,
         epochs: int | None = None,
@@ -202,7 +202,7 @@ class Network:
         patience: int | None = None,
         callbacks: Sequence[Callable[[Run], object]] = (),
         on_progress: Callable[[float], object] | None = None,
-        mark: Mark | None = None,
+        checkpoint_slot: CheckpointSlot | None = None,
     ) -> History:
         """Trains from the current weights. After Ctrl-C or divergence, the network stays usable.
 
@@ -231,15 +231,15 @@ class Network:
         if weight_decay is None:
             weight_decay = 0.01 if solver == "adamw" else 0.0
         source: Any = x
-        if isinstance(x, Source | Parts):  # it brings its own targets, checked and shuffled
+        if isinstance(x, BatchSource | PartitionedRows):  # it brings its own targets, checked and shuffled
             held_out = self._rows(*validation) if isinstance(validation, tuple) else None
         else:
             rows = self._rows(x, y, sample_weight, class_weight)
             chosen, held_out = self._split(rows, validation)
-            source = ArraySource(rows, self.random.shuffle if shuffle and batch else None, chosen)
+            source = ArrayBatchSource(rows, self.random.shuffle if shuffle and batch else None, chosen)
         plan = Descent(
-            self._optimiser_for(
-                choices.choose_rule(solver, momentum, nesterov, betas, epsilon, weight_decay)
+            self._optimizer_state_for(
+                choices.choose_optimizer(solver, momentum, nesterov, betas, epsilon, weight_decay)
             ),
             check_number("rate", (0.1 if solver == "sgd" else 0.001) if rate is None else rate, "(0, inf)"),
             len(source) if batch is None else check_count("batch", batch),
@@ -256,25 +256,25 @@ class Network:
         self._parameters.conform(self.dtype, copy=True)  # arrays that the user assigned stay as they were
         run = self._run(x, validation=held_out, callbacks=callbacks, on_progress=on_progress)
         self.history = run.history
-        self._optimiser = None if solver in FULL_BATCH_NAMES else plan.optimiser
-        if mark is not None:
-            run.keeper = Keeper(mark, run.history, self.random, plateau)
-            run.keeper.restore(run.parameters)
-            if run.keeper.is_finished:
+        self._optimizer_state = None if solver in FULL_BATCH_NAMES else plan.optimizer_state
+        if checkpoint_slot is not None:
+            run.checkpointer = Checkpointer(checkpoint_slot, run.history, self.random, plateau)
+            run.checkpointer.restore(run.parameters)
+            if run.checkpointer.is_finished:
                 return self.history
         try:
             if solver in FULL_BATCH_NAMES:
-                whole = x if isinstance(x, Parts) else source.whole()
+                whole = x if isinstance(x, PartitionedRows) else source.whole()
                 full_batch.minimise(run, whole, solver, plan.steps or plan.epochs, plan.l2)
             else:
                 descend(run, source, plan)
         except DivergenceError:
-            self._optimiser = None  # its memory blew up too
+            self._optimizer_state = None  # its memory blew up too
             raise
         finally:
             plateau.restore(run.parameters)
-        if run.keeper:
-            run.keeper.finish(run.parameters)
+        if run.checkpointer:
+            run.checkpointer.finish(run.parameters)
         return self.history
 
     def _split(self, rows: Rows, validation: Any) -> tuple[np.ndarray | None, Rows | None]:
@@ -301,19 +301,21 @@ class Network:
             if plateau.waited >= patience:
                 run.stop("early stopping")
 
-    def _optimiser_for(self, rule: Rule) -> Optimiser:
+    def _optimizer_state_for(self, optimizer: Optimizer) -> OptimizerState:
         """The last fit's optimiser goes on if it still fits, so that two short fits equal a long one."""
-        last = self._optimiser
-        return last if last is not None and last.suits(rule, self.parameters) else Optimiser(rule)
+        last = self._optimizer_state
+        return (
+            last if last is not None and last.suits(optimizer, self.parameters) else OptimizerState(optimizer)
+        )
 
     def _leaves_in_place(self, x: Any) -> bool:
         """Whether x's own library is to compute. On the CPU, the compiled engine can read its memory."""
         return is_foreign(x) and (not is_on_cpu(x) or (self.engine, self.device) == ("reference", "cpu"))
 
-    def _engine_for(self, x: Any) -> str | Place:
+    def _engine_for(self, x: Any) -> str | Device:
         if type(x) is not np.ndarray and self._leaves_in_place(x):
-            return place_of(x)
-        return self.engine if self.device == "cpu" else place_named(self.device) or self.engine
+            return device_of(x)
+        return self.engine if self.device == "cpu" else device_named(self.device) or self.engine
 
     def _run(self, x: Any, **options: Any) -> Run:
         return Run(self.parameters, self.loss_function, self._engine_for(x), self.threads, **options)

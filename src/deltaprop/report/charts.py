@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from deltaprop import plots
-from deltaprop.metrics.evaluation import Assessment
+from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.plots import Picture, chart
 from deltaprop.training.run import History
 
@@ -18,7 +18,7 @@ MOST_TARGETS = 6
 MOST_LABELLED_CLASSES = 40
 
 
-def pictures(assessment: Assessment, histories: Sequence[History]) -> dict[str, Picture]:
+def pictures(assessment: Evaluation, histories: Sequence[History]) -> dict[str, Picture]:
     found = {"learning": _learning(histories)} if any(history.loss for history in histories) else {}
     if assessment.classes is None:
         for at in range(min(assessment.y.shape[1], MOST_TARGETS)):
@@ -49,7 +49,7 @@ def pictures(assessment: Assessment, histories: Sequence[History]) -> dict[str, 
     return found | {"importance": _importance(assessment)}
 
 
-def worst_rows(assessment: Assessment, count: int) -> np.ndarray:
+def worst_rows(assessment: Evaluation, count: int) -> np.ndarray:
     """Positions of the largest errors, or of the most confident mistakes."""
     y, outputs = assessment.y, assessment.outputs
     if assessment.classes is None:
@@ -114,7 +114,7 @@ def roc_curve(is_positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, 
     return np.r_[0, (ends + 1 - hits) / np.sum(~is_positive)], np.r_[0, hits / np.sum(is_positive)]
 
 
-def _roc(assessment: Assessment, labels: list[str]) -> Picture:
+def _roc(assessment: Evaluation, labels: list[str]) -> Picture:
     """Each class against the rest; of many classes, the hardest."""
     picture, axes = chart("ROC curves", "false positive rate", "true positive rate")
     curves = {}
@@ -130,7 +130,7 @@ def _roc(assessment: Assessment, labels: list[str]) -> Picture:
     return picture
 
 
-def _importance(assessment: Assessment) -> Picture:
+def _importance(assessment: Evaluation) -> Picture:
     growth, error = assessment.importance, "RMSE" if assessment.classes is None else "error"
     if growth.ndim > 1:
         picture, axes = chart("Which parts of the picture matter", "", "")

@@ -11,7 +11,7 @@ import matplotlib
 import numpy as np
 
 from deltaprop.metrics import summary
-from deltaprop.metrics.evaluation import Assessment
+from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.network import Network
 from deltaprop.plots import Picture
 from deltaprop.report.charts import pictures, worst_rows
@@ -33,7 +33,7 @@ svg { width: 100%; height: auto; overflow: visible; }
 
 
 def page(
-    assessment: Assessment, scores: dict[str, Any], recipe: dict[str, Any], networks: Sequence[Network]
+    assessment: Evaluation, scores: dict[str, Any], recipe: dict[str, Any], networks: Sequence[Network]
 ) -> str:
     title = escape(f"Predicting {', '.join(assessment.targets)}" if assessment.targets else "Model report")
     drawn = pictures(assessment, [network.history for network in networks])
@@ -72,7 +72,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
 
 
-def _by_class(assessment: Assessment) -> str:
+def _by_class(assessment: Evaluation) -> str:
     counts, labels = assessment.confusion, np.asarray(assessment.classes)
 
     def share(part: int, whole: int) -> str:
@@ -87,7 +87,7 @@ def _by_class(assessment: Assessment) -> str:
     return _table(("Class", "Rows", "Precision", "Recall", "F1"), rows)
 
 
-def _worst(assessment: Assessment) -> str:
+def _worst(assessment: Evaluation) -> str:
     worst, classes = worst_rows(assessment, WORST_ROWS), assessment.classes
     cases = zip(assessment.rows[worst], assessment.y[worst], assessment.outputs[worst], strict=True)
     if not len(worst):
@@ -103,7 +103,7 @@ def _worst(assessment: Assessment) -> str:
 
 
 def _about(
-    assessment: Assessment, recipe: dict[str, Any], networks: Sequence[Network]
+    assessment: Evaluation, recipe: dict[str, Any], networks: Sequence[Network]
 ) -> list[tuple[str, str]]:
     kinds = Counter(
         f"{'-'.join(map(str, each.sizes))} ({', '.join(dict.fromkeys(each.activations))})"

@@ -19,7 +19,7 @@ MOST_LOSSES = 10  # of one task's data
 
 
 @dataclass
-class Held:
+class RemoteValue:
     """Something that stays on a worker. If it came from here, `make` can send it again."""
 
     future: Any = None
@@ -55,14 +55,16 @@ class Cluster:
                 raise ClusterError(f"The cluster has no workers: start some with 'dask worker {address}'.")
             time.sleep(POLL_SECONDS)
 
-    def _there(self, held: Held) -> Any:
+    def _there(self, held: RemoteValue) -> Any:
         if held.make is not None and (held.future is None or held.future.status != "finished"):
             self._await_a_worker()
             (held.future,) = self.client.scatter([held.make()], hash=False)
         return held.future
 
     def run(
-        self, tasks: Sequence[tuple[Callable[[Any], Any], Held]], poll: Callable[[], object] = lambda: None
+        self,
+        tasks: Sequence[tuple[Callable[[Any], Any], RemoteValue]],
+        poll: Callable[[], object] = lambda: None,
     ) -> Iterator[tuple[int, Any]]:
         """Each function's position and its result on what is held, as they end."""
         ended, running = queue.SimpleQueue[Any](), dict[Any, int]()
@@ -95,13 +97,13 @@ class Cluster:
         """In order. An item may be one of Dask's delayed values."""
         return in_order(lambda item: self.start(function, item).future, items, 2 * self.slots)
 
-    def start(self, function: Callable[[Any], Any], item: Any) -> Held:
+    def start(self, function: Callable[[Any], Any], item: Any) -> RemoteValue:
         """The scheduler keeps the task, and so can repeat it by itself."""
         from dask import is_dask_collection
 
         given = self.client.compute(item) if is_dask_collection(item) else item
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a large task
-            return Held(self.client.submit(function, given, pure=False))
+            return RemoteValue(self.client.submit(function, given, pure=False))
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import numpy as np
 
 import deltaprop as dp
 from deltaprop.data.frames import read_table
-from deltaprop.metrics.evaluation import Assessment
+from deltaprop.metrics.evaluation import Evaluation
 
 SHOWN_ROWS, SHOWN_UNITS, SHOWN_CLASSES, GRID = 600, 36, 12, 60
 
@@ -50,7 +50,7 @@ class TableView:
         return float(np.nan_to_num(assessment.scores[assessment.headline])), view
 
 
-def outcomes(assessment: Assessment) -> dict[str, Any]:
+def outcomes(assessment: Evaluation) -> dict[str, Any]:
     """Predicted against true."""
     if assessment.classes is not None:
         counts = assessment.confusion
@@ -68,7 +68,7 @@ def outcomes(assessment: Assessment) -> dict[str, Any]:
     }
 
 
-def _boundary(model: dp.Model, assessment: Assessment) -> dict[str, Any]:
+def _boundary(model: dp.Model, assessment: Evaluation) -> dict[str, Any]:
     assert model.classes is not None
     points = assessment.trials[0].x
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)

@@ -9,7 +9,7 @@ from deltaprop.engines.interface import Rows
 from deltaprop.maths.primitives import Array
 
 
-class Chunk(NamedTuple):
+class Batches(NamedTuple):
     """Whole batches: batch i is the rows order[stops[i - 1] : stops[i]]."""
 
     rows: Rows
@@ -22,7 +22,7 @@ class Question(Protocol):
 
 
 @runtime_checkable
-class Parts(Protocol):
+class PartitionedRows(Protocol):
     """Rows that aren't in this process's memory. Only a full-batch solver can use them as they are."""
 
     def __len__(self) -> int: ...
@@ -32,20 +32,20 @@ class Parts(Protocol):
 
 
 @runtime_checkable
-class Source(Protocol):
+class BatchSource(Protocol):
     def __len__(self) -> int:
         """Rows in an epoch."""
 
     def sample(self) -> Array:
         """Inputs of the kind that the chunks hold."""
 
-    def chunks(self, batch: int, epochs: int) -> Iterator[Chunk]:
+    def chunks(self, batch: int, epochs: int) -> Iterator[Batches]:
         """The next epochs. A chunk need only stay valid until the following one is asked for."""
 
     def skip(self, epochs: int) -> None:
         """Brings whatever it remembers, besides the random state, to where those epochs would."""
 
-    def whole(self) -> Rows | Parts:
+    def whole(self) -> Rows | PartitionedRows:
         """Every row, unchanged, for a full-batch solver."""
 
 
@@ -53,7 +53,7 @@ def batch_stops(count: int, batch: int) -> np.ndarray:
     return np.minimum(np.arange(batch, count + batch, batch, dtype=np.int64), count)
 
 
-class ArraySource:
+class ArrayBatchSource:
     """Rows in memory, or the `chosen` ones among them. `shuffle` permutes an array in place."""
 
     def __init__(
@@ -68,7 +68,7 @@ class ArraySource:
     def sample(self) -> Array:
         return self._rows.x
 
-    def chunks(self, batch: int, epochs: int) -> Iterator[Chunk]:
+    def chunks(self, batch: int, epochs: int) -> Iterator[Batches]:
         count = len(self)
         orders = np.empty((epochs, count), np.int64)
         if self._shuffle is None:
@@ -78,7 +78,7 @@ class ArraySource:
                 self._shuffle(self._order)
                 order[:] = self._order
         stops = np.add.outer(np.arange(0, epochs * count, count), batch_stops(count, batch))
-        yield Chunk(self._rows, orders.ravel(), stops.ravel())
+        yield Batches(self._rows, orders.ravel(), stops.ravel())
 
     def skip(self, epochs: int) -> None:
         for _ in range(epochs if self._shuffle else 0):

@@ -11,7 +11,7 @@ from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.initialisers import Random
 from deltaprop.maths.losses import Loss
-from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SGD, Adam, Rule
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SGD, Adam, Optimizer
 
 
 def for_each_hidden_layer(name: str, given: Any, hidden_layers: int) -> list[Any]:
@@ -57,9 +57,9 @@ def choose_dropout(
     return Dropout(tuple(checked), int(random.uniform(0, 2**32)))
 
 
-def choose_rule(
+def choose_optimizer(
     solver: str, momentum: float, nesterov: bool, betas: Sequence[float], epsilon: float, weight_decay: float
-) -> Rule:
+) -> Optimizer:
     weight_decay = check_number("weight_decay", weight_decay)
     if solver == "sgd":
         return SGD(weight_decay, check_number("momentum", momentum, "[0, 1]"), bool(nesterov))

@@ -6,12 +6,12 @@ from itertools import islice
 import numpy as np
 
 from deltaprop.engines import get_engine
-from deltaprop.engines.interface import FACTORS, Load, Optimiser, Stepper, Steps
+from deltaprop.engines.interface import FACTORS, Load, OptimizerState, Stepper, Steps
 from deltaprop.errors import ShapeError
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.schedules import Schedule, constant
-from deltaprop.training.batches import Chunk, Source
-from deltaprop.training.resuming import State
+from deltaprop.training.batches import Batches, BatchSource
+from deltaprop.training.resuming import CheckpointState
 from deltaprop.training.run import Run
 
 BUNDLE_ROWS = 16_384  # unwatched epochs this short go to the engine together, to save Python's time
@@ -19,7 +19,7 @@ BUNDLE_ROWS = 16_384  # unwatched epochs this short go to the engine together, t
 
 @dataclass(frozen=True)
 class Descent:
-    optimiser: Optimiser
+    optimizer_state: OptimizerState
     rate: float
     batch: int
     dropout: Dropout
@@ -30,13 +30,13 @@ class Descent:
     l2_per_batch: bool = False  # scikit-learn's alpha, which is divided by the batch's size
 
 
-def descend(run: Run, source: Source, plan: Descent) -> None:
+def descend(run: Run, source: BatchSource, plan: Descent) -> None:
     """Trains `run.parameters` in place. Divergence leaves them as they last were sound."""
     batch = min(plan.batch, len(source))
-    if kept := run.keeper and run.keeper.solver:
-        plan.optimiser.steps, plan.optimiser.memory = kept["steps"], kept["memory"]
+    if kept := run.checkpointer and run.checkpointer.solver:
+        plan.optimizer_state.steps, plan.optimizer_state.state_arrays = kept["steps"], kept["state_arrays"]
     engine, load = get_engine(run.engine), Load(source.sample(), batch, len(source))
-    stepper = engine.Stepper(run.parameters, run.loss, plan.optimiser, plan.dropout, load, run.threads)
+    stepper = engine.Stepper(run.parameters, run.loss, plan.optimizer_state, plan.dropout, load, run.threads)
     loop = _Loop(run, source, plan, batch, stepper)
     try:
         while loop.done < loop.total and not run.history.stopped:
@@ -51,21 +51,21 @@ def descend(run: Run, source: Source, plan: Descent) -> None:
 
 
 class _Loop:
-    def __init__(self, run: Run, source: Source, plan: Descent, batch: int, stepper: Stepper) -> None:
+    def __init__(self, run: Run, source: BatchSource, plan: Descent, batch: int, stepper: Stepper) -> None:
         self._run, self._source, self._plan, self._batch, self._stepper = run, source, plan, batch, stepper
         self._steps_per_epoch = -(-len(source) // batch)
         self.done, self.total = 0, plan.steps or plan.epochs * self._steps_per_epoch
         self.ahead_of_parameters = False
         self._sizes, self._dtype = run.parameters.sizes, run.parameters.weights[0].dtype
         self._records: list[np.ndarray] = []  # of the epochs under way
-        if run.keeper and run.keeper.solver:
-            self.done, self._records = run.keeper.solver["done"], run.keeper.solver["records"]
+        if run.checkpointer and run.checkpointer.solver:
+            self.done, self._records = run.checkpointer.solver["done"], run.checkpointer.solver["records"]
             source.skip(self.done // self._steps_per_epoch)
-            run.keeper.restore_random()
-            run.keeper.note_random()
+            run.checkpointer.restore_random()
+            run.checkpointer.note_random()
 
-    def _state(self) -> State:
-        learnt = {"steps": self._plan.optimiser.steps, "memory": self._stepper.memory()}
+    def _state(self) -> CheckpointState:
+        learnt = {"steps": self._plan.optimizer_state.steps, "state_arrays": self._stepper.state_arrays()}
         return learnt | {"done": self.done, "records": self._records}
 
     def advance(self) -> None:
@@ -86,8 +86,8 @@ class _Loop:
             if self.done == self.total:
                 break
             # Online descent holds some changes aside, and fetching the weights early would round them.
-            if run.keeper and epochs == 1 and self._batch > 1 and self.done % self._steps_per_epoch:
-                run.keeper.offer(stepper.arrays, self._state)
+            if run.checkpointer and epochs == 1 and self._batch > 1 and self.done % self._steps_per_epoch:
+                run.checkpointer.offer(stepper.arrays, self._state)
         record, self._records = np.concatenate(self._records, axis=1), []
         starts = np.arange(0, record.shape[1], self._steps_per_epoch)
         sizes, losses, penalties, _ = np.add.reduceat(record, starts, axis=1)
@@ -97,14 +97,14 @@ class _Loop:
         run.parameters.assign(stepper.arrays())
         self.ahead_of_parameters = False
         run.end_epochs(mean_losses, (penalties / sizes).tolist(), rates.tolist())
-        if run.keeper:
-            run.keeper.note_random()
-            run.keeper.offer(lambda: run.parameters.arrays, self._state)
+        if run.checkpointer:
+            run.checkpointer.note_random()
+            run.checkpointer.offer(lambda: run.parameters.arrays, self._state)
 
     @np.errstate(over="ignore", invalid="ignore")  # `Run.check` reports divergence
-    def _take(self, chunk: Chunk) -> np.ndarray:
+    def _take(self, chunk: Batches) -> np.ndarray:
         """A column for each step: its rows, its loss and its penalty times those rows, and its rate."""
-        plan, optimiser = self._plan, self._plan.optimiser
+        plan, optimizer_state = self._plan, self._plan.optimizer_state
         stops = chunk.stops[: self.total - self.done]
         sizes = stops.astype(np.float64)
         sizes[1:] -= stops[:-1]
@@ -117,11 +117,11 @@ class _Loop:
         rates = plan.rate * self._run.rate_factor * plan.schedule((self.done + offsets) / self.total)
 
         factors = np.empty((len(stops), len(FACTORS)))
-        scale, pace, l2, shrink = factors.T
+        scale, step_size, l2, shrink = factors.T
         scale[:] = 1 / counts
-        pace[:] = optimiser.rule.pace(rates, optimiser.steps + 1 + offsets)
+        step_size[:] = optimizer_state.optimizer.step_size(rates, optimizer_state.steps + 1 + offsets)
         l2[:] = plan.l2 * scale if plan.l2_per_batch else plan.l2
-        shrink[:] = rates * optimiser.rule.weight_decay
+        shrink[:] = rates * optimizer_state.optimizer.weight_decay
 
         losses, squares = self._stepper.take(chunk.rows, Steps(chunk.order, stops, factors))
         self.done += len(stops)

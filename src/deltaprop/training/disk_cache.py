@@ -12,13 +12,13 @@ import numpy as np
 
 from deltaprop.engines.interface import Rows
 from deltaprop.maths.primitives import Array
-from deltaprop.training.batches import Chunk, Question, batch_stops
+from deltaprop.training.batches import Batches, Question, batch_stops
 
 WINDOW_CELLS = 2**23
 SLABS = 1024  # in a window
 
 
-class Spill:
+class DiskCache:
     """A matrix that grows by blocks of rows. `to_rows` makes inputs and targets of any part of it."""
 
     def __init__(self, file: IO[bytes], to_rows: Callable[[np.ndarray], Rows], row_cells: int) -> None:
@@ -57,8 +57,8 @@ class Spill:
         return (question(read(), threads) for read in self.stretches())
 
 
-class SpillSource:
-    def __init__(self, spill: Spill, random: np.random.Generator) -> None:
+class DiskBatchSource:
+    def __init__(self, spill: DiskCache, random: np.random.Generator) -> None:
         self._spill, self._random = spill, random
 
     def __len__(self) -> int:
@@ -67,7 +67,7 @@ class SpillSource:
     def sample(self) -> Array:
         return self._spill.to_rows(self._spill.read(list(range(0, len(self), 1 + len(self) // 64)), 1)).x
 
-    def chunks(self, batch: int, epochs: int) -> Iterator[Chunk]:
+    def chunks(self, batch: int, epochs: int) -> Iterator[Batches]:
         spill, left = self._spill, self._spill.read([], 0)
         count = -(-len(self) // (spill.slab * SLABS))
         for _ in range(epochs):
@@ -79,10 +79,10 @@ class SpillSource:
                 taken = len(block) if number == count else len(block) // batch * batch
                 left = block[order[taken:]]
                 if taken:
-                    yield Chunk(spill.to_rows(block), order[:taken], batch_stops(taken, batch))
+                    yield Batches(spill.to_rows(block), order[:taken], batch_stops(taken, batch))
 
     def skip(self, epochs: int) -> None:
         pass
 
-    def whole(self) -> Spill:
+    def whole(self) -> DiskCache:
         return self._spill

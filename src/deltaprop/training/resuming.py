@@ -9,31 +9,33 @@ import numpy as np
 from deltaprop.parameters import Parameters
 from deltaprop.training.stopping import Plateau
 
-State = dict[str, Any]  # of arrays, and of whatever JSON holds
+CheckpointState = dict[str, Any]  # of arrays, and of whatever JSON holds
 
 
-class Mark(Protocol):
+class CheckpointSlot(Protocol):
     """One fit's place in a checkpoint."""
 
-    def read(self) -> State:
+    def read(self) -> CheckpointState:
         """Empty if the fit hadn't begun."""
 
     def is_due(self) -> bool: ...
 
-    def write(self, state: State) -> None:
+    def write(self, state: CheckpointState) -> None:
         """It copies the arrays."""
 
 
-def finished_state(parameters: Parameters, history: Any) -> State:
+def finished_state(parameters: Parameters, history: Any) -> CheckpointState:
     return {"arrays": parameters.arrays, "history": asdict(history), "finished": True}
 
 
-class Keeper:
+class Checkpointer:
     """Keeps what all solvers share. Each adds its own part, and finds that again in `solver`."""
 
-    def __init__(self, mark: Mark, history: Any, random: np.random.Generator, plateau: Plateau) -> None:
-        self._mark, self._history, self._random, self._plateau = mark, history, random, plateau
-        self._state, self.is_due = mark.read(), mark.is_due
+    def __init__(
+        self, checkpoint_slot: CheckpointSlot, history: Any, random: np.random.Generator, plateau: Plateau
+    ) -> None:
+        self._slot, self._history, self._random, self._plateau = checkpoint_slot, history, random, plateau
+        self._state, self.is_due = checkpoint_slot.read(), checkpoint_slot.is_due
         self.is_finished, self.solver = "finished" in self._state, dict(self._state.get("solver", {}))
         self.note_random()
 
@@ -50,10 +52,12 @@ class Keeper:
         """Between epochs. A broken epoch's rows are then drawn again, in the same way."""
         self._random_state = self._random.bit_generator.state
 
-    def offer(self, arrays: Callable[[], Sequence[np.ndarray]], solver: Callable[[], State]) -> None:
+    def offer(
+        self, arrays: Callable[[], Sequence[np.ndarray]], solver: Callable[[], CheckpointState]
+    ) -> None:
         if self.is_due():
             shared = {"history": asdict(self._history), "plateau": vars(self._plateau), "arrays": arrays()}
-            self._mark.write(shared | {"random": self._random_state, "solver": solver()})
+            self._slot.write(shared | {"random": self._random_state, "solver": solver()})
 
     def finish(self, parameters: Parameters) -> None:
-        self._mark.write(finished_state(parameters, self._history))
+        self._slot.write(finished_state(parameters, self._history))

@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from deltaprop import engines
-from deltaprop.engines.devices import Place
-from deltaprop.engines.interface import Rows, Summer
+from deltaprop.engines.devices import Device
+from deltaprop.engines.interface import LossEvaluator, Rows
 from deltaprop.errors import DivergenceError
 from deltaprop.maths.losses import Loss
 from deltaprop.parameters import Parameters
-from deltaprop.training.resuming import Keeper
+from deltaprop.training.resuming import Checkpointer
 
 BLOW_UP = 1e6  # times the first epoch's loss
 
@@ -38,7 +38,7 @@ def total_count(rows: Rows) -> float:
 class Run:
     parameters: Parameters
     loss: Loss
-    engine: str | Place = "compiled"
+    engine: str | Device = "compiled"
     threads: int | None = None
     validation: Rows | None = None
     callbacks: Sequence[Callable[["Run"], object]] = ()
@@ -46,7 +46,7 @@ class Run:
     tolerates_divergence: bool = False
     rate_factor: float = 1.0  # on top of the schedule; a callback may change it
     history: History = field(default_factory=History)
-    keeper: Keeper | None = None
+    checkpointer: Checkpointer | None = None
 
     @property
     def epoch(self) -> int:
@@ -60,12 +60,12 @@ class Run:
     def stop(self, reason: str = "callback") -> None:
         self.history.stopped = reason
 
-    def summer(self) -> Summer:
-        return engines.get_engine(self.engine).Summer(self.parameters, self.loss, self.threads)
+    def loss_evaluator(self) -> LossEvaluator:
+        return engines.get_engine(self.engine).LossEvaluator(self.parameters, self.loss, self.threads)
 
     @cached_property
-    def _validator(self) -> Summer:
-        return self.summer()
+    def _validator(self) -> LossEvaluator:
+        return self.loss_evaluator()
 
     def check(self, losses: Sequence[float], arrays: Sequence[np.ndarray]) -> None:
         """Raises if the coming epochs' losses, or the weights after them, have blown up."""

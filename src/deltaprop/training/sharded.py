@@ -7,22 +7,22 @@ from functools import partial
 import numpy as np
 
 from deltaprop.engines.interface import Rows
-from deltaprop.runtime.cluster import Cluster, Held
+from deltaprop.runtime.cluster import Cluster, RemoteValue
 from deltaprop.training.batches import Question
 
 
 @dataclass
-class Spread:
+class ShardedRows:
     cluster: Cluster
-    parts: Sequence[Held]
+    parts: Sequence[RemoteValue]
     count: int
 
     @classmethod
-    def of(cls, cluster: Cluster, readers: Sequence[Callable[[], Rows]], count: int) -> "Spread":
-        return cls(cluster, [Held(make=read) for read in readers], count)
+    def of(cls, cluster: Cluster, readers: Sequence[Callable[[], Rows]], count: int) -> "ShardedRows":
+        return cls(cluster, [RemoteValue(make=read) for read in readers], count)
 
     @classmethod
-    def of_rows(cls, cluster: Cluster, rows: Rows) -> "Spread":
+    def of_rows(cls, cluster: Cluster, rows: Rows) -> "ShardedRows":
         shares = np.array_split(np.arange(len(rows)), min(len(rows), cluster.slots))
         return cls.of(cluster, [partial(rows.select, share) for share in shares], len(rows))
 

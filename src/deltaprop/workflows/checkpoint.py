@@ -15,7 +15,7 @@ import safetensors.numpy
 
 from deltaprop.errors import SettingError
 from deltaprop.runtime import files
-from deltaprop.training.resuming import State
+from deltaprop.training.resuming import CheckpointState
 from deltaprop.version import __version__
 
 KEY = "deltaprop checkpoint"
@@ -30,7 +30,7 @@ class Checkpoint:
         self._started = self._saved = time.monotonic()
         self.pause, self.is_resumed = SHORTEST_PAUSE, path.exists()
         self.settings = json.loads(json.dumps({**settings, "version": __version__}, default=str))
-        self.states: dict[str, State] = {}
+        self.states: dict[str, CheckpointState] = {}
         if self.is_resumed:
             earlier, self.states = self._read()
             if not resumes:
@@ -44,7 +44,7 @@ class Checkpoint:
                         "repeat its command with --resume, or delete the file."
                     )
 
-    def _read(self) -> tuple[dict[str, Any], dict[str, State]]:
+    def _read(self) -> tuple[dict[str, Any], dict[str, CheckpointState]]:
         try:
             with safetensors.safe_open(self.path, "numpy") as file:
                 settings, states = json.loads(
@@ -64,7 +64,7 @@ class Checkpoint:
             raise SettingError(f"The run in {self.path} had other data: give the same, or delete the file.")
         self._save()
 
-    def keep(self, name: str, state: State) -> None:
+    def keep(self, name: str, state: CheckpointState) -> None:
         with self._lock:
             self.states[name] = copy.deepcopy(state)
             if time.monotonic() - self._saved > self.pause / 2:
@@ -90,12 +90,12 @@ class Bookmark:
     def __init__(self, checkpoint: Checkpoint, name: str) -> None:
         self._checkpoint, self._name, self._written = checkpoint, name, time.monotonic()
 
-    def read(self) -> State:
+    def read(self) -> CheckpointState:
         return copy.deepcopy(self._checkpoint.states.get(self._name, {}))
 
     def is_due(self) -> bool:
         return time.monotonic() - self._written >= self._checkpoint.pause
 
-    def write(self, state: State) -> None:
+    def write(self, state: CheckpointState) -> None:
         self._checkpoint.keep(self._name, state)
         self._written = time.monotonic()

@@ -14,10 +14,10 @@ from deltaprop.models import Model
 from deltaprop.models.encodings import Encoding
 from deltaprop.models.model import sample_fingerprints
 from deltaprop.models.recipes import Recipe, choose_encoding, choose_recipe
-from deltaprop.models.sources import EncodedSource
+from deltaprop.models.sources import ImageBatchSource
 from deltaprop.network import Network
 from deltaprop.training.run import Run
-from deltaprop.training.sharded import Spread
+from deltaprop.training.sharded import ShardedRows
 from deltaprop.workflows.means import Means
 from deltaprop.workflows.reporting import Reporter
 
@@ -134,9 +134,9 @@ class Job:
             model.evaluate(testing)  # test data that doesn't suit fails now, not after training
         self.reporter.recipe(network, recipe, encoding, self.seed)
         targets = numbers if network.sizes[-1] > 1 else numbers[:, None].astype(network.dtype)
-        source: Any = EncodedSource(x, targets, encoding, recipe.distortion, network.random)
+        source: Any = ImageBatchSource(x, targets, encoding, recipe.distortion, network.random)
         if self.means.cluster and recipe.solver in FULL_BATCH_NAMES:
-            source = Spread.of_rows(self.means.cluster, source.whole())
+            source = ShardedRows.of_rows(self.means.cluster, source.whole())
         elif self.means.cluster:
             self.reporter.say(
                 "One network in mini-batches can't be spread over a cluster, so it trains here."
@@ -150,7 +150,13 @@ class Job:
             options = {name: getattr(recipe, name) for name in FIT_OPTIONS}
             watchers = self.reporter.watchers(recipe.epochs, lambda: model)
             callbacks = [self._check_runaway, bar.end_epoch, *watchers]
-            network.fit(source, **options, callbacks=callbacks, on_progress=advance, mark=self.means.mark())
+            network.fit(
+                source,
+                **options,
+                callbacks=callbacks,
+                on_progress=advance,
+                checkpoint_slot=self.means.checkpoint_slot(),
+            )
         self.model = model
         if testing is not None:
             model.assessment = model.assess(testing)

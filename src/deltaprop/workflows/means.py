@@ -32,6 +32,6 @@ class Means:
         finally:
             network.device = "cpu"
 
-    def mark(self) -> Bookmark | None:
+    def checkpoint_slot(self) -> Bookmark | None:
         """For the next fit. They must be asked for in the same order in every run."""
         return None if self.checkpoint is None else Bookmark(self.checkpoint, str(next(self._fits)))

@@ -13,7 +13,7 @@ from deltaprop.checks import check_choice, check_count, check_number
 from deltaprop.data import Samples, input_files, read_dataset, read_part
 from deltaprop.data.loading import Target
 from deltaprop.data.sorting import is_table
-from deltaprop.engines.devices import is_foreign, is_on_cpu, place_named
+from deltaprop.engines.devices import device_named, is_foreign, is_on_cpu
 from deltaprop.errors import SettingError
 from deltaprop.models import Model, load
 from deltaprop.models.recipes import PRESETS
@@ -176,7 +176,7 @@ def _device(device: str | None, data: Any) -> str:
     x = data[0] if isinstance(data, tuple) and data else data
     if device is None and is_foreign(x) and not is_on_cpu(x):
         return f"cuda:{x.__dlpack_device__()[1]}"
-    return str(device) if place_named(device or "cpu") else "cpu"
+    return str(device) if device_named(device or "cpu") else "cpu"
 
 
 def _table_options(options: dict[str, Any], test: Any) -> dict[str, Any]:
@@ -190,8 +190,8 @@ def _table_options(options: dict[str, Any], test: Any) -> dict[str, Any]:
 
 
 def _understand(data: Any, target: Target, test: Any, options: dict[str, Any], *others: Any) -> Any:
-    from deltaprop.data.table import Reading
+    from deltaprop.data.table import ReadOptions
     from deltaprop.workflows.tables.problem import Wishes, understand
 
     wishes, reading = ({name: options.get(name) for name in names} for names in (WISHES, READING))
-    return understand(data, Wishes(target, test, **wishes, reading=Reading(**reading)), *others)
+    return understand(data, Wishes(target, test, **wishes, reading=ReadOptions(**reading)), *others)

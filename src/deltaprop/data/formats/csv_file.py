@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from deltaprop.data.formats.grid import SAMPLE_ROWS, Grid, Row, numbered
-from deltaprop.data.table import Reading, Table
+from deltaprop.data.table import ReadOptions, Table
 from deltaprop.data.unpacking import encoding_of, unpacked
 from deltaprop.errors import DataError, SettingError
 
@@ -90,12 +90,12 @@ def _tidy_cells(block: str, separator: str, width: int) -> pl.DataFrame | None:
 
 
 class _Text:
-    def __init__(self, stream: io.TextIOWrapper, path: Path, reading: Reading) -> None:
+    def __init__(self, stream: io.TextIOWrapper, path: Path, options: ReadOptions) -> None:
         self._stream, self._path, self._lines, self._quotes, self._is_laid_out = stream, path, 0, 0, False
         head = self._read(HEAD).removeprefix("\ufeff")
         self._separator = _separator(head)
         self._head = self._rows(head)
-        self.grid = Grid(self._head, str(path), reading, self._separator or ";")
+        self.grid = Grid(self._head, str(path), options, self._separator or ";")
         self._is_laid_out = True
 
     def _read(self, size: int) -> str:
@@ -138,15 +138,15 @@ class _Text:
 
 
 @contextmanager
-def _opened(path: Path, reading: Reading) -> Iterator[_Text]:
-    encoding = reading.encoding or _encoding(path)
+def _opened(path: Path, options: ReadOptions) -> Iterator[_Text]:
+    encoding = options.encoding or _encoding(path)
     try:
         "".encode(encoding)
     except LookupError:
         raise SettingError(f"Unknown encoding {encoding!r}: give one such as utf-8, gbk or big5.") from None
     try:
         with unpacked(path) as stream:
-            yield _Text(io.TextIOWrapper(stream, encoding, newline=""), path, reading)
+            yield _Text(io.TextIOWrapper(stream, encoding, newline=""), path, options)
     except UnicodeError:
         raise DataError(
             f"{path} is not a table in {encoding} text: give its encoding with --encoding."
@@ -157,13 +157,13 @@ def _opened(path: Path, reading: Reading) -> Iterator[_Text]:
         ) from None
 
 
-def read_text(path: Path, reading: Reading) -> Table:
-    with _opened(path, reading) as text:
+def read_csv(path: Path, options: ReadOptions) -> Table:
+    with _opened(path, options) as text:
         return text.grid.whole(text.frames())
 
 
-def text_pieces(path: Path, reading: Reading) -> Iterator[Table]:
-    with _opened(path, reading) as text:
+def read_csv_chunks(path: Path, options: ReadOptions) -> Iterator[Table]:
+    with _opened(path, options) as text:
         for frame, following in pairwise(chain(text.frames(), [None])):
             assert frame is not None
             yield text.grid.table(frame, ends_file=following is None)

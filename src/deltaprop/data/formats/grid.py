@@ -8,7 +8,7 @@ from itertools import islice
 import polars as pl
 
 from deltaprop.data.formats.header import filled, find_header, is_word
-from deltaprop.data.table import Reading, Table, distinct_names
+from deltaprop.data.table import ReadOptions, Table, distinct_names
 from deltaprop.errors import DataError
 
 Row = tuple[int, list[str]]  # its number in the source, and its cells
@@ -25,15 +25,15 @@ _SUMMARY = re.compile(
 class Grid:
     """The layout of a file, from its first rows. Frames hold its cells, and each row's number as "row"."""
 
-    def __init__(self, rows: Iterable[Row], name: str, reading: Reading, separator: str = "") -> None:
-        self._name, self._reading, self._separator = name, reading, separator
-        sample = list(islice(_with_text(rows), SAMPLE_ROWS + (reading.header or 0)))
+    def __init__(self, rows: Iterable[Row], name: str, options: ReadOptions, separator: str = "") -> None:
+        self._name, self._reading, self._separator = name, options, separator
+        sample = list(islice(_with_text(rows), SAMPLE_ROWS + (options.header or 0)))
         if not sample:
             raise DataError(f"{name} is empty: give a table with rows in it.")
-        if reading.header is None:
+        if options.header is None:
             at, start = find_header([cells for _, cells in sample])
         else:
-            start = sum(number <= reading.header for number, _ in sample)
+            start = sum(number <= options.header for number, _ in sample)
             at = start - 1 if start else None
         header, body = [] if at is None else sample[at][1], sample[start:]
         if not body:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from deltaprop.data.table import Reading, Table, distinct_names
+from deltaprop.data.table import ReadOptions, Table, distinct_names
 from deltaprop.data.unpacking import MAX_BYTES, check_expansion, check_zip
 from deltaprop.errors import DataError, ShapeError
 
@@ -45,23 +45,23 @@ def to_series(values: Any) -> pl.Series:
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
 
 
-def from_columns(columns: list[tuple[Any, Any]], name: str, named: bool, reading: Reading) -> Table:
+def from_columns(columns: list[tuple[Any, Any]], name: str, named: bool, options: ReadOptions) -> Table:
     series = [to_series(values) for _, values in columns]
     if len({len(each) for each in series}) > 1:
         raise ShapeError(f"The columns of {name} differ in length: give a value in each for every row.")
     if not series or not len(series[0]):
         raise DataError(f"{name} holds no {'rows' if series else 'columns'}: give at least one.")
     frame = pl.DataFrame(dict(zip(distinct_names(key for key, _ in columns), series, strict=True)))
-    return Table(frame, name, named, np.arange(1, len(frame) + 1), reading)
+    return Table(frame, name, named, np.arange(1, len(frame) + 1), options)
 
 
-def read_matrices(path: Path, reading: Reading) -> Table:
+def read_matrices(path: Path, options: ReadOptions) -> Table:
     """One matrix gives columns by position. Several give columns by name, such as x[0], x[1] and y."""
     variables = variables_in(path)
-    if reading.sheet is not None:
-        wanted = str(reading.sheet).split(",")
+    if options.sheet is not None:
+        wanted = str(options.sheet).split(",")
         if not set(wanted) <= set(variables):
-            raise DataError(f"{path} has no variable {reading.sheet!r}: choose from {', '.join(variables)}.")
+            raise DataError(f"{path} has no variable {options.sheet!r}: choose from {', '.join(variables)}.")
         variables = {name: variables[name] for name in wanted}
     arrays = {name: array for name, array in variables.items() if array.size > 1 and array.ndim <= 2}
     # MATLAB's networks want a column for each sample, so the samples may run either way.
@@ -78,7 +78,7 @@ def read_matrices(path: Path, reading: Reading) -> Table:
         columns += [(name if len(parts) == 1 else f"{name}[{at}]", part) for at, part in enumerate(parts)]
     named = len(arrays) > 1
     return from_columns(
-        columns if named else list(enumerate(part for _, part in columns)), str(path), named, reading
+        columns if named else list(enumerate(part for _, part in columns)), str(path), named, options
     )
 
 

@@ -14,7 +14,7 @@ import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook
 
 from deltaprop.data.formats.grid import Grid, numbered
-from deltaprop.data.table import Reading, Table
+from deltaprop.data.table import ReadOptions, Table
 from deltaprop.data.unpacking import check_zip
 from deltaprop.errors import DataError
 
@@ -60,14 +60,14 @@ def _furthest(place: bytes, sheet: bytes) -> bytes:
     return max(found, key=lambda each: (len(each), each), default=b"")
 
 
-def read_workbook(path: Path, reading: Reading) -> Table:
+def read_workbook(path: Path, options: ReadOptions) -> Table:
     try:
         _check_size(path)
         with path.open("rb") as file:  # by its contents, as the name may be wrong
             book = CalamineWorkbook.from_filelike(file)
         sheets = {
             name: book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
-            for name in _wanted(path, book.sheet_names, reading.sheet)
+            for name in _wanted(path, book.sheet_names, options.sheet)
         }
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise DataError(
@@ -77,12 +77,12 @@ def read_workbook(path: Path, reading: Reading) -> Table:
     name = max(filled or sheets, key=lambda name: sheets[name].height > 1 and _has_numbers(sheets[name]))
     sheet, label = (
         sheets[name],
-        f"{path} (sheet {name})" if len(filled) > 1 or reading.sheet is not None else str(path),
+        f"{path} (sheet {name})" if len(filled) > 1 or options.sheet is not None else str(path),
     )
     if sheet.height * sheet.width > MOST_SHEET_CELLS:
         raise DataError(f"{label} is over the limit of {MOST_SHEET_CELLS:,} cells: use a part of it.")
-    first, rows, mark = sheet.start[0] + 1 if sheet.start else 1, _unmerged(sheet), reading.decimal or "."
-    grid = Grid(enumerate(([_text(cell, mark) for cell in row] for row in rows), first), label, reading)
+    first, rows, mark = sheet.start[0] + 1 if sheet.start else 1, _unmerged(sheet), options.decimal or "."
+    grid = Grid(enumerate(([_text(cell, mark) for cell in row] for row in rows), first), label, options)
     start = grid.first_rows[0][0]
     columns = enumerate(zip(*rows[start - first :], strict=True))
     table = grid.whole(

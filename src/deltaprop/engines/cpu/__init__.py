@@ -6,6 +6,6 @@
 """
 
 from deltaprop.engines.cpu.direct import predict_if_ready
-from deltaprop.engines.cpu.engine import Stepper, Summer, predict
+from deltaprop.engines.cpu.engine import LossEvaluator, Stepper, predict
 
-__all__ = ["Stepper", "Summer", "predict", "predict_if_ready"]
+__all__ = ["LossEvaluator", "Stepper", "predict", "predict_if_ready"]

@@ -12,7 +12,7 @@ from deltaprop.engines.cpu.curvature import CurvatureProgram
 from deltaprop.engines.cpu.layer import Trained
 from deltaprop.engines.cpu.plan import Purpose
 from deltaprop.engines.cpu.session import Session, copy_into
-from deltaprop.engines.interface import FACTORS, Load, Optimiser, Rows, Steps, not_finite
+from deltaprop.engines.interface import FACTORS, Load, OptimizerState, Rows, Steps, not_finite
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
 from deltaprop.parameters import Parameters
@@ -47,7 +47,7 @@ def predict(parameters: Parameters, x: Any, threads: int | None = None) -> np.nd
     return result
 
 
-class Summer:
+class LossEvaluator:
     """Keeps its sessions, since a solver asks about the same rows again and again."""
 
     def __init__(self, parameters: Parameters, loss: Loss, threads: int | None = None) -> None:
@@ -86,15 +86,20 @@ class Stepper:
         self,
         parameters: Parameters,
         loss: Loss,
-        optimiser: Optimiser,
+        optimizer_state: OptimizerState,
         dropout: Dropout,
         load: Load,
         threads: int | None = None,
     ) -> None:
-        self._parameters, self._loss, self._optimiser = parameters, loss, optimiser
-        self._session = Session.open(parameters, load, threads, Purpose(False, optimiser.rule, dropout))
-        for slot, copies in enumerate(self._session.memory):
-            copy_into(copies, optimiser.memory[slot] if optimiser.memory else [0] * len(copies))
+        self._parameters, self._loss, self._optimizer_state = parameters, loss, optimizer_state
+        self._session = Session.open(
+            parameters, load, threads, Purpose(False, optimizer_state.optimizer, dropout)
+        )
+        for slot, copies in enumerate(self._session.state_arrays):
+            copy_into(
+                copies,
+                optimizer_state.state_arrays[slot] if optimizer_state.state_arrays else [0] * len(copies),
+            )
 
     def load(self) -> None:
         self._session.load(self._parameters)
@@ -107,16 +112,16 @@ class Stepper:
         runner = self._session.runner
         runner.rewind()
         try:
-            losses, squares = self._session.run(self._loss, rows, steps, self._optimiser.steps)
+            losses, squares = self._session.run(self._loss, rows, steps, self._optimizer_state.steps)
         finally:
-            self._optimiser.steps += runner.steps_taken
+            self._optimizer_state.steps += runner.steps_taken
         return losses, squares
 
-    def memory(self) -> list[list[np.ndarray]]:
-        return self._session.memory
+    def state_arrays(self) -> list[list[np.ndarray]]:
+        return self._session.state_arrays
 
     def finish(self) -> None:
-        self._optimiser.memory = [_copies(slot) for slot in self._session.memory]
+        self._optimizer_state.state_arrays = [_copies(slot) for slot in self._session.state_arrays]
         # What overflowed has spread to the padding, which nothing would clean.
         self._session.is_reusable &= all(np.isfinite(array).all() for array in self._session.values)
         self._session.close()

@@ -7,7 +7,7 @@ from typing import Any
 from deltaprop.engines.cpu.compiler.formulas import Formula
 from deltaprop.maths.activations import Activation
 from deltaprop.maths.losses import Loss
-from deltaprop.maths.optimizers import Rule
+from deltaprop.maths.optimizers import Optimizer
 from deltaprop.maths.symbols import trace
 
 
@@ -46,9 +46,11 @@ def curvature_delta(loss: Loss, output: Activation) -> Formula:
 
 
 @lru_cache(maxsize=256)
-def update(rule: Rule) -> Formula:
-    def updated(gradient: Any, pace: Any, l2: Any, shrink: Any, weights: Any, *memory: Any) -> list[Any]:
-        weights, memory = rule.update(weights, gradient, memory, pace, l2, shrink)
-        return [weights, *memory]
+def update(optimizer: Optimizer) -> Formula:
+    def updated(
+        gradient: Any, step_size: Any, l2: Any, shrink: Any, weights: Any, *state_arrays: Any
+    ) -> list[Any]:
+        weights, state_arrays = optimizer.update(weights, gradient, state_arrays, step_size, l2, shrink)
+        return [weights, *state_arrays]
 
-    return Formula(*trace(updated, 5 + rule.slots))
+    return Formula(*trace(updated, 5 + optimizer.slots))

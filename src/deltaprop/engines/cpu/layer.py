@@ -24,7 +24,7 @@ class Trained:
     """Weights or biases, with the rule's memory and a gradient for each share that finds its own."""
 
     def __init__(self, shape: tuple[int, int], dtype: np.dtype, purpose: Purpose, copies: int) -> None:
-        slots = purpose.rule.slots if purpose.rule else 0
+        slots = purpose.optimizer.slots if purpose.optimizer else 0
         self.state = [allocation.padded(*shape, dtype) for _ in range(1 + slots)]
         self.values, self.copies, self.apart = self.state[0], copies, round_up(shape[0], PAD)
         self.gradients = allocation.padded(copies * self.apart, shape[1], dtype)
@@ -121,17 +121,17 @@ class Layer:
     def learn_biases(self, share: int) -> list[Call]:
         """Biases are the weights of an input that is always one."""
         ones, gradient = np.ones((self._plan.capacity, 1), self._dtype), self.biases.gradient(share)
-        if self._purpose.rule and self._plan.capacity == 1:
+        if self._purpose.optimizer and self._plan.capacity == 1:
             return [self._update(self.biases, slice(1), self.delta, ones)]
         calls = [self.bind(products.weight_gradient, ones, None, self.delta, self.zeros, gradient, True)]
-        if self._purpose.rule and self.biases.copies == 1:
+        if self._purpose.optimizer and self.biases.copies == 1:
             calls.append(self._update(self.biases, slice(1), gradient))
         return calls
 
     def _update_summed(self, trained: Trained, share: int) -> list[Call]:
         """Adds up the shares' gradients, for this share's rows of the array, and takes the step."""
         first, stop = (len(trained.values) * each // self._plan.shares for each in (share, share + 1))
-        if trained.copies < 2 or first == stop or not self._purpose.rule:
+        if trained.copies < 2 or first == stop or not self._purpose.optimizer:
             return []
         total = self.buffer(trained.values.shape[1], stop - first)
         parts = trained.gradients[first:], trained.copies, trained.apart
@@ -183,7 +183,7 @@ class Layer:
         left, right = self.source(share, block)[0], self.delta
         if self.how.flipped:
             left, right, block = right, left, slice(self.outputs)
-        if self._purpose.rule and self._plan.capacity == 1:
+        if self._purpose.optimizer and self._plan.capacity == 1:
             return [self._update(self.weights, block, right, left)]
         if self.weights.copies:
             gradient = self.weights.gradient(share % self.weights.copies)[block]
@@ -191,7 +191,7 @@ class Layer:
             gradient = self._scratch(share, "gradient", left.shape[1], right.shape[1])
         by_lines = columns is None and left.shape[1] == 1
         calls = [self.bind(products.weight_gradient, left, columns, right, self.zeros, gradient, by_lines)]
-        if self._purpose.rule and not self._sums_gradients:
+        if self._purpose.optimizer and not self._sums_gradients:
             calls.append(self._update(self.weights, block, gradient))
         return calls
 
@@ -204,7 +204,9 @@ class Layer:
         self, trained: Trained, rows: slice, gradient: np.ndarray, x: np.ndarray | None = None
     ) -> Call:
         state, penalised = [array[rows] for array in trained.state], float(trained is self.weights)
-        return self.bind(pointwise.update, formulas.update(self._purpose.rule), state, penalised, gradient, x)
+        return self.bind(
+            pointwise.update, formulas.update(self._purpose.optimizer), state, penalised, gradient, x
+        )
 
     def _scratch(self, share: int, use: str, rows: int, width: int) -> np.ndarray:
         """The same memory for each of a share's blocks, the first of which is the largest."""

@@ -61,7 +61,9 @@ class OnlineLayer(Layer):
         ]
 
     def backward(self, share: int, span: slice, upstream: np.ndarray | None) -> list[Call]:
-        rule, source = formulas.update(self._purpose.rule), self.source(share, span)
+        optimizer, source = formulas.update(self._purpose.optimizer), self.source(share, span)
         return [
-            self.bind(online.step, rule, *source, self._plan.background, *self._states[share], self.delta)
+            self.bind(
+                online.step, optimizer, *source, self._plan.background, *self._states[share], self.delta
+            )
         ]

@@ -14,7 +14,7 @@ from deltaprop.engines.cpu.kernels.products import widest_line
 from deltaprop.engines.cpu.kernels.zeros import WORD
 from deltaprop.engines.interface import Load
 from deltaprop.maths.dropout import Dropout
-from deltaprop.maths.optimizers import Rule
+from deltaprop.maths.optimizers import Optimizer
 from deltaprop.parameters import Parameters
 from deltaprop.runtime.cores import usable_cores
 
@@ -33,13 +33,13 @@ class Purpose(NamedTuple):
     """The default is to predict or to sum the loss."""
 
     gradient: bool = False
-    rule: Rule | None = None
+    optimizer: Optimizer | None = None
     dropout: Dropout | None = None
     curvature: bool = False
 
     @property
     def learns(self) -> bool:
-        return self.gradient or self.curvature or self.rule is not None
+        return self.gradient or self.curvature or self.optimizer is not None
 
     def drops(self, layer: int) -> float:
         return sum(self.dropout.rates[layer : layer + 1]) if self.dropout else 0.0
@@ -110,7 +110,7 @@ def _cuts(loads: np.ndarray, owners: int, grain: int) -> tuple[int, ...]:
 
 
 def choose(parameters: Parameters, load: Load, threads: int | None, purpose: Purpose) -> Plan:
-    online = load.batch == 1 and purpose.rule is not None and not purpose.rule.slots
+    online = load.batch == 1 and purpose.optimizer is not None and not purpose.optimizer.slots
     profile, background = _look_at(load.sample, online)
     online &= bool(profile.mean() < 0.5) or not isinstance(load.sample, np.ndarray)
     must_skip = online or not isinstance(load.sample, np.ndarray)
@@ -134,7 +134,7 @@ def choose(parameters: Parameters, load: Load, threads: int | None, purpose: Pur
     rows = min(load.batch, max(PAD, BUFFER_CELLS // sum(parameters.sizes)))
     row_shares = max(1, min(cores, rows // (2 * ROW_GROUP)))
     for index, shape in enumerate(pairwise(parameters.sizes)):
-        if (purpose.gradient or purpose.rule) and cores > 1 and not layers[index].flipped:
+        if (purpose.gradient or purpose.optimizer) and cores > 1 and not layers[index].flipped:
             owners = min(cores, _threads_for(work[index] / CYCLES_TO_CUT))
             layers[index] = _divide(
                 layers[index], *shape, load.batch, row_shares, owners, None if index else profile
@@ -187,7 +187,7 @@ def _choose_layers(
         layers.append(LayerPlan(skips, skips_deltas, flips))
 
         products = (skipping if skips else plain) * (2 + bool(index) if purpose.learns else 1)
-        update = 6 * plain * (1 + purpose.rule.slots) if purpose.rule else 0
+        update = 6 * plain * (1 + purpose.optimizer.slots) if purpose.optimizer else 0
         update = 2 * skipping if online and not index else update
         work.append(batch * (products + 10 * cycles.vectors(outputs)) + update)
     return layers, work

@@ -53,9 +53,9 @@ class Session:
         if has_compiled():  # else an earlier run has, and loading the rest would only take time
             stock_up(target.host(), self.program.dtype)
         self.runner = Runner(chosen, self.program.phases)
-        self.values, *self.memory = (
+        self.values, *self.state_arrays = (
             self.program.arrays(lambda trained, slot=slot: trained.state[slot])  # type: ignore[misc]
-            for slot in range(1 + (purpose.rule.slots if purpose.rule else 0))
+            for slot in range(1 + (purpose.optimizer.slots if purpose.optimizer else 0))
         )
         self.is_reusable = (
             parameters.count ** (1 + purpose.curvature) + chosen.capacity * sum(parameters.sizes)

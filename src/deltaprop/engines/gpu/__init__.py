@@ -1,5 +1,5 @@
 """The reference engine in another library's arrays, such as on a GPU. The network's own stay NumPy's."""
 
-from deltaprop.engines.gpu.engine import PlacedEngine
+from deltaprop.engines.gpu.engine import GpuEngine
 
-__all__ = ["PlacedEngine"]
+__all__ = ["GpuEngine"]

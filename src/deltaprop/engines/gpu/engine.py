@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from deltaprop.engines import reference
-from deltaprop.engines.devices import Place, is_foreign, to_numpy
+from deltaprop.engines.devices import Device, is_foreign, to_numpy
 from deltaprop.engines.gpu.fusing import Fused
-from deltaprop.engines.interface import Load, Optimiser, Rows, Steps
+from deltaprop.engines.interface import Load, OptimizerState, Rows, Steps
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.primitives import Array
@@ -18,7 +18,7 @@ from deltaprop.parameters import Parameters
 
 
 class _Guest:
-    def __init__(self, place: Place, parameters: Parameters) -> None:
+    def __init__(self, place: Device, parameters: Parameters) -> None:
         self._place, self._parameters, self._is_cupy = place, parameters, "cupy" in place.xp.__name__
         self._rows = lru_cache(1)(lambda rows: Rows(*map(place.put, (rows.x, rows.y, rows.weights))))
 
@@ -38,29 +38,34 @@ class _Predictor(_Guest):
         return outputs if is_foreign(x) else to_numpy(outputs)
 
 
-class _Summer(_Guest):
-    def __init__(self, place: Place, parameters: Parameters, loss: Loss) -> None:
+class _LossEvaluator(_Guest):
+    def __init__(self, place: Device, parameters: Parameters, loss: Loss) -> None:
         super().__init__(place, parameters)
         self._loss = loss
 
     def _ask(self, question: Any, rows: Rows) -> Any:
         with self._there():
-            return question(reference.Summer(self._moved(), self._loss), self._rows(rows))
+            return question(reference.LossEvaluator(self._moved(), self._loss), self._rows(rows))
 
     def loss(self, rows: Rows) -> float:
-        return self._ask(reference.Summer.loss, rows)
+        return self._ask(reference.LossEvaluator.loss, rows)
 
     def loss_and_gradient(self, rows: Rows) -> tuple[float, list[Array]]:
-        loss, gradient = self._ask(reference.Summer.loss_and_gradient, rows)
+        loss, gradient = self._ask(reference.LossEvaluator.loss_and_gradient, rows)
         return loss, list(map(to_numpy, gradient))
 
     def curvature(self, rows: Rows) -> np.ndarray:
-        return to_numpy(self._ask(reference.Summer.curvature, rows))
+        return to_numpy(self._ask(reference.LossEvaluator.curvature, rows))
 
 
 class _Stepper(_Guest):
     def __init__(
-        self, place: Place, parameters: Parameters, loss: Loss, optimiser: Optimiser, *settings: Any
+        self,
+        place: Device,
+        parameters: Parameters,
+        loss: Loss,
+        optimizer_state: OptimizerState,
+        *settings: Any,
     ) -> None:
         super().__init__(place, parameters)
         kind: Any = reference.Stepper
@@ -69,10 +74,13 @@ class _Stepper(_Guest):
             from deltaprop.engines.gpu.graphs import GraphStepper
 
             kind = GraphStepper
-        self._optimiser, self._working = optimiser, self._moved()
-        self._twin = replace(optimiser, memory=[list(map(place.put, slot)) for slot in optimiser.memory])
+        self._optimizer_state, self._working = optimizer_state, self._moved()
+        self._twin = replace(
+            optimizer_state,
+            state_arrays=[list(map(place.put, slot)) for slot in optimizer_state.state_arrays],
+        )
         if is_torch_on_gpu or self._is_cupy:
-            self._twin.rule = Fused(rule=optimiser.rule)
+            self._twin.optimizer = Fused(optimizer=optimizer_state.optimizer)
         with self._there():
             self._stepper = kind(self._working, loss, self._twin, *settings)
         self._fetched: list[Array] | None = None
@@ -88,21 +96,21 @@ class _Stepper(_Guest):
             with self._there():
                 return self._stepper.take(self._rows(rows), steps)
         finally:
-            self._optimiser.steps = self._twin.steps
+            self._optimizer_state.steps = self._twin.steps
 
     def arrays(self) -> list[Array]:
         self._fetched = self._fetched or list(map(to_numpy, self._stepper.arrays()))
         return self._fetched
 
-    def memory(self) -> list[list[Array]]:
-        return [list(map(to_numpy, slot)) for slot in self._stepper.memory()]
+    def state_arrays(self) -> list[list[Array]]:
+        return [list(map(to_numpy, slot)) for slot in self._stepper.state_arrays()]
 
     def finish(self) -> None:
-        self._optimiser.memory = self.memory()
+        self._optimizer_state.state_arrays = self.state_arrays()
 
 
-class PlacedEngine:
-    def __init__(self, place: Place) -> None:
+class GpuEngine:
+    def __init__(self, place: Device) -> None:
         self._place = place
 
     def predict(self, parameters: Parameters, x: Array, threads: int | None) -> Array:
@@ -111,16 +119,16 @@ class PlacedEngine:
     def predict_if_ready(self, parameters: Parameters, x: object) -> None:
         return None
 
-    def Summer(self, parameters: Parameters, loss: Loss, threads: int | None) -> _Summer:
-        return _Summer(self._place, parameters, loss)
+    def LossEvaluator(self, parameters: Parameters, loss: Loss, threads: int | None) -> _LossEvaluator:
+        return _LossEvaluator(self._place, parameters, loss)
 
     def Stepper(
         self,
         parameters: Parameters,
         loss: Loss,
-        optimiser: Optimiser,
+        optimizer_state: OptimizerState,
         dropout: Dropout,
         load: Load,
         threads: int | None,
     ) -> _Stepper:
-        return _Stepper(self._place, parameters, loss, optimiser, dropout, load)
+        return _Stepper(self._place, parameters, loss, optimizer_state, dropout, load)

@@ -37,7 +37,7 @@ class GraphStepper(reference.Stepper):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._working = replace(self._source)
-        self._memory = [tuple(map(torch.clone, slots)) for slots in self._memory]
+        self._state_arrays = [tuple(map(torch.clone, slots)) for slots in self._state_arrays]
         self._replays: dict[tuple[int, bool], _Replay] = {}
         self._taken: dict[tuple[int, bool], int] = {}
 
@@ -49,7 +49,7 @@ class GraphStepper(reference.Stepper):
         with torch.cuda.device(first.device):
             order = torch.asarray(steps.order, device=first.device)
             # A step's number rides with its factors, in float64, where it stays exact.
-            numbers = self._optimiser.steps + np.arange(len(steps.stops))
+            numbers = self._optimizer_state.steps + np.arange(len(steps.stops))
             settings = torch.asarray(np.column_stack([steps.factors, numbers]), device=first.device)
             records = torch.empty((len(steps.stops), 2), dtype=first.dtype, device=first.device)
             parts = [part for part in (rows.x, rows.y, rows.weights) if part is not None]
@@ -57,7 +57,7 @@ class GraphStepper(reference.Stepper):
             for chosen, setting, record in zip(batches, settings, records, strict=True):
                 arguments = setting, *(part.index_select(0, chosen) for part in parts)
                 record.copy_(self._stepper_for(len(chosen), penalises, arguments)(*arguments))
-                self._optimiser.steps += 1
+                self._optimizer_state.steps += 1
             losses, squares = records.cpu().numpy().astype(np.float64).T
         return losses, squares
 
@@ -72,5 +72,7 @@ class GraphStepper(reference.Stepper):
             self._replays[key] = _Replay(step, arguments)
         return self._replays.get(key, step)
 
-    def _keep(self, arrays: list[Array], memory: list[tuple[Array, ...]]) -> None:
-        torch._foreach_copy_([*self._working.arrays, *chain(*self._memory)], [*arrays, *chain(*memory)])
+    def _keep(self, arrays: list[Array], state_arrays: list[tuple[Array, ...]]) -> None:
+        torch._foreach_copy_(
+            [*self._working.arrays, *chain(*self._state_arrays)], [*arrays, *chain(*state_arrays)]
+        )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from deltaprop.engines.interface import Load, Optimiser, Rows, Steps, not_finite
+from deltaprop.engines.interface import Load, OptimizerState, Rows, Steps, not_finite
 from deltaprop.engines.reference.backpropagation import backpropagate, forward, output_error
 from deltaprop.engines.reference.curvature import curvature
 from deltaprop.engines.reference.masks import dropout_masks
@@ -53,7 +53,7 @@ def predict_if_ready(parameters: Parameters, x: object) -> None:
     return None
 
 
-class Summer:
+class LossEvaluator:
     def __init__(self, parameters: Parameters, loss: Loss, threads: int | None = None) -> None:
         self._parameters, self._loss = parameters, loss
 
@@ -88,16 +88,21 @@ class Stepper:
         self,
         parameters: Parameters,
         loss: Loss,
-        optimiser: Optimiser,
+        optimizer_state: OptimizerState,
         dropout: Dropout,
         load: Load,
         threads: int | None = None,
     ) -> None:
         self._source = self._working = parameters
-        self._loss, self._optimiser, self._dropout = loss, optimiser, dropout
+        self._loss, self._optimizer_state, self._dropout = loss, optimizer_state, dropout
         xp = namespace(parameters.weights[0])
-        memory = optimiser.memory or [list(map(xp.zeros_like, parameters.arrays))] * optimiser.rule.slots
-        self._memory = [tuple(slot[index] for slot in memory) for index in range(len(parameters.arrays))]
+        state_arrays = (
+            optimizer_state.state_arrays
+            or [list(map(xp.zeros_like, parameters.arrays))] * optimizer_state.optimizer.slots
+        )
+        self._state_arrays = [
+            tuple(slot[index] for slot in state_arrays) for index in range(len(parameters.arrays))
+        ]
 
     def load(self) -> None:
         self._working = self._source  # steps make new arrays, so there is nothing to copy
@@ -105,37 +110,37 @@ class Stepper:
     def arrays(self) -> list[Array]:
         return self._working.arrays
 
-    def memory(self) -> list[list[Array]]:
-        return [list(slot) for slot in zip(*self._memory, strict=True)]
+    def state_arrays(self) -> list[list[Array]]:
+        return [list(slot) for slot in zip(*self._state_arrays, strict=True)]
 
     def finish(self) -> None:
-        self._optimiser.memory = self.memory()
+        self._optimizer_state.state_arrays = self.state_arrays()
 
     @_quietly
     def take(self, rows: Rows, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         records = []
         for chosen, factors in zip(np.split(steps.order, steps.stops)[:-1], steps.factors, strict=True):
             batch = rows.select(chosen)
-            records.append(self._step(batch, self._optimiser.steps, factors.tolist(), bool(factors[2])))
-            self._optimiser.steps += 1
+            records.append(self._step(batch, self._optimizer_state.steps, factors.tolist(), bool(factors[2])))
+            self._optimizer_state.steps += 1
         losses, squares = np.array([list(map(float, record)) for record in records]).T
         return losses, squares
 
     def _step(self, batch: Rows, number: Array, factors: Sequence[Array], penalises: bool) -> list[Array]:
         """Returns the batch's summed loss and, if it `penalises` them, the squared weights."""
-        now, (scale, pace, l2, shrink) = self._working, factors
+        now, (scale, step_size, l2, shrink) = self._working, factors
         masks = dropout_masks(now, self._dropout, number, len(batch))
         loss, gradient = backpropagate(now, self._loss, *_numbers(now, batch), masks)
         squares = sum(namespace(w).sum(w * w) for w in now.weights) if penalises else 0 * loss
-        arrays, memory = now.arrays, list(self._memory)
+        arrays, state_arrays = now.arrays, list(self._state_arrays)
         for index, array in enumerate(arrays):
             penalties = (l2, shrink) if index < len(now.weights) else (0.0, 0.0)  # biases aren't penalised
-            arrays[index], memory[index] = self._optimiser.rule.update(
-                array, gradient[index] * scale, memory[index], pace, *penalties
+            arrays[index], state_arrays[index] = self._optimizer_state.optimizer.update(
+                array, gradient[index] * scale, state_arrays[index], step_size, *penalties
             )
-        self._keep(arrays, memory)
+        self._keep(arrays, state_arrays)
         return [loss, squares]
 
-    def _keep(self, arrays: list[Array], memory: list[tuple[Array, ...]]) -> None:
-        layers, self._memory = len(self._working.weights), memory
+    def _keep(self, arrays: list[Array], state_arrays: list[tuple[Array, ...]]) -> None:
+        layers, self._state_arrays = len(self._working.weights), state_arrays
         self._working = replace(self._working, weights=arrays[:layers], biases=arrays[layers:])

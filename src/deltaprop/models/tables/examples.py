@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from deltaprop.data.frames import with_targets
-from deltaprop.data.table import Reading
+from deltaprop.data.table import ReadOptions
 from deltaprop.errors import ShapeError
 from deltaprop.models.tables.schema import Examples, Remark, Schema
 
@@ -33,7 +33,7 @@ def fingerprints(examples: Examples, of_inputs: np.ndarray | None = None) -> np.
 
 
 def read_examples(
-    schema: Schema, data: Any, reading: Reading | None = None, is_piece: bool = False
+    schema: Schema, data: Any, reading: ReadOptions | None = None, is_piece: bool = False
 ) -> tuple[Examples, list[Remark]]:
     """The rows that have targets, as numbers, and remarks on the others."""
     table, names = with_targets(data, reading)

@@ -11,12 +11,12 @@ from deltaprop.data.chunks import Pieces
 from deltaprop.data.sampling import Sample, draw, sample_rows
 from deltaprop.data.table import name_key
 from deltaprop.errors import DataError
-from deltaprop.metrics.accumulator import Tally
+from deltaprop.metrics.accumulator import MetricAccumulator
 from deltaprop.models.tables.examples import fingerprints, read_examples
 from deltaprop.models.tables.schema import Examples, notes_of
 
 
-def assess_pieces(model: Any, pieces: Pieces) -> tuple[Examples, Tally, int, list[str]]:
+def assess_pieces(model: Any, pieces: Pieces) -> tuple[Examples, MetricAccumulator, int, list[str]]:
     """A sample for the plots; the sums over all rows; how many the model was trained on; and notes."""
     schema, size = model.schema, sample_rows(len(model.schema.inputs))
 
@@ -24,7 +24,7 @@ def assess_pieces(model: Any, pieces: Pieces) -> tuple[Examples, Tally, int, lis
         examples, remarks = read_examples(schema, piece, is_piece=True)
         if not len(examples.y):
             return remarks, None
-        tally = Tally.of(examples.y, model.outputs(examples.raw), schema.classifies)
+        tally = MetricAccumulator.of(examples.y, model.outputs(examples.raw), schema.classifies)
         seen = model.count_seen(lambda: fingerprints(examples))
         return remarks, (tally, seen, draw(examples, start, len(examples.y), size))
 

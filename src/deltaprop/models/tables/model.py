@@ -13,9 +13,9 @@ from deltaprop.data.chunks import PIECE_CELLS, Pieces, in_pieces
 from deltaprop.data.columns import UNSEEN
 from deltaprop.data.frames import read_table
 from deltaprop.data.sorting import is_dask_frame, is_paths
-from deltaprop.data.table import Reading, Table, distinct_names
+from deltaprop.data.table import ReadOptions, Table, distinct_names
 from deltaprop.errors import DataError, SettingError
-from deltaprop.metrics.evaluation import Assessment, Trial
+from deltaprop.metrics.evaluation import Evaluation, ScoredFold
 from deltaprop.models.model import Model
 from deltaprop.models.tables.encoding import TableEncoding
 from deltaprop.models.tables.examples import fingerprints, read_examples
@@ -97,8 +97,8 @@ class TableModel(Model):
             window = np.hstack([values[-1], window])[:, : window.shape[1]]
         return np.concatenate(values)[:, 0] if len(self.schema.targets) == 1 else np.concatenate(values)
 
-    def assess(self, data: Any, y: Any = None, target: Any = None, **reading: Any) -> Assessment:
-        data, how, schema = data if y is None else (data, y), Reading(**reading), self.schema
+    def assess(self, data: Any, y: Any = None, target: Any = None, **reading: Any) -> Evaluation:
+        data, how, schema = data if y is None else (data, y), ReadOptions(**reading), self.schema
         if pieces := self._pieces(data, reading):
             examples, tally, seen, notes = assess_pieces(self, pieces)
         else:
@@ -107,10 +107,12 @@ class TableModel(Model):
         if schema.classifies and (examples.y == UNSEEN).all():
             raise self._no_known_label("the data")
         inputs, targets = ([column.name for column in part] for part in (schema.inputs, schema.targets))
-        return Assessment([Trial(self.outputs, *examples)], self.classes, inputs, targets, seen, notes, tally)
+        return Evaluation(
+            [ScoredFold(self.outputs, *examples)], self.classes, inputs, targets, seen, notes, tally
+        )
 
     def _pieces(self, data: Any, reading: dict[str, Any], cluster: Cluster | None = None) -> Pieces | None:
-        return None if self.schema.lags else in_pieces(data, Reading(**reading), cluster)
+        return None if self.schema.lags else in_pieces(data, ReadOptions(**reading), cluster)
 
     def _outputs_for(self, data: Any, target: Any, reading: dict[str, Any]) -> np.ndarray:
         if self._are_plain_inputs(data):
@@ -149,7 +151,7 @@ class TableModel(Model):
     def _table(self, data: Any, reading: dict[str, Any]) -> Table:
         if not self.schema.lags and len(self.schema.inputs) > 1 and is_one_row(data):
             data = [list(data)]
-        table = read_table(data, Reading(**reading))
+        table = read_table(data, ReadOptions(**reading))
         for note in table.notes:
             warnings.warn(note, stacklevel=4)
         return table

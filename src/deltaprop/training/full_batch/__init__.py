@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from deltaprop.engines.interface import Rows
-from deltaprop.training.batches import Parts
+from deltaprop.training.batches import PartitionedRows
 from deltaprop.training.full_batch.lbfgs import lbfgs
 from deltaprop.training.full_batch.marquardt import levenberg_marquardt
 from deltaprop.training.full_batch.objective import Objective, Point
@@ -40,7 +40,7 @@ def blas() -> Any:
 @np.errstate(over="ignore", invalid="ignore", divide="ignore")  # a solver rejects such a step
 def minimise(
     run: Run,
-    rows: Rows | Parts,
+    rows: Rows | PartitionedRows,
     solver: str,
     iterations: int,
     l2: float,
@@ -65,9 +65,9 @@ def minimise(
             run.on_progress(run.epoch / iterations)
         if run.history.stopped:
             raise StopIteration
-        if run.keeper and solver != "lbfgs":  # SciPy keeps its state to itself
+        if run.checkpointer and solver != "lbfgs":  # SciPy keeps its state to itself
             shared = {"point": point, "l2": objective.l2}
-            run.keeper.offer(lambda: run.parameters.arrays, lambda: objective.kept | shared)
+            run.checkpointer.offer(lambda: run.parameters.arrays, lambda: objective.kept | shared)
 
     # BLAS's idle threads would spin on the cores that the engine needs.
     is_blas_work = run.engine != "compiled" or (solver in ("lm", "br") and len(start.weights) > LARGE_MATRIX)

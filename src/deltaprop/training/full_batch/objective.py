@@ -6,9 +6,9 @@ import numpy as np
 
 from deltaprop.engines.interface import Rows
 from deltaprop.parameters import flatten
-from deltaprop.training.batches import Parts
-from deltaprop.training.full_batch.parts import PartsSummer
-from deltaprop.training.resuming import State
+from deltaprop.training.batches import PartitionedRows
+from deltaprop.training.full_batch.parts import PartitionedLossEvaluator
+from deltaprop.training.resuming import CheckpointState
 from deltaprop.training.run import Run, total_count
 
 
@@ -18,12 +18,14 @@ class Point(NamedTuple):
 
 
 class Objective:
-    def __init__(self, run: Run, rows: Rows | Parts, l2: float) -> None:
+    def __init__(self, run: Run, rows: Rows | PartitionedRows, l2: float) -> None:
         self._parameters, self._rows, self.outputs = run.parameters, rows, run.parameters.sizes[-1]
-        self._summer: Any = run.summer() if isinstance(rows, Rows) else PartsSummer(run)
+        self._loss_evaluator: Any = (
+            run.loss_evaluator() if isinstance(rows, Rows) else PartitionedLossEvaluator(run)
+        )
         self.count = total_count(rows) if isinstance(rows, Rows) else len(rows)
-        self.kept: State = (
-            run.keeper.solver if run.keeper else {}
+        self.kept: CheckpointState = (
+            run.checkpointer.solver if run.checkpointer else {}
         )  # what a solver needs to go on from a point
         self.has_own_noise = run.loss.usual_output == "identity"  # else it is a likelihood already
         self.l2 = np.zeros(sum(array.size for array in run.parameters.arrays))  # for each element
@@ -44,15 +46,15 @@ class Objective:
 
     def loss(self, weights: np.ndarray) -> float:
         self.assign(weights)
-        return self._summer.loss(self._rows) / self.count
+        return self._loss_evaluator.loss(self._rows) / self.count
 
     def loss_and_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         """The gradient includes the L2 term's."""
         self.assign(weights)
-        loss, arrays = self._summer.loss_and_gradient(self._rows)
+        loss, arrays = self._loss_evaluator.loss_and_gradient(self._rows)
         return loss / self.count, flatten(arrays) / self.count + self.l2 * weights
 
     def curvature(self, weights: np.ndarray) -> np.ndarray:
         """The lower triangle of JᵀJ, of the loss alone."""
         self.assign(weights)
-        return self._summer.curvature(self._rows) * (1 / self.count)
+        return self._loss_evaluator.curvature(self._rows) * (1 / self.count)

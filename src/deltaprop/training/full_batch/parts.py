@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from deltaprop.engines import get_engine
-from deltaprop.engines.devices import Place
+from deltaprop.engines.devices import Device
 from deltaprop.engines.interface import Rows
 from deltaprop.maths.losses import Loss
 from deltaprop.parameters import Parameters, flatten
-from deltaprop.training.batches import Parts
+from deltaprop.training.batches import PartitionedRows
 from deltaprop.training.run import Run
 
 
@@ -21,32 +21,32 @@ class _Question:
     name: str
     parameters: Parameters
     loss: Loss
-    engine: str | Place
+    engine: str | Device
 
     def __call__(self, rows: Rows, threads: int | None) -> np.ndarray:
-        summer = get_engine(self.engine).Summer(self.parameters, self.loss, threads)
+        loss_evaluator = get_engine(self.engine).LossEvaluator(self.parameters, self.loss, threads)
         if self.name == "loss":
-            return np.array(summer.loss(rows))
+            return np.array(loss_evaluator.loss(rows))
         if self.name == "curvature":
-            return summer.curvature(rows).copy()
-        loss, gradient = summer.loss_and_gradient(rows)
+            return loss_evaluator.curvature(rows).copy()
+        loss, gradient = loss_evaluator.loss_and_gradient(rows)
         return flatten([*gradient, np.array(loss)])
 
 
-class PartsSummer:
+class PartitionedLossEvaluator:
     def __init__(self, run: Run) -> None:
         self._run = run
 
-    def _total(self, name: str, parts: Parts) -> Any:
+    def _total(self, name: str, parts: PartitionedRows) -> Any:
         run = self._run
         return sum(parts.answers(_Question(name, run.parameters, run.loss, run.engine), run.threads))
 
-    def loss(self, parts: Parts) -> float:
+    def loss(self, parts: PartitionedRows) -> float:
         return float(self._total("loss", parts))
 
-    def loss_and_gradient(self, parts: Parts) -> tuple[float, list[np.ndarray]]:
+    def loss_and_gradient(self, parts: PartitionedRows) -> tuple[float, list[np.ndarray]]:
         total = self._total("gradient", parts)
         return float(total[-1]), [total[:-1]]
 
-    def curvature(self, parts: Parts) -> np.ndarray:
+    def curvature(self, parts: PartitionedRows) -> np.ndarray:
         return self._total("curvature", parts)

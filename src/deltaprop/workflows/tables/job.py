@@ -185,7 +185,14 @@ class TableJob:
                 network, None, self.means.cluster if options["solver"] in FULL_BATCH_NAMES else None
             )
             with self.means.lent_to(network):
-                network.fit(x, y, **options, callbacks=watchers, on_progress=part, mark=self.means.mark())
+                network.fit(
+                    x,
+                    y,
+                    **options,
+                    callbacks=watchers,
+                    on_progress=part,
+                    checkpoint_slot=self.means.checkpoint_slot(),
+                )
         return model
 
 

@@ -19,9 +19,9 @@ from deltaprop.models.tables.examples import hashes
 from deltaprop.models.tables.schema import Examples, notes_of
 from deltaprop.network import Network
 from deltaprop.runtime import files
-from deltaprop.runtime.cluster import Cluster, Held
-from deltaprop.training.disk_cache import Spill, SpillSource
-from deltaprop.training.sharded import Spread
+from deltaprop.runtime.cluster import Cluster, RemoteValue
+from deltaprop.training.disk_cache import DiskBatchSource, DiskCache
+from deltaprop.training.sharded import ShardedRows
 from deltaprop.workflows.tables import candidates
 from deltaprop.workflows.tables.committee import model_of, shape_of
 from deltaprop.workflows.tables.job import Advance, TableJob, copies_of
@@ -32,16 +32,16 @@ MOST_HELD_OUT = 0.1
 
 
 class _Stored(NamedTuple):
-    rows: Spill | Spread
+    rows: DiskCache | ShardedRows
 
     def give(
         self, network: Network, held_out: np.ndarray | None, cluster: Cluster | None
     ) -> tuple[Any, Any, Any]:
-        if isinstance(self.rows, Spread):
+        if isinstance(self.rows, ShardedRows):
             return self.rows, None, None
         if cluster is not None:
-            return Spread.of(cluster, self.rows.stretches(cluster.slots), len(self.rows)), None, None
-        return SpillSource(self.rows, network.random), None, None
+            return ShardedRows.of(cluster, self.rows.stretches(cluster.slots), len(self.rows)), None, None
+        return DiskBatchSource(self.rows, network.random), None, None
 
 
 class LargeJob(TableJob):
@@ -60,7 +60,7 @@ class LargeJob(TableJob):
         highest_seen = 2**32 * 2 * MOST_FINGERPRINTS / problem.rows  # twice as many lie below it as are kept
         preparer = Preparer(encoding, hold_out, problem.rows, highest_seen)
         with ExitStack() as stack:
-            with self.reporter.progress(0, "Reading") as bar:
+            with self.reporter.progress(0, "ReadOptions") as bar:
                 rows, summaries = self._store(preparer, stack, bar.advance)
             self.reporter.facts(
                 ("Note", note) for note in notes_of(each for one in summaries for each in one.remarks)
@@ -78,7 +78,7 @@ class LargeJob(TableJob):
 
     def _store(
         self, preparer: Preparer, stack: ExitStack, advance: Advance
-    ) -> tuple[Spill | Spread, list[Summary]]:
+    ) -> tuple[DiskCache | ShardedRows, list[Summary]]:
         pieces, cluster = self.problem.pieces, self.means.cluster
         total = self.problem.rows + self.problem.last
         assert pieces is not None
@@ -86,7 +86,7 @@ class LargeJob(TableJob):
             return _on_workers(cluster, pieces, preparer)
         folder, summaries = files.scratch_folder() or gettempdir(), []
         file = stack.enter_context(_store_in(None if pieces.is_in_memory else folder))
-        spill = Spill(file, preparer.to_rows, preparer.encoding.width)
+        spill = DiskCache(file, preparer.to_rows, preparer.encoding.width)
         for block, summary in pieces.map(preparer):
             try:
                 spill.add(block)
@@ -100,7 +100,7 @@ class LargeJob(TableJob):
         return spill, summaries
 
     def _train(
-        self, encoding: TableEncoding, rows: Spill | Spread, seen: np.ndarray, advance: Advance
+        self, encoding: TableEncoding, rows: DiskCache | ShardedRows, seen: np.ndarray, advance: Advance
     ) -> None:
         shape = shape_of(encoding, len(rows))
         portfolio = candidates.for_large(shape, self.preset, self.plain, self.given)
@@ -113,15 +113,17 @@ def _store_in(folder: str | None) -> IO[bytes]:
     return io.BytesIO() if folder is None else TemporaryFile(dir=folder)
 
 
-def _on_workers(cluster: Cluster, pieces: Partitions, preparer: Preparer) -> tuple[Spread, list[Summary]]:
+def _on_workers(
+    cluster: Cluster, pieces: Partitions, preparer: Preparer
+) -> tuple[ShardedRows, list[Summary]]:
     """The rows never pass through this machine."""
     prepared = [cluster.start(lambda placed: preparer(*placed), task) for task in pieces.tasks()]
     parts = [cluster.start(lambda each: preparer.to_rows(each.block), held.future) for held in prepared]
     summaries = [
         each for _, each in sorted(cluster.run([(attrgetter("summary"), held) for held in prepared]))
     ]
-    filled: list[Held] = [part for part, summary in zip(parts, summaries, strict=True) if summary.rows]
-    return Spread(cluster, filled, sum(each.rows for each in summaries)), summaries
+    filled: list[RemoteValue] = [part for part, summary in zip(parts, summaries, strict=True) if summary.rows]
+    return ShardedRows(cluster, filled, sum(each.rows for each in summaries)), summaries
 
 
 def _with_ranges(encoding: TableEncoding, summaries: list[Summary]) -> TableEncoding:

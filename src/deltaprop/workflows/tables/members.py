@@ -11,9 +11,9 @@ from deltaprop.engines.interface import Rows
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.network import Network
 from deltaprop.runtime.cluster import Cluster
-from deltaprop.training.resuming import Mark
+from deltaprop.training.resuming import CheckpointSlot
 from deltaprop.training.run import History, Run
-from deltaprop.training.sharded import Spread
+from deltaprop.training.sharded import ShardedRows
 from deltaprop.workflows.tables.candidates import Candidate, Shape
 
 BETAS = (0.9, 0.95)
@@ -43,7 +43,7 @@ class Arrays(NamedTuple):
             x, y, validation = x[~held_out], y[~held_out], (x[held_out], y[held_out])
         if cluster is None:
             return x, y, validation
-        return Spread.of_rows(cluster, as_rows(x, y, network.sizes[-1])), None, validation
+        return ShardedRows.of_rows(cluster, as_rows(x, y, network.sizes[-1])), None, validation
 
 
 def as_rows(x: np.ndarray, y: np.ndarray, outputs: int) -> Rows:
@@ -59,7 +59,7 @@ class Member:
     network: Network | None = None
     done: float = 0.0
     callbacks: Sequence[Callable[[Run], object]] = ()
-    mark: Mark | None = None
+    checkpoint_slot: CheckpointSlot | None = None
 
     @property
     def is_full_batch(self) -> bool:
@@ -103,5 +103,12 @@ class Member:
             options |= {name: getattr(candidate, name) for name in ("batch", "rate", "weight_decay")}
             options |= {"betas": BETAS, "schedule": "one_cycle"}
         with suppress(Stop):
-            network.fit(x, y, **options, callbacks=self.callbacks, on_progress=advance, mark=self.mark)
+            network.fit(
+                x,
+                y,
+                **options,
+                callbacks=self.callbacks,
+                on_progress=advance,
+                checkpoint_slot=self.checkpoint_slot,
+            )
         return network

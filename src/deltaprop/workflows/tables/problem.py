@@ -9,7 +9,7 @@ from deltaprop.checks import check_choice, check_count
 from deltaprop.data.chunks import Pieces, in_pieces
 from deltaprop.data.frames import with_targets
 from deltaprop.data.sampling import survey
-from deltaprop.data.table import Names, Reading, Table
+from deltaprop.data.table import Names, ReadOptions, Table
 from deltaprop.errors import MissingTargetError, SettingError
 from deltaprop.models.tables.examples import read_examples
 from deltaprop.models.tables.inference import infer_schema
@@ -30,7 +30,7 @@ class Wishes:
     drop: Names = None
     keep: Names = None
     lags: int | None = None
-    reading: Reading = field(default_factory=Reading)
+    reading: ReadOptions = field(default_factory=ReadOptions)
 
 
 @dataclass

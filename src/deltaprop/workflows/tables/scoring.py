@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.metrics.evaluation import Assessment, Trial, scores_of
+from deltaprop.metrics.evaluation import Evaluation, ScoredFold, scores_of
 from deltaprop.models.tables.encoding import TableEncoding
 from deltaprop.models.tables.model import TableModel
 from deltaprop.models.tables.schema import Examples, Schema
@@ -35,11 +35,11 @@ def own_splits(
 
 def assess(
     schema: Schema, models: Sequence[TableModel], tried: Sequence[Split]
-) -> tuple[Assessment, dict[str, Any]]:
+) -> tuple[Evaluation, dict[str, Any]]:
     """Each model learnt from the first part of its split."""
-    trials = [Trial(model.outputs, *testing) for model, (_, testing) in zip(models, tried, strict=True)]
+    trials = [ScoredFold(model.outputs, *testing) for model, (_, testing) in zip(models, tried, strict=True)]
     inputs, targets = ([column.name for column in part] for part in (schema.inputs, schema.targets))
-    assessment = Assessment(trials, schema.classes, inputs, targets)
+    assessment = Evaluation(trials, schema.classes, inputs, targets)
     scores = assessment.scores
     for name, rule in {"baseline": _trivial, "linear": _linear}.items():
         outputs = np.concatenate([rule(schema, *split) for split in tried])

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from deltaprop.network import Network
-from deltaprop.runtime.cluster import POLL_SECONDS, Cluster, Held
+from deltaprop.runtime.cluster import POLL_SECONDS, Cluster, RemoteValue
 from deltaprop.runtime.cores import usable_cores
 from deltaprop.training.full_batch import blas
 from deltaprop.training.resuming import finished_state
@@ -23,13 +23,13 @@ LONG_EPOCH = 4e9  # rows times weights: such a member trains alone on all cores,
 class Team:
     def __init__(self, supply: Supply, shape: Shape, means: Means) -> None:
         self._supply, self._shape, self._means = supply, shape, means
-        self._held = Held(make=lambda: supply)
+        self._held = RemoteValue(make=lambda: supply)
 
     def train(self, members: Sequence[Member], on_progress: Callable[[], object] = lambda: None) -> None:
         """`on_progress` may be called from any thread, and may raise `Stop`."""
         stopping, means = threading.Event(), self._means
         for member in members:
-            member.mark = means.mark()
+            member.checkpoint_slot = means.checkpoint_slot()
 
         def work(member: Member, threads: int | None = 1, cluster: Cluster | None = None) -> None:
             def advance(fraction: float) -> None:
@@ -82,20 +82,20 @@ class Team:
             except Stop:
                 stop()
 
-        bare = [replace(member, callbacks=(), mark=None) for member in members]
+        bare = [replace(member, callbacks=(), checkpoint_slot=None) for member in members]
         tasks = [partial(_on_worker, each, self._shape, self._means.device, stopping.name) for each in bare]
         try:
             for at, network in cluster.run([(task, self._held) for task in tasks], poll):
                 members[at].network, members[at].done = network, 1.0
-                if mark := members[at].mark:
-                    mark.write(finished_state(network.parameters, network.history))
+                if checkpoint_slot := members[at].checkpoint_slot:
+                    checkpoint_slot.write(finished_state(network.parameters, network.history))
         except (KeyboardInterrupt, ValueError):
             stop()
             raise
 
 
 def _is_finished(member: Member) -> bool:
-    return member.mark is not None and "finished" in member.mark.read()
+    return member.checkpoint_slot is not None and "finished" in member.checkpoint_slot.read()
 
 
 def _on_worker(member: Member, shape: Shape, device: str, event: Any, supply: Supply) -> Network:

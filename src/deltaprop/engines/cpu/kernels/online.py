@@ -55,7 +55,7 @@ def complete_sums(
 def step(
     code: Code,
     task: Task,
-    rule: Formula,
+    optimizer: Formula,
     s: Matrix,
     marks: Matrix,
     background: Value,
@@ -66,14 +66,14 @@ def step(
     delta: Matrix,
 ) -> None:
     """W becomes (1 + decay) W + stride xᵀ delta, which is all that a rule without memory can do."""
-    zero, pace = background.filled(0), task.factor("pace")
+    zero, step_size = background.filled(0), task.factor("step_size")
 
     def first_lane(*inputs: Value) -> Value:
-        return rule.at(code, *inputs)[0].fold(lambda low, high: low)
+        return optimizer.at(code, *inputs)[0].fold(lambda low, high: low)
 
-    stride = first_lane(task.factor("scale"), pace, zero, zero, zero)
+    stride = first_lane(task.factor("scale"), step_size, zero, zero, zero)
     # A decay is far below the rounding of 1, so it is found as the step from its own gradient.
-    decay = first_lane(task.factor("l2"), pace, zero, zero, zero) - task.factor("shrink")
+    decay = first_lane(task.factor("l2"), step_size, zero, zero, zero) - task.factor("shrink")
     kept = 1 + decay.to(WIDE)
 
     overlap, delta_squares = code.variable(code.zeros), code.variable(code.zeros)

@@ -81,7 +81,7 @@ def output_error(
 def update(
     code: Code,
     task: Task,
-    rule: Formula,
+    optimizer: Formula,
     state: list[Matrix],
     penalised: Value,
     gradient: Matrix,
@@ -92,18 +92,18 @@ def update(
     With `inputs`, the step has one row and `gradient` is its delta: their outer product is formed
     on the way. Padding needs no mask, since a zero gradient leaves a zero weight as it is.
     """
-    weights, scale, pace = state[0], task.factor("scale"), task.factor("pace")
+    weights, scale, step_size = state[0], task.factor("scale"), task.factor("step_size")
     l2, shrink = (task.factor(name) * penalised for name in ("l2", "shrink"))
 
     def load(k: Value, factor: Value, j: Value) -> list[Value]:
         slopes = gradient.vector(0 if inputs else k, j) * factor
-        return [slopes, pace, l2, shrink, *(each.vector(k, j) for each in state)]
+        return [slopes, step_size, l2, shrink, *(each.vector(k, j) for each in state)]
 
     squares = code.variable(code.zeros)
     for k in code.loop(0, weights.height * task.closes):
         factor = scale * inputs[0, k] if inputs else scale
         sums = [code.variable(code.zeros) for _ in range(2)]  # they take turns, so that neither waits
-        for j, results in rule.on_row(code, weights.width, partial(load, k, factor)):
+        for j, results in optimizer.on_row(code, weights.width, partial(load, k, factor)):
             before = weights.vector(k, j)
             sums[0].value, sums[1].value = sums[1].value, sums[0].value + before * before
             for matrix, vector in zip(state, results, strict=True):
