@@ -20,7 +20,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import deltaprop as dp
 from deltaprop.data.columns import infer_column
 from deltaprop.data.frames import read_table
-from deltaprop.data.table import ReadOptions
+from deltaprop.data.read_options import ReadOptions
 from deltaprop.errors import DataError, SettingError
 
 HEADER = ["温度", "mix type", "strength"]

@@ -11,6 +11,10 @@ class SettingError(DeltapropError):
     """An option is unknown, out of range, or at odds with another."""
 
 
+class UnknownKeywordError(SettingError, TypeError):
+    """A function got a keyword that it doesn't have. Python itself calls that a `TypeError`."""
+
+
 class MissingTargetError(SettingError):
     """A table came without a word on what to predict. The command line asks, where it can."""
 

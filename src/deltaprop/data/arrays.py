@@ -6,12 +6,12 @@ import numpy as np
 
 from deltaprop.data.columns import infer_column
 from deltaprop.data.frames import with_targets
-from deltaprop.data.table import Names, ReadOptions
+from deltaprop.data.read_options import ColumnNames, ReadOptions
 from deltaprop.errors import DataError
 
 
 def as_arrays(
-    data: Any, target: Names, scale: bool, reading: ReadOptions
+    data: Any, target: ColumnNames, scale: bool, reading: ReadOptions
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Every other column is in x, as `Column.read` gives it. Text targets stay text."""
     table, targets = with_targets(data, reading)

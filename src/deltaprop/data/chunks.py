@@ -16,8 +16,9 @@ from deltaprop.data.formats.csv_file import read_csv_chunks
 from deltaprop.data.formats.matrices import variables_in
 from deltaprop.data.formats.parquet import parquet_cells, parquet_frames
 from deltaprop.data.frames import from_polars, kind_of, read_file, read_table
+from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.sorting import is_dask_frame, is_paths, is_table, table_files
-from deltaprop.data.table import ReadOptions, Table
+from deltaprop.data.table import Table
 from deltaprop.data.unpacking import unpacked_size
 from deltaprop.errors import ShapeError
 from deltaprop.runtime.cluster import Cluster, in_order

@@ -13,9 +13,10 @@ from deltaprop.data.formats.csv_file import read_csv
 from deltaprop.data.formats.matrices import from_columns, read_matrices, to_series
 from deltaprop.data.formats.parquet import parquet_frames
 from deltaprop.data.loading import Dataset, read_part
+from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.samples import Samples
 from deltaprop.data.sorting import is_dask_frame, is_paths, is_table, table_files
-from deltaprop.data.table import ReadOptions, Table, distinct_names, name_key
+from deltaprop.data.table import Table, distinct_names, name_key
 from deltaprop.errors import DataError, ShapeError
 from deltaprop.network.inputs import as_array
 

@@ -42,7 +42,7 @@ def load_data(
     """
     if is_table(data):
         from deltaprop.data.arrays import as_arrays
-        from deltaprop.data.table import ReadOptions
+        from deltaprop.data.read_options import ReadOptions
 
         return Dataset(*as_arrays(data, target, scale, ReadOptions(**reading)), None, None)
     training, test = read_dataset(data, target)

@@ -8,7 +8,8 @@ import polars as pl
 
 from deltaprop.data.chunks import Pieces
 from deltaprop.data.frames import joined, with_targets
-from deltaprop.data.table import Names, Table
+from deltaprop.data.read_options import ColumnNames
+from deltaprop.data.table import Table
 
 FEWEST_ROWS, MOST_ROWS, CELLS = 10_000, 100_000, 2**21
 MOST_CLASSES = 2000
@@ -60,7 +61,7 @@ class Survey(NamedTuple):
     targets: list[str] | None  # those that the y of a pair became
 
 
-def survey(pieces: Pieces, target: Names) -> Survey:
+def survey(pieces: Pieces, target: ColumnNames) -> Survey:
     """The sample also has a row of each class, however rare."""
 
     def look(piece: Any, start: int) -> Any:

@@ -2,33 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from deltaprop.checks import check_choice, check_count
+from deltaprop.data.read_options import ColumnNames, ReadOptions
 from deltaprop.errors import DataError
 
 MOST_LISTED = 40
-Names = str | int | Sequence[str | int] | None
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """How to read a file, where it can't be told from the file itself."""
-
-    sheet: str | int | None = None
-    encoding: str | None = None
-    header: int | None = None  # its row, from 1; 0 for none
-    decimal: str | None = None  # "." or ","
-    dates: str | None = None  # "dmy" or "mdy"
-
-    def __post_init__(self) -> None:
-        for name, choices in (("decimal", (".", ",")), ("dates", ("dmy", "mdy"))):
-            check_choice(name, getattr(self, name) or choices[0], choices)
-        check_count("header", self.header or 0, least=0)
 
 
 @dataclass(frozen=True)
@@ -63,7 +46,7 @@ class Table:
             shown if len(shown) <= MOST_LISTED else [*shown[: MOST_LISTED - 5], "...", *shown[-5:]]
         )
 
-    def find(self, names: Names) -> list[str]:
+    def find(self, names: ColumnNames) -> list[str]:
         """Columns by name, by part of a name, or by position from 0; -1 is the last."""
         given = [] if names is None else [names] if np.ndim(names) == 0 else list(names)  # type: ignore[arg-type]
         return list(dict.fromkeys(column for name in given for column in self._find(name)))

@@ -195,7 +195,7 @@ def _sum_up(
     paper: np.ndarray,
     facts: np.ndarray,
 ) -> None:
-    """Fills a row for each field of `Components`, and one with the pixels that lie on an edge of the paper."""
+    """Fills a row for each field of `Components`, and one with the pixels on an edge of the paper."""
     height, width = value.shape
     for blot in range(len(starts) - 1):
         for at in range(starts[blot], starts[blot + 1]):

@@ -190,7 +190,7 @@ def _table_options(options: dict[str, Any], test: Any) -> dict[str, Any]:
 
 
 def _understand(data: Any, target: Target, test: Any, options: dict[str, Any], *others: Any) -> Any:
-    from deltaprop.data.table import ReadOptions
+    from deltaprop.data.read_options import ReadOptions
     from deltaprop.workflows.tables.problem import Wishes, understand
 
     wishes, reading = ({name: options.get(name) for name in names} for names in (WISHES, READING))

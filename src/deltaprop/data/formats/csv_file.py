@@ -12,7 +12,8 @@ from pathlib import Path
 import polars as pl
 
 from deltaprop.data.formats.grid import SAMPLE_ROWS, Grid, Row, numbered
-from deltaprop.data.table import ReadOptions, Table
+from deltaprop.data.read_options import ReadOptions
+from deltaprop.data.table import Table
 from deltaprop.data.unpacking import encoding_of, unpacked
 from deltaprop.errors import DataError, SettingError
 

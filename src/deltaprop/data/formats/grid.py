@@ -8,7 +8,8 @@ from itertools import islice
 import polars as pl
 
 from deltaprop.data.formats.header import filled, find_header, is_word
-from deltaprop.data.table import ReadOptions, Table, distinct_names
+from deltaprop.data.read_options import ReadOptions
+from deltaprop.data.table import Table, distinct_names
 from deltaprop.errors import DataError
 
 Row = tuple[int, list[str]]  # its number in the source, and its cells

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from deltaprop.data.table import ReadOptions, Table, distinct_names
+from deltaprop.data.read_options import ReadOptions
+from deltaprop.data.table import Table, distinct_names
 from deltaprop.data.unpacking import MAX_BYTES, check_expansion, check_zip
 from deltaprop.errors import DataError, ShapeError
 

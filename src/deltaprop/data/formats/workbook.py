@@ -14,7 +14,8 @@ import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook
 
 from deltaprop.data.formats.grid import Grid, numbered
-from deltaprop.data.table import ReadOptions, Table
+from deltaprop.data.read_options import ReadOptions
+from deltaprop.data.table import Table
 from deltaprop.data.unpacking import check_zip
 from deltaprop.errors import DataError
 

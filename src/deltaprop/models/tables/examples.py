@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from deltaprop.data.frames import with_targets
-from deltaprop.data.table import ReadOptions
+from deltaprop.data.read_options import ReadOptions
 from deltaprop.errors import ShapeError
 from deltaprop.models.tables.schema import Examples, Remark, Schema
 

@@ -12,8 +12,9 @@ from deltaprop.data.cells import LARGEST
 from deltaprop.data.chunks import PIECE_CELLS, Pieces, in_pieces
 from deltaprop.data.columns import UNSEEN
 from deltaprop.data.frames import read_table
+from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.sorting import is_dask_frame, is_paths
-from deltaprop.data.table import ReadOptions, Table, distinct_names
+from deltaprop.data.table import Table, distinct_names
 from deltaprop.errors import DataError, SettingError
 from deltaprop.metrics.evaluation import Evaluation, ScoredFold
 from deltaprop.models.model import Model

@@ -8,8 +8,9 @@ import numpy as np
 from deltaprop.checks import check_choice, check_count
 from deltaprop.data.chunks import Pieces, in_pieces
 from deltaprop.data.frames import with_targets
+from deltaprop.data.read_options import ColumnNames, ReadOptions
 from deltaprop.data.sampling import survey
-from deltaprop.data.table import Names, ReadOptions, Table
+from deltaprop.data.table import Table
 from deltaprop.errors import MissingTargetError, SettingError
 from deltaprop.models.tables.examples import read_examples
 from deltaprop.models.tables.inference import infer_schema
@@ -23,12 +24,12 @@ MOST_LAGS = 2000
 class Wishes:
     """What the user said about a table."""
 
-    target: Names = None
+    target: ColumnNames = None
     test: Any = None
     test_last: int | None = None
     task: str | None = None
-    drop: Names = None
-    keep: Names = None
+    drop: ColumnNames = None
+    keep: ColumnNames = None
     lags: int | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
 
