@@ -13,8 +13,8 @@ from scipy import sparse
 import deltaprop as dp
 from deltaprop.engines import cpu, reference
 from deltaprop.engines.cpu import allocation, direct, plan, runner, session, thread_pool
-from deltaprop.engines.cpu.compiler import target
-from deltaprop.engines.interface import Load, OptimizerState, Rows, Steps
+from deltaprop.engines.cpu.compiler import processor
+from deltaprop.engines.interface import OptimizerState, Rows, Steps, Workload
 from deltaprop.errors import NotFiniteError
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.optimizers import SGD, Adam
@@ -73,7 +73,7 @@ def outcome(module, parameters, loss, rows, optimizer=OPTIMIZERS[0], batch=7, l2
     optimizer_state, batch = OptimizerState(optimizer), min(batch, len(rows))
     rates = Dropout((dropout,) * (len(parameters.weights) - 1), 2**32 - 2)
     stepper = module.Stepper(
-        parameters, loss, optimizer_state, rates, Load(rows.x, batch, len(rows)), threads
+        parameters, loss, optimizer_state, rates, Workload(rows.x, batch, len(rows)), threads
     )
     stepper.load()
     stops = batch_stops(len(rows), batch)[:3]
@@ -132,7 +132,7 @@ def jobs(draw, dtype):
 def test_awkward_shapes(shape, dtype, examples, monkeypatch, eager_threads):
     """LLVM builds any vector width from what this machine has, so every tile shape is run here."""
     if shape != "host":
-        monkeypatch.setattr(target, "host", lambda: getattr(target, shape))
+        monkeypatch.setattr(processor, "host", lambda: getattr(processor, shape))
 
     @settings(max_examples=examples)
     @given(jobs(dtype))
@@ -166,7 +166,7 @@ def test_online_descent_with_a_background_and_any_decay(decay, l2, background, t
         make_rows(9, 200, 3, "float64", 0.2),
     )
     rows, optimizer = Rows(rows.x + background, rows.y), SGD(weight_decay=decay)
-    chosen = plan.choose(parameters, Load(rows.x, 1, 9), threads, plan.Purpose(optimizer=optimizer))
+    chosen = plan.choose(parameters, Workload(rows.x, 1, 9), threads, plan.Purpose(optimizer=optimizer))
     assert (chosen.background, chosen.shares) == (background, threads)
     assert_engines_agree(parameters, make_loss("squared"), rows, optimizer, 1, l2, threads=threads)
 
@@ -193,10 +193,10 @@ def test_thousands_of_online_steps_in_float32_stay_as_exact_as_the_reference(bac
     ],
 )
 def test_the_plan_skips_zeros_and_keeps_large_weights_on_one_core(sizes, batch, expected, mnist, monkeypatch):
-    monkeypatch.setattr(target, "host", lambda: target.AVX2)
+    monkeypatch.setattr(processor, "host", lambda: processor.AVX2)
     parameters = make_parameters(sizes, ["relu"] * (len(sizes) - 1), "float32")
     chosen = plan.choose(
-        parameters, Load(mnist.x.reshape(-1, 784), batch, 60_000), 2, plan.Purpose(optimizer=Adam())
+        parameters, Workload(mnist.x.reshape(-1, 784), batch, 60_000), 2, plan.Purpose(optimizer=Adam())
     )
     assert [(layer.skips_inputs, len(layer.cuts[1:]) * layer.owned) for layer in chosen.layers] == expected
 
@@ -205,7 +205,7 @@ def test_small_jobs_and_limited_workers_get_one_thread(monkeypatch):
     def shares(sizes, rows, threads=None):
         parameters, load = (
             make_parameters(sizes, ["relu", "identity"]),
-            Load(np.ones((9, sizes[0])), 150, rows),
+            Workload(np.ones((9, sizes[0])), 150, rows),
         )
         return plan.choose(parameters, load, threads, plan.Purpose(optimizer=Adam())).shares
 
@@ -338,7 +338,7 @@ def test_denormals_work_again_after_a_kernel():
 
 
 def test_the_pacer_follows_whichever_is_faster(monkeypatch):
-    now, pacer = [0.0], thread_pool.Pacer(4, tries=True)
+    now, pacer = [0.0], thread_pool.ThreadCountTuner(4, tries=True)
     monkeypatch.setattr(thread_pool.time, "perf_counter", lambda: now[0])
     for paces, best in (({1: 2, 4: 1}, 4), ({1: 2, 4: 3}, 1), ({1: 2, 4: 1}, 4)):
         for _ in range(10):

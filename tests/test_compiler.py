@@ -12,7 +12,7 @@ from llvmlite import ir
 
 import deltaprop as dp
 from deltaprop.engines import cpu
-from deltaprop.engines.cpu.compiler import binding, target
+from deltaprop.engines.cpu.compiler import binding, processor
 from deltaprop.errors import SettingError
 from deltaprop.maths import activations
 
@@ -142,18 +142,18 @@ def test_kernels_compile_for_arm_with_fused_vector_arithmetic():
         pytest.skip("this llvmlite was built without the Arm target")
     module = ir.Module()
     for number, variant in enumerate({each.kernel: each for each in binding._variants.values()}.values()):
-        variant._replace(target=target.NEON).emit(module, f"kernel{number}")
+        variant._replace(processor=processor.NEON).emit(module, f"kernel{number}")
     assert "fmul\tv" in machine.emit_assembly(llvm.parse_assembly(str(module)))
 
 
-@pytest.mark.skipif(not target.IS_X86, reason="reads x86 feature names")
+@pytest.mark.skipif(not processor.IS_X86, reason="reads x86 feature names")
 @pytest.mark.parametrize(
     ("features", "expected"),
-    [("+avx2,+avx,+avx512f", target.AVX512), ("+avx,+avx2,-avx512f", target.AVX2), ("", target.SSE)],
+    [("+avx2,+avx,+avx512f", processor.AVX512), ("+avx,+avx2,-avx512f", processor.AVX2), ("", processor.SSE)],
 )
 def test_the_target_follows_numbas_features(features, expected, monkeypatch):
-    monkeypatch.setattr(target, "features", lambda: features)
-    assert target.host.__wrapped__() == expected
+    monkeypatch.setattr(processor, "features", lambda: features)
+    assert processor.host.__wrapped__() == expected
 
 
 def test_the_cache_serves_a_new_process_and_new_sizes_but_not_an_edited_formula(tmp_path):

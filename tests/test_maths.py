@@ -6,7 +6,7 @@ from scipy import special, stats
 
 from deltaprop.errors import SettingError
 from deltaprop.maths.activations import ACTIVATIONS
-from deltaprop.maths.dropout import lot
+from deltaprop.maths.dropout import unit_hash
 from deltaprop.maths.initialisers import get_initialiser
 from deltaprop.maths.losses import get_loss
 from deltaprop.maths.optimizers import SGD, Adam
@@ -132,7 +132,7 @@ def test_initialisers_have_their_deviation(init, deviation):
 
 
 def test_dropout_lots_are_uniform_and_unrelated_along_every_axis():
-    lots = lot(*np.ix_(*(np.arange(size, dtype=np.uint32) for size in (4, 8, 4, 32, 64)))) / 2**31
+    lots = unit_hash(*np.ix_(*(np.arange(size, dtype=np.uint32) for size in (4, 8, 4, 32, 64)))) / 2**31
     assert stats.kstest(lots.ravel(), "uniform").pvalue > 0.01
     for axis in range(1, lots.ndim):
         assert abs(np.corrcoef(lots.ravel(), np.roll(lots, 1, axis).ravel())[0, 1]) < 0.01

@@ -35,12 +35,15 @@ def _pick(array: Array, chosen: np.ndarray) -> Array:
     return xp.take(array, xp.asarray(chosen, device=array.device), axis=0)
 
 
-class Load(NamedTuple):
+class Workload(NamedTuple):
     """What to expect, so that an engine can choose how to go about it."""
 
     sample: Array  # inputs of the kind that will come
     batch: int
     rows: int  # in an epoch
+
+
+Load = Workload  # The training package still imports it under this name.
 
 
 class Steps(NamedTuple):
@@ -121,6 +124,6 @@ class Engine(Protocol):
         loss: Loss,
         optimizer_state: OptimizerState,
         dropout: Dropout,
-        load: Load,
+        load: Workload,
         threads: int | None,
     ) -> Stepper: ...

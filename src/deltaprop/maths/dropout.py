@@ -15,7 +15,7 @@ class Dropout:
     seed: int  # 32 bits
 
     def threshold(self, layer: int) -> int:
-        """A unit is kept when its `lot` is at least this."""
+        """A unit is kept when its `unit_hash` is at least this."""
         return int(self.rates[layer] * 2**31)
 
     def gain(self, layer: int) -> float:
@@ -23,7 +23,7 @@ class Dropout:
         return 1 / (1 - self.rates[layer])
 
 
-def lot(seed: Array, step: Array, layer: Array, row: Array, unit: Array) -> Array:
+def unit_hash(seed: Array, step: Array, layer: Array, row: Array, unit: Array) -> Array:
     """A number in [0, 2**31) that looks random, from unsigned 32-bit arguments."""
     return _mix(_mix(_mix(_mix(_mix(seed) + step) + layer) + row) + unit) >> 1
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
+from deltaprop.engines.cpu.kernels.sparsity import WORD
 from deltaprop.engines.cpu.kernels.transfers import LINE_BYTES
-from deltaprop.engines.cpu.kernels.zeros import WORD
 
 PAD = 16  # elements; the most lanes that a vector has
 _allocate = np.zeros  # tests put guard zones around what this returns

@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from deltaprop.engines.cpu import allocation, formulas
+from deltaprop.engines.cpu import allocation, tracing
 from deltaprop.engines.cpu.compiler.binding import Call
 from deltaprop.engines.cpu.kernels import pointwise, products, transfers
 from deltaprop.engines.cpu.layer import MOST_BLOCKS
-from deltaprop.engines.cpu.program import Data, Program
+from deltaprop.engines.cpu.program import Program, UserArrays
 
 BLOCK = 24  # rows of the triangle at a time: a multiple of most tiles' heights
 
@@ -60,7 +60,7 @@ class CurvatureProgram(Program):
         ]
         self._add(False, lambda share: joins if shares > 1 and not share else [])
 
-    def _seed(self, unit: int, data: Data) -> Call:
-        last, formula = self._layers[-1], formulas.curvature_delta(data.loss, self._activations[-1])
+    def _seed(self, unit: int, data: UserArrays) -> Call:
+        last, formula = self._layers[-1], tracing.curvature_delta(data.loss, self._activations[-1])
         roots = None if data.row_weights is None else np.sqrt(data.row_weights)
         return last.bind(pointwise.output_error, formula, last.z, data.y, roots, last.delta, unit)

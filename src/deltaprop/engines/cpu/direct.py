@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 
-from deltaprop.engines.cpu import allocation, formulas
-from deltaprop.engines.cpu.compiler import target
+from deltaprop.engines.cpu import allocation, tracing
+from deltaprop.engines.cpu.compiler import processor
 from deltaprop.engines.cpu.compiler.binding import Call, Kernel, Unpadded, bind
-from deltaprop.engines.cpu.kernels import pointwise, products, transfers, zeros
+from deltaprop.engines.cpu.kernels import pointwise, products, sparsity, transfers
 from deltaprop.engines.cpu.plan import Plan
 from deltaprop.engines.cpu.runner import Phase, Runner
 from deltaprop.engines.interface import FACTORS, Steps
@@ -38,7 +38,7 @@ class _Direct:
 
         def call(kernel: Kernel, *arguments: object) -> Call:
             self._kept += [each for each in arguments if not isinstance(each, Unpadded)]
-            return Call(bind(kernel, target.host(), dtype, *arguments).words, ())
+            return Call(bind(kernel, processor.host(), dtype, *arguments).words, ())
 
         buffers = [allocation.padded(capacity, size, dtype) for size in sizes]
         marks = [allocation.marks(size, capacity) for size in sizes]
@@ -47,12 +47,12 @@ class _Direct:
         calls = [call(transfers.gather, self._x, 0.0, buffers[0], marks[0])]
         layers = zip(parameters.weights, parameters.biases or no_biases, parameters.activations, strict=True)
         for layer, (weights, biases, activation) in enumerate(layers):
-            x, z, formula = buffers[layer], buffers[layer + 1], formulas.forward(activation)
+            x, z, formula = buffers[layer], buffers[layer + 1], tracing.forward(activation)
             calls.append(
                 call(products.weighted_sums, x, marks[layer], Unpadded(weights), Unpadded(biases), z, False)
             )
             if layer + 1 < len(parameters.weights):
-                calls += [call(pointwise.apply, formula, [z], z), call(zeros.mark, z, marks[layer + 1])]
+                calls += [call(pointwise.apply, formula, [z], z), call(sparsity.mark, z, marks[layer + 1])]
             else:
                 calls.append(call(pointwise.deliver, formula, z, self._outputs))
         self._runner = Runner(Plan(capacity, False, 1, 1, ()), [Phase(True, [[*calls]])])
@@ -78,7 +78,7 @@ def _key(parameters: Parameters) -> tuple[Hashable, ...]:
     return (
         *map(id, parameters.weights),
         *map(id, parameters.biases),
-        *map(formulas.identity, parameters.activations),
+        *map(tracing.identity, parameters.activations),
     )
 
 

@@ -13,9 +13,8 @@ import numpy as np
 from numba import carray, types
 
 from deltaprop.engines.cpu.compiler.cache import compiled
-from deltaprop.engines.cpu.compiler.task import TASK
-from deltaprop.engines.cpu.plan import ROW_GROUP
-from deltaprop.engines.cpu.primitives import (
+from deltaprop.engines.cpu.compiler.work_item import WORK_ITEM
+from deltaprop.engines.cpu.intrinsics import (
     FLUSH_DENORMALS,
     atomic_add,
     atomic_raise,
@@ -26,6 +25,7 @@ from deltaprop.engines.cpu.primitives import (
     pointer_to,
     set_denormal_mode,
 )
+from deltaprop.engines.cpu.plan import ROW_GROUP
 from deltaprop.engines.interface import FACTORS
 
 _SIZES = (
@@ -42,7 +42,7 @@ JOB = np.dtype([(name, np.int64) for name in _SIZES + _ADDRESSES + _STEPS + _PRO
 PART = np.dtype([(name, np.int64) for name in ("by_rows", "calls", "end")])  # a share of a phase
 SIGNAL_BYTES = 128  # lines of its own for each share's claim, and for the count of finished shares
 FACTOR_BYTES = 8 * len(FACTORS)
-TASK_BYTES = TASK.itemsize
+TASK_BYTES = WORK_ITEM.itemsize
 PATIENT_SPINS = 100
 
 
@@ -51,7 +51,7 @@ def drive(thread: int, address: int) -> None:
     job = carray(pointer_to(address), 1, JOB)[0]
     shares, position, step = job.shares, job.position, job.step
     parts = carray(pointer_to(job.parts), (job.phases, shares), PART)
-    tasks = carray(pointer_to(job.tasks), shares, TASK)
+    tasks = carray(pointer_to(job.tasks), shares, WORK_ITEM)
     stops = carray(pointer_to(job.stops), job.steps, np.int64)
     sums = carray(pointer_to(job.sums), (shares, 2, job.steps), np.float64)
     finished, turn, stands_in = job.signals + shares * SIGNAL_BYTES, 0, True

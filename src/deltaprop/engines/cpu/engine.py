@@ -9,10 +9,10 @@ import numpy as np
 from deltaprop.engines import reference
 from deltaprop.engines.cpu import direct
 from deltaprop.engines.cpu.curvature import CurvatureProgram
-from deltaprop.engines.cpu.layer import Trained
+from deltaprop.engines.cpu.layer import Trainable
 from deltaprop.engines.cpu.plan import Purpose
 from deltaprop.engines.cpu.session import Session, copy_into
-from deltaprop.engines.interface import FACTORS, Load, OptimizerState, Rows, Steps, not_finite
+from deltaprop.engines.interface import FACTORS, OptimizerState, Rows, Steps, Workload, not_finite
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
 from deltaprop.parameters import Parameters
@@ -26,7 +26,7 @@ def _copies(arrays: list[np.ndarray]) -> list[np.ndarray]:
     return [array.copy() for array in arrays]
 
 
-def _whole_gradient(trained: Trained) -> np.ndarray:
+def _whole_gradient(trained: Trainable) -> np.ndarray:
     return sum(map(trained.gradient, range(1, trained.copies)), trained.gradient(0))
 
 
@@ -41,7 +41,7 @@ def predict(parameters: Parameters, x: Any, threads: int | None = None) -> np.nd
             return result
     result = np.empty((rows, parameters.sizes[-1]), parameters.weights[0].dtype)
     if rows:
-        with closing(Session.open(parameters, Load(x, rows, rows), threads, Purpose())) as session:
+        with closing(Session.open(parameters, Workload(x, rows, rows), threads, Purpose())) as session:
             if not session.predict(x, _all_at_once(rows), result):
                 raise not_finite()
     return result
@@ -59,7 +59,7 @@ class LossEvaluator:
             self._sessions[purpose, rows][0].load(self._parameters)
         else:
             session = Session.open(
-                self._parameters, Load(rows.x, len(rows), len(rows)), self._threads, purpose
+                self._parameters, Workload(rows.x, len(rows), len(rows)), self._threads, purpose
             )
             self._sessions[purpose, rows] = session, _all_at_once(len(rows))
             weakref.finalize(self, session.close)
@@ -88,7 +88,7 @@ class Stepper:
         loss: Loss,
         optimizer_state: OptimizerState,
         dropout: Dropout,
-        load: Load,
+        load: Workload,
         threads: int | None = None,
     ) -> None:
         self._parameters, self._loss, self._optimizer_state = parameters, loss, optimizer_state

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.engines.cpu import allocation, formulas
+from deltaprop.engines.cpu import allocation, tracing
 from deltaprop.engines.cpu.allocation import PAD, round_up
-from deltaprop.engines.cpu.compiler import target
+from deltaprop.engines.cpu.compiler import processor
 from deltaprop.engines.cpu.compiler.binding import Call, Kernel, bind
-from deltaprop.engines.cpu.kernels import pointwise, products, transfers, zeros
-from deltaprop.engines.cpu.kernels.zeros import WORD
+from deltaprop.engines.cpu.kernels import pointwise, products, sparsity, transfers
+from deltaprop.engines.cpu.kernels.sparsity import WORD
 from deltaprop.engines.cpu.plan import Plan, Purpose
 
 FEW_ROWS = 12  # up to here, transposing the weights costs more than it saves
@@ -20,7 +20,7 @@ BLOCK_CELLS = 8192  # of weights whose gradient is still in the first cache when
 MOST_BLOCKS = 64  # of a layer, as each takes Python some microseconds to lay out
 
 
-class Trained:
+class Trainable:
     """Weights or biases, with the rule's memory and a gradient for each share that finds its own."""
 
     def __init__(self, shape: tuple[int, int], dtype: np.dtype, purpose: Purpose, copies: int) -> None:
@@ -58,14 +58,14 @@ class Layer:
             finders if self._sums_gradients else int(purpose.gradient or (finders and plan.has_pieces))
         )
         shape = (outputs, self.inputs) if self.how.flipped else (self.inputs, outputs)
-        self.weights = Trained(shape, x.dtype, purpose, copies_kept)
-        self.biases = Trained((1, outputs), x.dtype, purpose, finders)
+        self.weights = Trainable(shape, x.dtype, purpose, copies_kept)
+        self.biases = Trainable((1, outputs), x.dtype, purpose, finders)
 
     def buffer(self, width: int, rows: int = 0) -> np.ndarray:
         return allocation.padded(rows or self._plan.capacity, width, self._dtype)
 
     def bind(self, kernel: Kernel, *arguments: Any) -> Call:
-        return bind(kernel, target.host(), self._dtype, *arguments)
+        return bind(kernel, processor.host(), self._dtype, *arguments)
 
     def facing(self, array: np.ndarray) -> np.ndarray:
         """An array of the weights' kind, with a row for each input."""
@@ -128,7 +128,7 @@ class Layer:
             calls.append(self._update(self.biases, slice(1), gradient))
         return calls
 
-    def _update_summed(self, trained: Trained, share: int) -> list[Call]:
+    def _update_summed(self, trained: Trainable, share: int) -> list[Call]:
         """Adds up the shares' gradients, for this share's rows of the array, and takes the step."""
         first, stop = (len(trained.values) * each // self._plan.shares for each in (share, share + 1))
         if trained.copies < 2 or first == stop or not self._purpose.optimizer:
@@ -156,7 +156,7 @@ class Layer:
                 allocation.marks(self._plan.capacity, round_up(span.stop, WORD)),
                 span.start // WORD * WORD,
             )
-            calls.append(self.bind(zeros.mark_columns, self.source(share, span)[1], columns[:, start:]))
+            calls.append(self.bind(sparsity.mark_columns, self.source(share, span)[1], columns[:, start:]))
         size = max(BLOCK_CELLS // self.outputs, self.inputs // MOST_BLOCKS, 1)
         size = self.inputs if self.how.flipped else round_up(size, WORD if self._transposes else PAD)
         for first in range(span.start, span.stop, size):
@@ -201,11 +201,11 @@ class Layer:
         )
 
     def _update(
-        self, trained: Trained, rows: slice, gradient: np.ndarray, x: np.ndarray | None = None
+        self, trained: Trainable, rows: slice, gradient: np.ndarray, x: np.ndarray | None = None
     ) -> Call:
         state, penalised = [array[rows] for array in trained.state], float(trained is self.weights)
         return self.bind(
-            pointwise.update, formulas.update(self._purpose.optimizer), state, penalised, gradient, x
+            pointwise.update, tracing.update(self._purpose.optimizer), state, penalised, gradient, x
         )
 
     def _scratch(self, share: int, use: str, rows: int, width: int) -> np.ndarray:

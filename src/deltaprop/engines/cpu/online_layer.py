@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deltaprop.engines.cpu import allocation, formulas
+from deltaprop.engines.cpu import allocation, tracing
 from deltaprop.engines.cpu.compiler.binding import Call
 from deltaprop.engines.cpu.kernels import online
 from deltaprop.engines.cpu.layer import Layer
 
 
-class _State(NamedTuple):
+class _OnlineArrays(NamedTuple):
     """Of one share's inputs, in the order in which the kernels take them."""
 
     stored: np.ndarray
@@ -23,7 +23,7 @@ class OnlineLayer(Layer):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._states = [
-            _State(
+            _OnlineArrays(
                 self.weights.values[span],
                 self.buffer(self.outputs, 2),
                 self._scalars(),
@@ -61,7 +61,7 @@ class OnlineLayer(Layer):
         ]
 
     def backward(self, share: int, span: slice, upstream: np.ndarray | None) -> list[Call]:
-        optimizer, source = formulas.update(self._purpose.optimizer), self.source(share, span)
+        optimizer, source = tracing.update(self._purpose.optimizer), self.source(share, span)
         return [
             self.bind(
                 online.step, optimizer, *source, self._plan.background, *self._states[share], self.delta

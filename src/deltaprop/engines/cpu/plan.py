@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deltaprop.engines.cpu.allocation import PAD, round_up
-from deltaprop.engines.cpu.compiler import target
+from deltaprop.engines.cpu.compiler import processor
 from deltaprop.engines.cpu.kernels.products import widest_line
-from deltaprop.engines.cpu.kernels.zeros import WORD
-from deltaprop.engines.interface import Load
+from deltaprop.engines.cpu.kernels.sparsity import WORD
+from deltaprop.engines.interface import Workload
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.optimizers import Optimizer
 from deltaprop.parameters import Parameters
@@ -68,7 +68,7 @@ class _Cycles:
     """What products cost for one row. Two vectors are multiplied in a cycle."""
 
     def __init__(self, dtype: np.dtype) -> None:
-        self._lanes = target.host().vector_bytes // dtype.itemsize
+        self._lanes = processor.host().vector_bytes // dtype.itemsize
 
     def vectors(self, width: int) -> int:
         return -(-width // self._lanes)
@@ -82,7 +82,7 @@ class _Cycles:
     def skipping(self, inputs: int, outputs: int, filled: float) -> float:
         """Each word of marks ends with a branch that the processor can't foresee."""
         vectors = self.vectors(outputs)
-        panels = -(-vectors // widest_line(target.host()))
+        panels = -(-vectors // widest_line(processor.host()))
         return -(-inputs // WORD) * (20 * panels + vectors + 10) + inputs * filled * max(0.65 * vectors, 3)
 
 
@@ -109,7 +109,7 @@ def _cuts(loads: np.ndarray, owners: int, grain: int) -> tuple[int, ...]:
     )
 
 
-def choose(parameters: Parameters, load: Load, threads: int | None, purpose: Purpose) -> Plan:
+def choose(parameters: Parameters, load: Workload, threads: int | None, purpose: Purpose) -> Plan:
     online = load.batch == 1 and purpose.optimizer is not None and not purpose.optimizer.slots
     profile, background = _look_at(load.sample, online)
     online &= bool(profile.mean() < 0.5) or not isinstance(load.sample, np.ndarray)

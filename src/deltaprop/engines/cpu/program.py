@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deltaprop.engines.cpu import allocation, formulas
+from deltaprop.engines.cpu import allocation, tracing
 from deltaprop.engines.cpu.compiler.binding import Call
-from deltaprop.engines.cpu.kernels import pointwise, transfers, zeros
-from deltaprop.engines.cpu.layer import Layer, Trained
+from deltaprop.engines.cpu.kernels import pointwise, sparsity, transfers
+from deltaprop.engines.cpu.layer import Layer, Trainable
 from deltaprop.engines.cpu.online_layer import OnlineLayer
 from deltaprop.engines.cpu.plan import Plan, Purpose
 from deltaprop.engines.cpu.runner import Entry, Phase
@@ -25,7 +25,7 @@ IDENTITY = ACTIVATIONS["identity"]
 NO_MARKS = np.zeros((0, 1), np.int64)
 
 
-class Data(NamedTuple):
+class UserArrays(NamedTuple):
     """The user's arrays, as kernels can read them. With no loss, `y` takes the outputs."""
 
     x: Any  # an array, or a CSR matrix's three
@@ -46,7 +46,7 @@ class Program:
             layer = (Layer if index or plan.background is None else OnlineLayer)(
                 index, x, outputs, plan, purpose
             )
-            needs_z = purpose.learns and formulas.backward(self._activations[index]).reads(0)
+            needs_z = purpose.learns and tracing.backward(self._activations[index]).reads(0)
             self._layers.append(layer)
             self._outputs.append(layer.buffer(outputs) if needs_z else layer.z)
             x = layer.buffer(outputs) if purpose.drops(index) else self._outputs[-1]
@@ -54,7 +54,7 @@ class Program:
         if purpose.learns:
             self._lay_out_backward()
 
-    def arrays(self, pick: Callable[[Trained], np.ndarray]) -> list[np.ndarray]:
+    def arrays(self, pick: Callable[[Trainable], np.ndarray]) -> list[np.ndarray]:
         """An array of each layer's weights and biases, laid out like `Parameters.arrays`."""
         weights = [layer.facing(pick(layer.weights)) for layer in self._layers]
         return weights + [pick(layer.biases)[0] for layer in self._layers if self._has_biases]
@@ -91,7 +91,7 @@ class Program:
                     *self._activate(index - 1), *self._drop(index - 1, self._outputs[index - 1], layer.x)
                 )
                 if layer.marks is not None:
-                    self._on_rows(layer.bind(zeros.mark, layer.x, layer.marks))
+                    self._on_rows(layer.bind(sparsity.mark, layer.x, layer.marks))
             self._on_spans(layer, layer.forward)
             self._on_rows(*layer.join_parts())
         self._on_rows(self._outlet)
@@ -116,11 +116,11 @@ class Program:
         self._on_rows(*self._drop(index, layer.delta, layer.delta))
         if activation != IDENTITY:
             arguments = [layer.z, self._outputs[index], layer.delta]
-            self._on_rows(layer.bind(pointwise.apply, formulas.backward(activation), arguments, layer.delta))
+            self._on_rows(layer.bind(pointwise.apply, tracing.backward(activation), arguments, layer.delta))
         if layer.delta_marks is not None:
-            self._on_rows(layer.bind(zeros.mark, layer.delta, layer.delta_marks))
+            self._on_rows(layer.bind(sparsity.mark, layer.delta, layer.delta_marks))
 
-    def _intake(self, share: int, span: slice, data: Data) -> Call:
+    def _intake(self, share: int, span: slice, data: UserArrays) -> Call:
         first = self._layers[0]
         x, marks = first.source(share, span)
         buffers = x, NO_MARKS if marks is None else marks
@@ -128,18 +128,18 @@ class Program:
             return first.bind(transfers.gather, data.x[:, span], self._plan.background or 0.0, *buffers)
         return first.bind(transfers.scatter, *data.x, span.start, *buffers)
 
-    def _outlet(self, data: Data) -> Call:
+    def _outlet(self, data: UserArrays) -> Call:
         last, output = self._layers[-1], self._activations[-1]
         if data.loss is None:
-            return last.bind(pointwise.deliver, formulas.forward(output), last.z, data.y)
-        formula = formulas.output_error(data.loss, output)
+            return last.bind(pointwise.deliver, tracing.forward(output), last.z, data.y)
+        formula = tracing.output_error(data.loss, output)
         return last.bind(pointwise.output_error, formula, last.z, data.y, data.row_weights, last.delta)
 
     def _activate(self, index: int) -> list[Call]:
         layer, activation = self._layers[index], self._activations[index]
         if activation == IDENTITY:
             return []
-        return [layer.bind(pointwise.apply, formulas.forward(activation), [layer.z], self._outputs[index])]
+        return [layer.bind(pointwise.apply, tracing.forward(activation), [layer.z], self._outputs[index])]
 
     def _drop(self, index: int, source: np.ndarray, result: np.ndarray) -> list[Call]:
         dropout = self._purpose.dropout

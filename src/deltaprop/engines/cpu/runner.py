@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from deltaprop.engines.cpu.compiler.binding import Call
-from deltaprop.engines.cpu.compiler.task import TASK
+from deltaprop.engines.cpu.compiler.work_item import WORK_ITEM
 from deltaprop.engines.cpu.driver import JOB, PART, SIGNAL_BYTES, compiled_driver
 from deltaprop.engines.cpu.plan import Plan
-from deltaprop.engines.cpu.thread_pool import Pacer, give_way_address, together
+from deltaprop.engines.cpu.thread_pool import ThreadCountTuner, give_way_address, together
 from deltaprop.engines.interface import Steps
 
 CYCLES_PER_CALL = 2**28  # at most a tenth of a second, so that Python can notice Ctrl-C
@@ -44,11 +44,11 @@ class Runner:
         self._words, self._parts = np.array(words, np.int64), np.array(parts, PART)
         for name in ("calls", "end"):
             self._parts[name] += self._words.ctypes.data
-        self._tasks = np.zeros(plan.shares, TASK)
+        self._tasks = np.zeros(plan.shares, WORK_ITEM)
         self._signals = np.zeros((plan.shares + 1) * SIGNAL_BYTES // 8, np.int64)
         self._pieces = max(1, CYCLES_PER_CALL >> plan.effort)
         # Long pieces always gain from threads, since they seldom wait.
-        self._pacer = Pacer(plan.shares, tries=self._pieces >= TRIAL_SHARE * FEWEST_TRIAL_PIECES)
+        self._pacer = ThreadCountTuner(plan.shares, tries=self._pieces >= TRIAL_SHARE * FEWEST_TRIAL_PIECES)
         addresses = (array.ctypes.data for array in (self._parts, self._tasks, self._signals))
         self._fixed = plan.capacity, plan.shares, plan.row_shares, len(phases), self._pieces, *addresses
         self._job = np.zeros(1, JOB)

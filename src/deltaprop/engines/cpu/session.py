@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.engines.cpu import allocation, formulas, plan
-from deltaprop.engines.cpu.compiler import target
+from deltaprop.engines.cpu import allocation, plan, tracing
+from deltaprop.engines.cpu.compiler import processor
 from deltaprop.engines.cpu.compiler.cache import has_compiled
 from deltaprop.engines.cpu.curvature import CurvatureProgram
 from deltaprop.engines.cpu.plan import Plan, Purpose
-from deltaprop.engines.cpu.program import Data, Program
+from deltaprop.engines.cpu.precompile import precompile_kernels
+from deltaprop.engines.cpu.program import Program, UserArrays
 from deltaprop.engines.cpu.runner import Runner
-from deltaprop.engines.cpu.stock import stock_up
-from deltaprop.engines.interface import Load, Rows, Steps
+from deltaprop.engines.interface import Rows, Steps, Workload
 from deltaprop.maths.losses import Loss
 from deltaprop.parameters import Parameters
 
@@ -32,15 +32,15 @@ class Session:
     """For one thread at a time: `open` takes it out of the spares, and `close` puts it back."""
 
     @classmethod
-    def open(cls, parameters: Parameters, load: Load, threads: int | None, purpose: Purpose) -> "Session":
+    def open(cls, parameters: Parameters, load: Workload, threads: int | None, purpose: Purpose) -> "Session":
         chosen = plan.choose(parameters, load, threads, purpose)
         network = (
             *parameters.sizes,
             len(parameters.biases),
-            *map(formulas.identity, parameters.activations),
+            *map(tracing.identity, parameters.activations),
             parameters.weights[0].dtype,
         )
-        key = network, chosen, purpose, target.host()
+        key = network, chosen, purpose, processor.host()
         session = _spares.pop(key, None) or cls(key, parameters, chosen, purpose)
         session.load(parameters)
         return session
@@ -51,7 +51,7 @@ class Session:
             (CurvatureProgram if purpose.curvature else Program)(parameters, chosen, purpose),
         )
         if has_compiled():  # else an earlier run has, and loading the rest would only take time
-            stock_up(target.host(), self.program.dtype)
+            precompile_kernels(processor.host(), self.program.dtype)
         self.runner = Runner(chosen, self.program.phases)
         self.values, *self.state_arrays = (
             self.program.arrays(lambda trained, slot=slot: trained.state[slot])  # type: ignore[misc]
@@ -69,7 +69,7 @@ class Session:
 
     def predict(self, x: Any, steps: Steps, result: np.ndarray) -> bool:
         """Whether the inputs were finite."""
-        self.runner.use(Data(self._inputs(x), result))
+        self.runner.use(UserArrays(self._inputs(x), result))
         return not self.runner.run(steps)[0, 0]
 
     def run(self, loss: Loss, rows: Rows, steps: Steps, earlier_steps: int = 0) -> np.ndarray:
@@ -81,7 +81,7 @@ class Session:
                 else allocation.readable(rows.y, dtypes)
             )
             weights = None if rows.weights is None else allocation.readable(rows.weights, dtypes)
-            self.runner.use(Data(self._inputs(rows.x), y, weights, loss))
+            self.runner.use(UserArrays(self._inputs(rows.x), y, weights, loss))
             self._rows = rows
         return self.runner.run(steps, earlier_steps)
 

@@ -30,7 +30,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of its parent's threads
 
 
-class Pacer:
+class ThreadCountTuner:
     """Chooses between all threads and one, by trying the other now and then. Results are the same.
 
     Short steps wait on messages between cores, which take ten times longer between some cores than

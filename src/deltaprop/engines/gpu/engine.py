@@ -10,14 +10,14 @@ import numpy as np
 from deltaprop.engines import reference
 from deltaprop.engines.devices import Device, is_foreign, to_numpy
 from deltaprop.engines.gpu.fusing import Fused
-from deltaprop.engines.interface import Load, OptimizerState, Rows, Steps
+from deltaprop.engines.interface import OptimizerState, Rows, Steps, Workload
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.primitives import Array
 from deltaprop.parameters import Parameters
 
 
-class _Guest:
+class _OnDevice:
     def __init__(self, place: Device, parameters: Parameters) -> None:
         self._place, self._parameters, self._is_cupy = place, parameters, "cupy" in place.xp.__name__
         self._rows = lru_cache(1)(lambda rows: Rows(*map(place.put, (rows.x, rows.y, rows.weights))))
@@ -31,14 +31,14 @@ class _Guest:
         return self._place.device if self._is_cupy else nullcontext()
 
 
-class _Predictor(_Guest):
+class _Predictor(_OnDevice):
     def predict(self, x: Array) -> Array:
         with self._there():
             outputs = reference.predict(self._moved(), self._place.put(x))
         return outputs if is_foreign(x) else to_numpy(outputs)
 
 
-class _LossEvaluator(_Guest):
+class _LossEvaluator(_OnDevice):
     def __init__(self, place: Device, parameters: Parameters, loss: Loss) -> None:
         super().__init__(place, parameters)
         self._loss = loss
@@ -58,7 +58,7 @@ class _LossEvaluator(_Guest):
         return to_numpy(self._ask(reference.LossEvaluator.curvature, rows))
 
 
-class _Stepper(_Guest):
+class _Stepper(_OnDevice):
     def __init__(
         self,
         place: Device,
@@ -128,7 +128,7 @@ class GpuEngine:
         loss: Loss,
         optimizer_state: OptimizerState,
         dropout: Dropout,
-        load: Load,
+        load: Workload,
         threads: int | None,
     ) -> _Stepper:
         return _Stepper(self._place, parameters, loss, optimizer_state, dropout, load)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from deltaprop.engines.interface import Load, OptimizerState, Rows, Steps, not_finite
+from deltaprop.engines.interface import OptimizerState, Rows, Steps, Workload, not_finite
 from deltaprop.engines.reference.backpropagation import backpropagate, forward, output_error
 from deltaprop.engines.reference.curvature import curvature
 from deltaprop.engines.reference.masks import dropout_masks
@@ -90,7 +90,7 @@ class Stepper:
         loss: Loss,
         optimizer_state: OptimizerState,
         dropout: Dropout,
-        load: Load,
+        load: Workload,
         threads: int | None = None,
     ) -> None:
         self._source = self._working = parameters

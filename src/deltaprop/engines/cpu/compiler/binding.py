@@ -18,9 +18,9 @@ from numba.extending import intrinsic
 from deltaprop.engines.cpu.compiler.cache import compiled, fingerprint
 from deltaprop.engines.cpu.compiler.code import Code, Matrix
 from deltaprop.engines.cpu.compiler.formulas import Formula
-from deltaprop.engines.cpu.compiler.target import Target
-from deltaprop.engines.cpu.compiler.task import Task
+from deltaprop.engines.cpu.compiler.processor import Processor
 from deltaprop.engines.cpu.compiler.values import I64, Value
+from deltaprop.engines.cpu.compiler.work_item import WorkItem
 from deltaprop.maths.symbols import Graph
 
 Kernel = Callable[..., None]
@@ -41,20 +41,20 @@ class Unpadded(NamedTuple):
 
 class Variant(NamedTuple):
     kernel: Kernel
-    target: Target
+    processor: Processor
     dtype: np.dtype
     kinds: tuple[Hashable, ...]
 
     def emit(self, module: ir.Module, name: str) -> ir.Function:
         function = ir.Function(module, SIGNATURE, name)
         builder = ir.IRBuilder(function.append_basic_block())
-        code = Code(builder, self.target, self.dtype)
+        code = Code(builder, self.processor, self.dtype)
         words = (
             Value(builder, builder.load(builder.gep(function.args[0], [I64(i)])))
             for i in range(HEADER, 2**31)
         )
         arguments = [_decode(code, kind, words) for kind in self.kinds]
-        self.kernel(code, Task(code, function.args[1]), *arguments)
+        self.kernel(code, WorkItem(code, function.args[1]), *arguments)
         builder.ret_void()
         return function
 
@@ -125,8 +125,8 @@ def _compile(variant: Variant) -> tuple[int, Any]:
     return owner(), owner
 
 
-def bind(kernel: Kernel, target: Target, dtype: np.dtype, *arguments: Any) -> Call:
+def bind(kernel: Kernel, processor: Processor, dtype: np.dtype, *arguments: Any) -> Call:
     words = [0] * HEADER
     kinds = tuple([_encode(argument, words) for argument in arguments])
-    words[:HEADER] = _compile(Variant(kernel, target, dtype, kinds))[0], len(words)
+    words[:HEADER] = _compile(Variant(kernel, processor, dtype, kinds))[0], len(words)
     return Call(words, arguments)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numba
 
-from deltaprop.engines.cpu.compiler.target import features
+from deltaprop.engines.cpu.compiler.processor import features
 
 
 @cache

@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from deltaprop.engines.cpu.compiler.target import Target
+from deltaprop.engines.cpu.compiler.processor import Processor
 from deltaprop.engines.cpu.compiler.values import I32, I64, Operand, Value, call, mangled, where
 
 
@@ -22,7 +22,7 @@ def element_type(dtype: np.dtype) -> ir.Type:
     return ir.IntType(8 * dtype.itemsize)
 
 
-class Cell:
+class Variable:
     """A place in memory, or a variable, which the compiler will keep in a register."""
 
     def __init__(self, builder: ir.IRBuilder, pointer: ir.Value) -> None:
@@ -38,17 +38,17 @@ class Cell:
 
 
 class Code:
-    def __init__(self, builder: ir.IRBuilder, target: Target, dtype: np.dtype) -> None:
-        self.builder, self.target = builder, target
+    def __init__(self, builder: ir.IRBuilder, processor: Processor, dtype: np.dtype) -> None:
+        self.builder, self.processor = builder, processor
         self.real = element_type(dtype)
-        self.lanes = target.vector_bytes // dtype.itemsize
+        self.lanes = processor.vector_bytes // dtype.itemsize
         self.zeros = Value(builder, ir.Constant(ir.VectorType(self.real, self.lanes), None))
 
     def index(self, number: Operand) -> Value:
         return number if isinstance(number, Value) else Value(self.builder, I64(number))
 
-    def variable(self, initial: Operand) -> Cell:
-        return Cell(self.builder, cgutils.alloca_once_value(self.builder, self.index(initial).ir))
+    def variable(self, initial: Operand) -> Variable:
+        return Variable(self.builder, cgutils.alloca_once_value(self.builder, self.index(initial).ir))
 
     def columns(self, first: Value) -> Value:
         """The column numbers of the lanes of a vector that starts at `first`."""

@@ -13,10 +13,10 @@ from llvmlite import ir
 
 from deltaprop.engines.cpu.compiler.code import Code, Matrix
 from deltaprop.engines.cpu.compiler.formulas import Formula
-from deltaprop.engines.cpu.compiler.task import Task
 from deltaprop.engines.cpu.compiler.values import Value
+from deltaprop.engines.cpu.compiler.work_item import WorkItem
 from deltaprop.engines.cpu.kernels.products import panels, widest_line
-from deltaprop.engines.cpu.kernels.zeros import marked
+from deltaprop.engines.cpu.kernels.sparsity import marked
 
 COMMON, ROW_SUM = range(2)  # the rows of `aside`
 GAIN, SQUARES, S_SUM, X_SQUARES = range(4)  # the float64 `scalars`; SQUARES is that of the true weights
@@ -26,7 +26,7 @@ WIDE = ir.DoubleType()
 
 def complete_sums(
     code: Code,
-    task: Task,
+    task: WorkItem,
     s: Matrix,
     marks: Matrix,
     background: Value,
@@ -54,7 +54,7 @@ def complete_sums(
 
 def step(
     code: Code,
-    task: Task,
+    task: WorkItem,
     optimizer: Formula,
     s: Matrix,
     marks: Matrix,
@@ -94,7 +94,7 @@ def step(
         scalars[0, GAIN] = kept.filled(1)
 
     stride /= scalars[0, GAIN].to(code.real)
-    for j, width in panels(code, stored.width, widest_line(code.target)):
+    for j, width in panels(code, stored.width, widest_line(code.processor)):
         changes = [stride * vector for vector in delta.vectors(0, j, width)]
 
         def move(

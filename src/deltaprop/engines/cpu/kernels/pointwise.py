@@ -6,13 +6,13 @@ from llvmlite import ir
 
 from deltaprop.engines.cpu.compiler.code import Code, Matrix
 from deltaprop.engines.cpu.compiler.formulas import Formula
-from deltaprop.engines.cpu.compiler.task import Task
 from deltaprop.engines.cpu.compiler.values import I32, Value, where
+from deltaprop.engines.cpu.compiler.work_item import WorkItem
 from deltaprop.engines.cpu.kernels.transfers import AHEAD
-from deltaprop.maths.dropout import lot
+from deltaprop.maths.dropout import unit_hash
 
 
-def apply(code: Code, task: Task, formula: Formula, arguments: list[Matrix], result: Matrix) -> None:
+def apply(code: Code, task: WorkItem, formula: Formula, arguments: list[Matrix], result: Matrix) -> None:
     def load(i: Value, j: Value) -> list[Value]:
         return [argument.vector(i, j) for argument in arguments]
 
@@ -22,7 +22,7 @@ def apply(code: Code, task: Task, formula: Formula, arguments: list[Matrix], res
         result.clear_padding(i)
 
 
-def deliver(code: Code, task: Task, formula: Formula, sums: Matrix, result: Matrix) -> None:
+def deliver(code: Code, task: WorkItem, formula: Formula, sums: Matrix, result: Matrix) -> None:
     """The last activation, straight into the user's array."""
     for i in code.loop(task.first, task.stop):
         for j, (vector,) in formula.on_row(code, sums.width, lambda j, i=i: [sums.vector(i, j)]):  # type: ignore[misc]
@@ -31,7 +31,7 @@ def deliver(code: Code, task: Task, formula: Formula, sums: Matrix, result: Matr
 
 def drop(
     code: Code,
-    task: Task,
+    task: WorkItem,
     source: Matrix,
     result: Matrix,
     seed: Value,
@@ -42,13 +42,13 @@ def drop(
     for i in code.loop(task.first, task.stop):
         for j in code.loop(0, result.width, code.lanes):
             place = (seed, task.step, layer, task.done + i, code.columns(j))
-            kept = lot(*(number.to(I32) for number in place)) >= threshold.to(I32)
+            kept = unit_hash(*(number.to(I32) for number in place)) >= threshold.to(I32)
             result[i, j] = source.vector(i, j) * where(kept, gain, 0)
 
 
 def output_error(
     code: Code,
-    task: Task,
+    task: WorkItem,
     formula: Formula,
     sums: Matrix,
     targets: Matrix,
@@ -80,7 +80,7 @@ def output_error(
 
 def update(
     code: Code,
-    task: Task,
+    task: WorkItem,
     optimizer: Formula,
     state: list[Matrix],
     penalised: Value,

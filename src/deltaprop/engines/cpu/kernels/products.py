@@ -7,11 +7,11 @@ wide and few enough terms deep to stay in the first cache while every i passes b
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from deltaprop.engines.cpu.compiler.code import Cell, Code, Matrix
-from deltaprop.engines.cpu.compiler.target import Target
-from deltaprop.engines.cpu.compiler.task import Task
+from deltaprop.engines.cpu.compiler.code import Code, Matrix, Variable
+from deltaprop.engines.cpu.compiler.processor import Processor
 from deltaprop.engines.cpu.compiler.values import Value, maximum, minimum, where
-from deltaprop.engines.cpu.kernels.zeros import WORD, take_bit
+from deltaprop.engines.cpu.compiler.work_item import WorkItem
+from deltaprop.engines.cpu.kernels.sparsity import WORD, take_bit
 
 BLOCK_BYTES = 28 * 1024  # of `right`; first caches hold 32 KiB or more
 TILE_DEPTH = 128  # terms in a block, without marks
@@ -49,13 +49,13 @@ def panels(code: Code, width: Value, widest: int) -> Iterator[tuple[Value, int]]
         done.value += count
 
 
-def widest_line(target: Target) -> int:
-    return min(BLOCK_BYTES // WORD // target.vector_bytes, target.registers - 2, 16)
+def widest_line(processor: Processor) -> int:
+    return min(BLOCK_BYTES // WORD // processor.vector_bytes, processor.registers - 2, 16)
 
 
 def _in_tiles(code: Code, product: _Product) -> None:
     """Several lines at once, so that each load of `right` feeds several multiplications."""
-    spare, (first, stop) = code.target.registers - 1, product.lines  # one register holds left[i, k]
+    spare, (first, stop) = code.processor.registers - 1, product.lines  # one register holds left[i, k]
     widest = spare // 5
 
     def tile(i: Value, j: Value, height: int, width: int, top: Value, bottom: Value, so_far: Matrix) -> None:
@@ -83,7 +83,7 @@ def _in_lines(code: Code, product: _Product, marks: Callable[[Value, Value], Val
     """One line at a time, with only the terms that `marks(word, i)` has a bit for."""
     for top, bottom, so_far in product.blocks(code, WORD if marks else LINE_DEPTH):
         is_first = top.equals(product.terms[0])
-        for j, width in panels(code, product.right.width, widest_line(code.target)):
+        for j, width in panels(code, product.right.width, widest_line(code.processor)):
             for i in code.loop(*product.lines):
                 word = marks((top - product.terms[0]) // WORD, i) if marks else code.index(1)
                 bits = code.variable(where(top < bottom, word, 0))
@@ -98,7 +98,7 @@ def _in_lines(code: Code, product: _Product, marks: Callable[[Value, Value], Val
 
 
 def _add_marked_terms(
-    code: Code, product: _Product, sums: list[Cell], i: Value, j: Value, top: Value, bits: Cell
+    code: Code, product: _Product, sums: list[Variable], i: Value, j: Value, top: Value, bits: Variable
 ) -> None:
     """A narrow panel takes two terms at once, into sums of their own, so that neither waits."""
     width = len(sums)
@@ -116,7 +116,7 @@ def _add_marked_terms(
         total.value += second.value
 
 
-def _add_multiples(sums: Sequence[Cell], factor: Value, vectors: Sequence[Value]) -> None:
+def _add_multiples(sums: Sequence[Variable], factor: Value, vectors: Sequence[Value]) -> None:
     for total, vector in zip(sums, vectors, strict=True):
         total.value += factor * vector
 
@@ -130,7 +130,7 @@ def _multiply(code: Code, product: _Product, marks: Matrix | None, by_lines: boo
 
 def weighted_sums(
     code: Code,
-    task: Task,
+    task: WorkItem,
     inputs: Matrix,
     marks: Matrix | None,
     weights: Matrix,
@@ -145,7 +145,7 @@ def weighted_sums(
 
 def weight_gradient(
     code: Code,
-    task: Task,
+    task: WorkItem,
     inputs: Matrix,
     columns: Matrix | None,
     deltas: Matrix,
@@ -161,7 +161,7 @@ def weight_gradient(
     _multiply(code, _Product(lambda k, i: inputs[i, k], deltas, gradient, start, *ranges), columns, by_lines)
 
 
-def outer_products(code: Code, task: Task, inputs: Matrix, deltas: Matrix, result: Matrix) -> None:
+def outer_products(code: Code, task: WorkItem, inputs: Matrix, deltas: Matrix, result: Matrix) -> None:
     """Each row's own gradient, flattened. What spills past one stretch is overwritten by the next."""
     for i in code.loop(task.first, task.stop):
         for k in code.loop(0, inputs.width):
@@ -169,7 +169,7 @@ def outer_products(code: Code, task: Task, inputs: Matrix, deltas: Matrix, resul
                 result[i, k * deltas.width + j] = inputs[i, k] * deltas.vector(i, j)
 
 
-def dots(code: Code, task: Task, left: Matrix, right: Matrix, start: Matrix, result: Matrix) -> None:
+def dots(code: Code, task: WorkItem, left: Matrix, right: Matrix, start: Matrix, result: Matrix) -> None:
     """left rightᵀ + start, with no transposed copy. Each sum ends by adding up its vector's lanes."""
 
     def tile(i: Value, k: Value, height: int, width: int) -> None:
@@ -195,7 +195,7 @@ def _groups(code: Code, start: Value, stop: Value, sizes: Sequence[int]) -> Iter
         start = end
 
 
-def transpose(code: Code, task: Task, weights: Matrix, transposed: Matrix) -> None:
+def transpose(code: Code, task: WorkItem, weights: Matrix, transposed: Matrix) -> None:
     """Square blocks, in registers. Shuffles are cheapest within 16 bytes, so those squares go first."""
     lanes = code.lanes
     small = 16 // weights.itemsize

@@ -3,16 +3,18 @@
 from llvmlite import ir
 
 from deltaprop.engines.cpu.compiler.code import Code, Matrix
-from deltaprop.engines.cpu.compiler.task import Task
 from deltaprop.engines.cpu.compiler.values import I64, Value, maximum, where
-from deltaprop.engines.cpu.kernels.zeros import WORD, mark_row, marked
+from deltaprop.engines.cpu.compiler.work_item import WorkItem
+from deltaprop.engines.cpu.kernels.sparsity import WORD, mark_row, marked
 
 AHEAD = 4  # rows, or AHEAD_BYTES if that is more: the processor can't foresee a shuffled order, so it is told
 AHEAD_BYTES = 2048
 LINE_BYTES = 64
 
 
-def gather(code: Code, task: Task, source: Matrix, background: Value, inputs: Matrix, marks: Matrix) -> None:
+def gather(
+    code: Code, task: WorkItem, source: Matrix, background: Value, inputs: Matrix, marks: Matrix
+) -> None:
     """Copies rows, less the `background`, and marks them unless `marks` is empty.
 
     An input that isn't finite makes the task's loss NaN.
@@ -40,7 +42,7 @@ def gather(code: Code, task: Task, source: Matrix, background: Value, inputs: Ma
 
 def scatter(
     code: Code,
-    task: Task,
+    task: WorkItem,
     starts: Matrix,
     columns: Matrix,
     values: Matrix,
@@ -67,7 +69,7 @@ def scatter(
 
 
 def add_up(
-    code: Code, task: Task, parts: Matrix, count: Value, apart: Value, by_rows: Value, result: Matrix
+    code: Code, task: WorkItem, parts: Matrix, count: Value, apart: Value, by_rows: Value, result: Matrix
 ) -> None:
     """Sums what `count` shares found, which lie `apart` rows from each other.
 

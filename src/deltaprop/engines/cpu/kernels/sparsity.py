@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator
 
 from llvmlite import ir
 
-from deltaprop.engines.cpu.compiler.code import Cell, Code, Matrix
-from deltaprop.engines.cpu.compiler.task import Task
+from deltaprop.engines.cpu.compiler.code import Code, Matrix, Variable
 from deltaprop.engines.cpu.compiler.values import I64, Value, where
+from deltaprop.engines.cpu.compiler.work_item import WorkItem
 
 WORD = 64
 
 
-def take_bit(bits: Cell) -> Value:
+def take_bit(bits: Variable) -> Value:
     """Clears the lowest set bit, and gives its position."""
     position = bits.value.lowest_bit()
     bits.value &= bits.value - 1
@@ -49,12 +49,12 @@ def mark_row(code: Code, marks: Matrix, row: Value, width: Value, vector: Callab
         marks[whole // WORD, row] = rest.value
 
 
-def mark(code: Code, task: Task, inputs: Matrix, marks: Matrix) -> None:
+def mark(code: Code, task: WorkItem, inputs: Matrix, marks: Matrix) -> None:
     for i in code.loop(task.first, task.stop):
         mark_row(code, marks, i, inputs.width, lambda k, i=i: inputs.vector(i, k))  # type: ignore[misc]
 
 
-def mark_columns(code: Code, task: Task, marks: Matrix, columns: Matrix) -> None:
+def mark_columns(code: Code, task: WorkItem, marks: Matrix, columns: Matrix) -> None:
     """For the gradient: columns[word, input] has a bit for each of WORD rows, from the task's first.
 
     That transposes squares of bits, by swapping ever smaller corners between pairs of words.

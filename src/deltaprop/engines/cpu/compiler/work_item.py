@@ -3,12 +3,12 @@
 import numpy as np
 from llvmlite import ir
 
-from deltaprop.engines.cpu.compiler.code import Cell, Code, Matrix, element_type
+from deltaprop.engines.cpu.compiler.code import Code, Matrix, Variable, element_type
 from deltaprop.engines.cpu.compiler.values import I64, Value, minimum
 from deltaprop.engines.interface import FACTORS
 
 
-class Task:
+class WorkItem:
     """A step's rows come in pieces that fit the buffers; a task is one thread's share of a piece."""
 
     first: Value  # the range of the piece's rows to work on
@@ -19,14 +19,14 @@ class Task:
     order: Value  # address of this piece's row numbers
     known: Value  # how many row numbers are there, those of later pieces included
     factors: Value  # address of this step's FACTORS
-    loss: Cell  # sums that kernels add to
-    squares: Cell
+    loss: Variable  # sums that kernels add to
+    squares: Variable
 
     def __init__(self, code: Code, record: ir.Value) -> None:
         self._code = code
-        for name, (dtype, offset, *_) in (TASK.fields or {}).items():
+        for name, (dtype, offset, *_) in (WORK_ITEM.fields or {}).items():
             field = code.builder.gep(record, [I64(offset // 8)])
-            cell = Cell(code.builder, code.builder.bitcast(field, element_type(dtype).as_pointer()))
+            cell = Variable(code.builder, code.builder.bitcast(field, element_type(dtype).as_pointer()))
             setattr(self, name, cell if dtype.kind == "f" else cell.value)
 
     def _list(self, address: Value, dtype: type) -> Matrix:
@@ -40,11 +40,11 @@ class Task:
         return self._list(self.factors, np.float64)[0, FACTORS.index(name)].to(self._code.real)
 
 
-_FIELDS = Task.__annotations__
-TASK = np.dtype(
+_FIELDS = WorkItem.__annotations__
+WORK_ITEM = np.dtype(
     {
         "names": list(_FIELDS),
-        "formats": [np.float64 if kind is Cell else np.int64 for kind in _FIELDS.values()],
+        "formats": [np.float64 if kind is Variable else np.int64 for kind in _FIELDS.values()],
         "itemsize": 256,  # threads don't share a cache line
     }
 )

@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from deltaprop.engines.cpu.compiler.binding import SIGNATURE
-from deltaprop.engines.cpu.compiler.target import IS_X86
+from deltaprop.engines.cpu.compiler.processor import IS_X86
 from deltaprop.engines.cpu.compiler.values import I32, I64, call
 
 FLUSH_DENORMALS = 0x8040  # bits of x86's floating-point control register

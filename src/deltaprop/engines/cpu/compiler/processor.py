@@ -8,12 +8,12 @@ from numba.core import config
 from numba.core.codegen import get_host_cpu_features
 
 
-class Target(NamedTuple):
+class Processor(NamedTuple):
     vector_bytes: int
     registers: int
 
 
-AVX512, AVX2, SSE, NEON = Target(64, 32), Target(32, 16), Target(16, 16), Target(16, 32)
+AVX512, AVX2, SSE, NEON = Processor(64, 32), Processor(32, 16), Processor(16, 16), Processor(16, 32)
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 
@@ -24,7 +24,7 @@ def features() -> str:
 
 
 @cache
-def host() -> Target:
+def host() -> Processor:
     if not IS_X86:
         return NEON
     present = features().split(",")
