@@ -81,7 +81,7 @@ def test_smoothing_is_refused_for_a_loss_that_would_ignore_it():
 
 @pytest.mark.parametrize(
     ("optimizer", "expected"),
-    [  # worked by hand: w = 1, rate 0.1, gradients 2 then 4
+    [  # These are worked out for w = 1, a rate of 0.1, and the gradients 2 and then 4.
         (SGD(), 1 - 0.2 - 0.4),
         (SGD(momentum=0.5), 1 - 0.2 - (0.1 + 0.4)),
         (SGD(momentum=0.5, nesterov=True), 1 - (0.1 + 0.2) - (0.25 + 0.4)),
@@ -89,7 +89,7 @@ def test_smoothing_is_refused_for_a_loss_that_would_ignore_it():
         (Adam(weight_decay=0.5), (0.95 - 0.1) * 0.95 - 0.1 * (0.58 / 0.19) / np.sqrt(0.019996 / 0.001999)),
     ],
 )
-def test_two_steps_of_each_rule(optimizer, expected):
+def test_two_steps_of_each_optimizer(optimizer, expected):
     weights, state = np.ones(1), (np.zeros(1),) * optimizer.slots
     for step, gradient in enumerate((2.0, 4.0), 1):
         step_size = optimizer.step_size(0.1, np.array(float(step)))
@@ -131,8 +131,8 @@ def test_initialisers_have_their_deviation(init, deviation):
     assert not biases.any()
 
 
-def test_dropout_lots_are_uniform_and_unrelated_along_every_axis():
-    lots = unit_hash(*np.ix_(*(np.arange(size, dtype=np.uint32) for size in (4, 8, 4, 32, 64)))) / 2**31
-    assert stats.kstest(lots.ravel(), "uniform").pvalue > 0.01
-    for axis in range(1, lots.ndim):
-        assert abs(np.corrcoef(lots.ravel(), np.roll(lots, 1, axis).ravel())[0, 1]) < 0.01
+def test_dropout_hashes_are_uniform_and_unrelated_along_every_axis():
+    hashes = unit_hash(*np.ix_(*(np.arange(size, dtype=np.uint32) for size in (4, 8, 4, 32, 64)))) / 2**31
+    assert stats.kstest(hashes.ravel(), "uniform").pvalue > 0.01
+    for axis in range(1, hashes.ndim):
+        assert abs(np.corrcoef(hashes.ravel(), np.roll(hashes, 1, axis).ravel())[0, 1]) < 0.01

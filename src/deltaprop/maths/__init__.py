@@ -1,1 +1,1 @@
-"""Each formula once, beside its derivative, in terms of `primitives`."""
+"""This package holds each formula once, beside its derivative, in terms of `primitives`."""

@@ -1,4 +1,7 @@
-"""Activation functions. Throughout, `z` is a layer's weighted sums and `a` its outputs."""
+"""This module holds the activation functions.
+
+Throughout, `z` holds a layer's weighted sums, and `a` holds its outputs.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,6 +9,7 @@ from typing import ClassVar
 
 from deltaprop.checks import check_choice
 from deltaprop.errors import SettingError
+from deltaprop.keywords import checks_keywords
 from deltaprop.maths.primitives import (
     Array,
     above_zero,
@@ -22,11 +26,38 @@ ACTIVATIONS: dict[str, "Activation"] = {}
 
 @dataclass(frozen=True)
 class Activation:
-    """Subclass this with a name, a `value` and a `slope`; the name then works everywhere."""
+    """An activation turns a layer's weighted sums into its outputs.
+
+    To add your own, write a subclass with a name, a `value` and a `slope`. The name then works
+    wherever a built-in name does. A formula may use arithmetic, comparisons and NumPy's elementary
+    functions. Write a branch with `np.where`.
+
+    Args:
+        name: What networks call the activation. It goes in the `class` line, and it must not be
+            the name of a built-in activation.
+
+    Attributes:
+        bounds: The lowest and the highest output. Losses that need outputs in a certain range
+            check them. By default there are no bounds.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> class Cube(dp.Activation, name="cube"):
+        ...     def value(self, z):
+        ...         return z**3
+        ...
+        ...     def slope(self, z, a):
+        ...         return 3 * z**2
+        >>> network = dp.Network([1, 1], output="cube", bias=False)
+        >>> network.weights[0][:] = 2
+        >>> network.forward([[1.0], [2.0]]).tolist()
+        [[8.0], [64.0]]
+    """
 
     name: ClassVar[str]
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 
+    @checks_keywords
     def __init_subclass__(cls, name: str) -> None:
         if name in ACTIVATIONS and ACTIVATIONS[name].is_built_in:
             raise SettingError(f"The activation {name!r} is built in: give yours another name.")
@@ -38,14 +69,39 @@ class Activation:
         return type(self).__module__ == __name__
 
     def value(self, z: Array) -> Array:
+        """Computes the layer's outputs.
+
+        Args:
+            z: The weighted sums, with a row for each sample and a column for each unit.
+
+        Returns:
+            The outputs `a`, in the shape of `z`.
+        """
         raise NotImplementedError
 
     def slope(self, z: Array, a: Array) -> Array:
-        """da/dz, from whichever of z and a is handier."""
+        """Computes the derivative, from whichever of `z` and `a` is more convenient.
+
+        Args:
+            z: The weighted sums.
+            a: The outputs that `value` gave for them.
+
+        Returns:
+            da/dz, in the shape of `z` or as one number.
+        """
         raise NotImplementedError
 
     def backward(self, z: Array, a: Array, upstream: Array) -> Array:
-        """The chain rule: dLoss/dz from `upstream`, which is dLoss/da."""
+        """Applies the chain rule. Override this if an output depends on other units' sums too.
+
+        Args:
+            z: The weighted sums.
+            a: The outputs that `value` gave for them.
+            upstream: dLoss/da, which comes from the layer above.
+
+        Returns:
+            dLoss/dz, in the shape of `z`.
+        """
         return upstream * self.slope(z, a)
 
 
@@ -54,7 +110,7 @@ def sigmoid(z: Array) -> Array:
 
 
 def softplus(z: Array) -> Array:
-    return maximum(z, 0) + log1p(exp(-abs(z)))  # log(1 + e^z), without overflow
+    return maximum(z, 0) + log1p(exp(-abs(z)))  # This is log(1 + e^z), without overflow.
 
 
 class Identity(Activation, name="identity"):
@@ -116,7 +172,10 @@ class Softplus(Activation, name="softplus"):
 
 
 class GELU(Activation, name="gelu"):
-    """The tanh form, since the Array API has no erf; (1 + tanh(u)) / 2 is sigmoid(2u)."""
+    """This is GELU's tanh form, since the Array API has no erf.
+
+    It is written with a sigmoid, because (1 + tanh(u)) / 2 equals sigmoid(2u).
+    """
 
     LINEAR = 2 * math.sqrt(2 / math.pi)
     CUBIC = 0.044715 * LINEAR
@@ -129,7 +188,8 @@ class GELU(Activation, name="gelu"):
 
     def slope(self, z: Array, a: Array) -> Array:
         gate = self.gate(z)
-        bend = a * (1 - gate)  # exactly zero far out, so it goes first and z * z can't overflow
+        # Far from zero, `bend` is exactly 0. It comes first in the product, so that z * z can't overflow.
+        bend = a * (1 - gate)
         return gate + bend * self.LINEAR + bend * z * z * (3 * self.CUBIC)
 
 
@@ -168,6 +228,7 @@ ACTIVATIONS["logistic"] = ACTIVATIONS["sigmoid"]
 
 
 def get_activation(activation: str | Activation) -> Activation:
+    """Returns the activation of that name, or the argument itself if it is one already."""
     if isinstance(activation, Activation):
         return activation
     return ACTIVATIONS[check_choice("activation", activation, ACTIVATIONS)]

@@ -1,4 +1,4 @@
-"""Starting weights."""
+"""An initialiser draws the weights and biases that a layer starts with."""
 
 import math
 from collections.abc import Callable
@@ -8,9 +8,11 @@ import numpy as np
 from deltaprop.checks import check_choice, check_number
 
 Random = np.random.Generator | np.random.RandomState
+# Both take a layer's numbers of inputs and outputs. An initialiser returns weights and biases.
+Variance = Callable[[int, int], float]
 Initialiser = Callable[[Random, int, int], tuple[np.ndarray, np.ndarray]]
 
-VARIANCES: dict[str, Callable[[int, int], float]] = {
+VARIANCES: dict[str, Variance] = {
     "glorot": lambda inputs, outputs: 2 / (inputs + outputs),
     "he": lambda inputs, outputs: 2 / inputs,
     "lecun": lambda inputs, outputs: 1 / inputs,
@@ -18,7 +20,7 @@ VARIANCES: dict[str, Callable[[int, int], float]] = {
 INITIALISER_NAMES = (*VARIANCES, *(f"{name}_uniform" for name in VARIANCES), "nguyen_widrow", "zeros")
 
 
-def _normal(variance: Callable[[int, int], float]) -> Initialiser:
+def _normal(variance: Variance) -> Initialiser:
     def draw(random: Random, inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
         deviation = math.sqrt(variance(inputs, outputs))
         return random.normal(0, deviation, (inputs, outputs)), np.zeros(outputs)
@@ -26,11 +28,14 @@ def _normal(variance: Callable[[int, int], float]) -> Initialiser:
     return draw
 
 
-def uniform(variance: Callable[[int, int], float], random_biases: bool = False) -> Initialiser:
+def uniform(variance: Variance, random_biases: bool = False) -> Initialiser:
+    """Returns an initialiser that draws from the uniform distribution of this variance."""
+
     def draw(random: Random, inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
         bound = math.sqrt(3 * variance(inputs, outputs))
         weights = random.uniform(-bound, bound, (inputs, outputs))
-        return weights, random.uniform(-bound, bound, outputs) if random_biases else np.zeros(outputs)
+        biases = random.uniform(-bound, bound, outputs) if random_biases else np.zeros(outputs)
+        return weights, biases
 
     return draw
 
@@ -40,22 +45,26 @@ def nguyen_widrow(random: Random, inputs: int, outputs: int) -> tuple[np.ndarray
     length = 0.7 * outputs ** (1 / inputs)
     weights = random.uniform(-1, 1, (inputs, outputs))
     weights *= length / np.linalg.norm(weights, axis=0)
-    return weights, length * np.linspace(-1, 1, outputs) * np.sign(weights[0]) * (outputs > 1)
+    spread = length if outputs > 1 else 0.0  # A single unit stays in the middle.
+    biases = spread * np.linspace(-1, 1, outputs) * np.sign(weights[0])
+    return weights, biases
 
 
 def for_last_layer(initialiser: Initialiser) -> Initialiser:
-    """Nguyen and Widrow's rule is for hidden layers."""
+    """Returns the last layer's initialiser. Nguyen and Widrow's method is only for hidden layers."""
     return uniform(VARIANCES["glorot"]) if initialiser is nguyen_widrow else initialiser
 
 
 def get_initialiser(init: str | float) -> Initialiser:
-    """`init` is a name, or the standard deviation of normally distributed weights."""
+    """Returns the initialiser for a name, or for the standard deviation of normally distributed weights."""
     if not isinstance(init, str):
         deviation = check_number("init", init)
         return _normal(lambda inputs, outputs: deviation**2)
-    name, _, distribution = check_choice("init", init, INITIALISER_NAMES).partition("_")
-    if init == "nguyen_widrow":
+    name = check_choice("init", init, INITIALISER_NAMES)
+    if name == "nguyen_widrow":
         return nguyen_widrow
     if name == "zeros":
         return get_initialiser(0)
-    return uniform(VARIANCES[name]) if distribution else _normal(VARIANCES[name])
+    if name.endswith("_uniform"):
+        return uniform(VARIANCES[name.removesuffix("_uniform")])
+    return _normal(VARIANCES[name])

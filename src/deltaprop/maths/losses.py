@@ -1,4 +1,4 @@
-"""Losses, for each output `a` and its target `y`. A row's loss is the sum over its outputs."""
+"""A loss compares each output `a` with its target `y`. A row's loss is the sum over its outputs."""
 
 from dataclasses import dataclass, fields
 from typing import ClassVar
@@ -19,43 +19,53 @@ from deltaprop.maths.primitives import (
     sqrt,
 )
 
-TINY = 1e-30  # keeps logarithms and quotients finite in float32 when an output reaches its bound
+TINY = 1e-30  # It keeps logarithms and quotients finite in float32 when an output reaches its bound.
 
 
 @dataclass(frozen=True)
 class Loss:
     name: ClassVar[str]
     usual_output: ClassVar[str] = "identity"
-    bounds: ClassVar[tuple[float, float]] = Activation.bounds  # of outputs and of targets
+    bounds: ClassVar[tuple[float, float]] = Activation.bounds  # Outputs and targets must lie within them.
 
     def value(self, a: Array, y: Array) -> Array:
         raise NotImplementedError
 
     def slope(self, a: Array, y: Array) -> Array:
-        """dLoss/da."""
+        """Returns dLoss/da."""
         raise NotImplementedError
 
-    def stiffness(self, a: Array, y: Array) -> Array:
-        """Gauss-Newton's d²Loss/da²: its mean over likely targets, or else the slope over the error."""
+    def curvature(self, a: Array, y: Array) -> Array:
+        """Returns what the Gauss-Newton method uses for d²Loss/da².
+
+        That is the mean of the second derivative over likely targets. For the absolute loss and
+        Huber's, it is the slope divided by the error.
+        """
         raise NotImplementedError
 
     def smoothed(self, y: Array) -> Array:
-        """The targets after label smoothing."""
+        """Returns the targets after label smoothing."""
         return y
 
     def value_and_delta(self, output: Activation, z: Array, y: Array) -> tuple[Array, Array]:
-        """The loss and dLoss/dz, from the last layer's weighted sums."""
+        """Returns the loss and dLoss/dz, from the last layer's weighted sums."""
         a = output.value(z)
         return self.value(a, y), output.backward(z, a, self.slope(a, y))
 
     def curvature_delta(self, output: Activation, z: Array, y: Array, unit: Array) -> Array:
-        """Sent back like a delta, it gives the row of J for the output that `unit` marks with a one."""
-        output = get_activation(self.usual_output) if output.name == "identity" else output  # for logits
+        """Returns the delta whose gradient is one row of the Jacobian J.
+
+        The row belongs to the output where `unit` holds a one. Elsewhere `unit` holds zeros.
+        """
+        if output.name == "identity":  # Such outputs may be logits.
+            output = get_activation(self.usual_output)
         a = output.value(z)
-        return output.backward(z, a, sqrt(unit * self.stiffness(a, y)))
+        return output.backward(z, a, sqrt(unit * self.curvature(a, y)))
 
     def accepts(self, output: Activation) -> bool:
-        return self.bounds[0] <= output.bounds[0] and output.bounds[1] <= self.bounds[1]
+        """Tells whether the loss is defined for all that this output activation can give."""
+        lowest, highest = output.bounds
+        return lowest >= self.bounds[0] and highest <= self.bounds[1]
 
 
 @dataclass(frozen=True)
@@ -68,7 +78,7 @@ class Squared(Loss):
     def slope(self, a: Array, y: Array) -> Array:
         return a - y
 
-    def stiffness(self, a: Array, y: Array) -> Array:
+    def curvature(self, a: Array, y: Array) -> Array:
         return 1
 
 
@@ -82,13 +92,13 @@ class Absolute(Loss):
     def slope(self, a: Array, y: Array) -> Array:
         return sign(a - y)
 
-    def stiffness(self, a: Array, y: Array) -> Array:
+    def curvature(self, a: Array, y: Array) -> Array:
         return 1 / maximum(abs(a - y), 1e-6)
 
 
 @dataclass(frozen=True)
 class Huber(Loss):
-    """Squared for errors up to `huber_delta`, and absolute beyond."""
+    """This loss is squared for errors up to `huber_delta`, and absolute beyond."""
 
     name = "huber"
     huber_delta: float = 1.0
@@ -100,13 +110,13 @@ class Huber(Loss):
     def slope(self, a: Array, y: Array) -> Array:
         return minimum(maximum(a - y, -self.huber_delta), self.huber_delta)
 
-    def stiffness(self, a: Array, y: Array) -> Array:
+    def curvature(self, a: Array, y: Array) -> Array:
         return self.huber_delta / maximum(abs(a - y), self.huber_delta)
 
 
 @dataclass(frozen=True)
 class Poisson(Loss):
-    """Half the Poisson deviance, which is zero for a perfect fit."""
+    """This is half the Poisson deviance, which is zero for a perfect fit."""
 
     name = "poisson"
     usual_output = "exp"
@@ -121,7 +131,7 @@ class Poisson(Loss):
     def slope(self, a: Array, y: Array) -> Array:
         return 1 - y / maximum(a, TINY)
 
-    def stiffness(self, a: Array, y: Array) -> Array:
+    def curvature(self, a: Array, y: Array) -> Array:
         return 1 / maximum(a, TINY)
 
     def value_and_delta(self, output: Activation, z: Array, y: Array) -> tuple[Array, Array]:
@@ -146,7 +156,7 @@ class BinaryCrossEntropy(Loss):
     def slope(self, a: Array, y: Array) -> Array:
         return (1 - y) / maximum(1 - a, TINY) - y / maximum(a, TINY)
 
-    def stiffness(self, a: Array, y: Array) -> Array:
+    def curvature(self, a: Array, y: Array) -> Array:
         return 1 / maximum(a * (1 - a), TINY)
 
     def smoothed(self, y: Array) -> Array:
@@ -174,7 +184,7 @@ class CategoricalCrossEntropy(Loss):
     def value(self, a: Array, y: Array) -> Array:
         return -y * log(maximum(a, TINY))
 
-    def stiffness(self, a: Array, y: Array) -> Array:
+    def curvature(self, a: Array, y: Array) -> Array:
         return 1 / maximum(a, TINY)
 
     def smoothed(self, y: Array) -> Array:
@@ -197,14 +207,17 @@ LOSS_NAMES = (*LOSSES, "cross_entropy")
 
 
 def get_loss(name: str, exclusive: bool, label_smoothing: float = 0.0, huber_delta: float = 1.0) -> Loss:
-    """The name "cross_entropy" means categorical if the outputs are `exclusive`, else binary."""
+    """Returns the loss of that name.
+
+    "cross_entropy" means the categorical loss if the outputs are `exclusive`, and else the binary one.
+    """
     if check_choice("loss", name, LOSS_NAMES) == "cross_entropy":
         name = CategoricalCrossEntropy.name if exclusive else BinaryCrossEntropy.name
-    given = {
+    options = {
         "label_smoothing": check_number("label_smoothing", label_smoothing, "[0, 1)"),
         "huber_delta": check_number("huber_delta", huber_delta, "(0, inf)"),
     }
-    taken = {field.name: given[field.name] for field in fields(LOSSES[name])}
-    if label_smoothing and "label_smoothing" not in taken:
+    accepted = {field.name: options[field.name] for field in fields(LOSSES[name])}
+    if label_smoothing and "label_smoothing" not in accepted:
         raise SettingError(f"label_smoothing needs a cross-entropy loss; for {name}, soften the targets.")
-    return LOSSES[name](**taken)
+    return LOSSES[name](**accepted)

@@ -1,4 +1,4 @@
-"""Update rules, as pure functions of a gradient and what the rule remembers of earlier ones."""
+"""An optimizer is a pure function of a gradient and of a state, which sums up the earlier gradients."""
 
 from dataclasses import dataclass
 
@@ -12,23 +12,26 @@ SOLVER_NAMES = (*OPTIMIZER_NAMES, *FULL_BATCH_NAMES)
 
 @dataclass(frozen=True)
 class Optimizer:
-    weight_decay: float = 0.0  # shrinks weights directly, unlike L2, which goes through the gradient
+    # Weight decay shrinks the weights directly. L2 is different: it is added to the gradient.
+    weight_decay: float = 0.0
 
     @property
     def slots(self) -> int:
-        """How many numbers the rule remembers for each weight."""
+        """Returns how many numbers of state the optimizer keeps for each weight."""
         raise NotImplementedError
 
     def step_size(self, rate: Array, step: Array) -> Array:
-        """What stands in for the learning rate at each `step`, counted from one."""
+        """Returns the number that takes the learning rate's place at each `step`, counted from one."""
         return rate
 
     def change(self, gradient: Array, state: State, step_size: Array) -> tuple[Array, State]:
+        """Returns what to add to the weights, and the new state."""
         raise NotImplementedError
 
     def update(
         self, weights: Array, gradient: Array, state: State, step_size: Array, l2: Array, shrink: Array
     ) -> tuple[Array, State]:
+        """Returns the new weights and state. Weight decay removes the fraction `shrink` of each weight."""
         change, state = self.change(gradient + l2 * weights, state, step_size)
         if self.weight_decay:
             change = change - shrink * weights
@@ -49,12 +52,14 @@ class SGD(Optimizer):
         if not self.momentum:
             return downhill, ()
         velocity = self.momentum * state[0] + downhill
-        return self.momentum * velocity + downhill if self.nesterov else velocity, (velocity,)
+        if self.nesterov:
+            return self.momentum * velocity + downhill, (velocity,)
+        return velocity, (velocity,)
 
 
 @dataclass(frozen=True)
 class Adam(Optimizer):
-    """With a `weight_decay` this is AdamW. As in scikit-learn, the pace corrects both biases."""
+    """With a `weight_decay` this is AdamW. As in scikit-learn, the step size corrects both biases."""
 
     beta_1: float = 0.9
     beta_2: float = 0.999

@@ -1,4 +1,4 @@
-"""The operations that formulas are made of, besides arithmetic and comparisons.
+"""Formulas are made of these operations, and of arithmetic and comparisons.
 
 Each asks its argument which library it belongs to, so one formula runs on NumPy arrays, on any
 other Array API library, and on the `symbols` from which the compiled engine makes machine code.
@@ -10,8 +10,10 @@ Array: TypeAlias = Any
 
 
 def namespace(x: Array) -> Any:
+    """Returns the Array API functions of the library that `x` belongs to."""
     if hasattr(x, "__array_namespace__"):
         return x.__array_namespace__()
+    # Only PyTorch and CuPy need this, so importing it here keeps start-up fast.
     from array_api_compat import array_namespace
 
     return array_namespace(x)
@@ -42,7 +44,7 @@ def sign(x: Array) -> Array:
 
 
 def maximum(x: Array, floor: float) -> Array:
-    return where(x < floor, floor, x)  # NaN stays NaN
+    return where(x < floor, floor, x)  # In this form, NaN stays NaN.
 
 
 def minimum(x: Array, ceiling: float) -> Array:
@@ -54,7 +56,7 @@ def where(condition: Array, yes: Array | float, no: Array | float) -> Array:
 
 
 def above_zero(x: Array) -> Array:
-    """1 where x is positive and 0 elsewhere, in the type of x."""
+    """Returns 1 where x is positive and 0 elsewhere, in the type of x."""
     return namespace(x).astype(x > 0, x.dtype)
 
 

@@ -1,4 +1,4 @@
-"""Learning-rate schedules: the factor on the rate as `progress` goes from 0 to 1 over a fit."""
+"""A schedule gives the factor on the learning rate, as `progress` goes from 0 to 1 over a fit."""
 
 from collections.abc import Callable
 
@@ -26,12 +26,16 @@ def exponential(progress: Array) -> Array:
 
 
 def step(progress: Array) -> Array:
-    return where(progress < 0.5, 1.0, where(progress < 0.75, 0.1, 0.01))
+    """Divides the rate by ten after half of the steps, and again after three quarters."""
+    second_half = where(progress < 0.75, 0.1, 0.01)
+    return where(progress < 0.5, 1.0, second_half)
 
 
 def one_cycle(progress: Array) -> Array:
-    """Up from a twenty-fifth over the first 15% of the steps, and straight down to zero."""
-    return minimum(0.04 + 0.96 * progress / 0.15, 1.0) * minimum((1 - progress) / 0.85, 1.0)
+    """Rises from 0.04 to 1 over the first 15% of the steps, and then falls in a straight line to zero."""
+    warm_up = minimum(0.04 + 0.96 * progress / 0.15, 1.0)
+    decay = minimum((1 - progress) / 0.85, 1.0)
+    return warm_up * decay
 
 
 SCHEDULES: dict[str, Schedule] = {
@@ -40,4 +44,7 @@ SCHEDULES: dict[str, Schedule] = {
 
 
 def get_schedule(schedule: str | Schedule) -> Schedule:
-    return schedule if callable(schedule) else SCHEDULES[check_choice("schedule", schedule, SCHEDULES)]
+    """Returns the schedule of that name, or the argument itself if it is a function."""
+    if callable(schedule):
+        return schedule
+    return SCHEDULES[check_choice("schedule", schedule, SCHEDULES)]

@@ -1,9 +1,9 @@
-"""Tracing: run a formula on symbols instead of arrays, and get the list of its operations."""
+"""This module traces a formula: it runs it on symbols instead of arrays, and lists its operations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 from deltaprop.errors import SettingError
 
@@ -14,42 +14,55 @@ ELEMENTWISE = (
     *("less", "less_equal", "greater", "greater_equal", "equal", "not_equal"),
     *("logical_and", "logical_or"),
 )
-_NUMPY_NAMES = {"absolute": "abs", "power": "pow"}
+_LEAVES = ("input", "constant", "integer")
+_ARRAY_API_NAMES = {"absolute": "abs", "power": "pow"}  # NumPy has other names for these two.
+_MAX_MULTIPLIED_POWER = 8  # Whole powers up to this become products, which are faster than `pow`.
+
+SymbolOrNumber: TypeAlias = "Symbol | float"
 
 
 @dataclass(frozen=True)
 class Graph:
-    """Nodes are (operation, positions of its arguments), each after its arguments.
+    """A graph lists the operations of a formula, each after the operations that it needs.
 
-    Three operations hold a number instead: "input" and "constant" an index, "integer" its value.
-    Fractional constants stand outside the graph, so a new momentum or smoothing is the same graph.
+    A node is the name of an operation and the positions of its arguments. A leaf holds a number
+    instead: "input" and "constant" hold an index, and "integer" holds its value. Fractional
+    constants are kept outside the graph, so a new momentum or smoothing gives the same graph.
     """
 
     nodes: tuple[tuple[str, tuple[int, ...]], ...]
     results: tuple[int, ...]
 
     def needed(self) -> list[int]:
-        """Positions of the nodes that the results depend on, in order."""
-        found = set(self.results)
+        """Returns the positions of the nodes that the results depend on, in order."""
+        positions = set(self.results)
         for position in reversed(range(len(self.nodes))):
             operation, arguments = self.nodes[position]
-            if position in found and operation not in ("input", "constant", "integer"):
-                found.update(arguments)
-        return sorted(found)
+            if position in positions and operation not in _LEAVES:
+                positions.update(arguments)
+        return sorted(positions)
+
+
+def _is_supported(operation: str, options: Mapping[str, object]) -> bool:
+    if operation in REDUCTIONS:
+        return options.get("axis") in (1, -1) and bool(options.get("keepdims"))
+    return operation in ELEMENTWISE and not options
 
 
 class Tape:
-    """Records operations; to a formula it is the Array API namespace of its symbols."""
+    """A tape records operations. A formula uses it as the Array API namespace of its symbols."""
 
     def __init__(self) -> None:
         self.nodes: list[tuple[str, tuple[int, ...]]] = []
         self.constants: list[float] = []
 
     def append(self, operation: str, *numbers: int) -> "Symbol":
+        """Adds a node, and returns the symbol that stands for its result."""
         self.nodes.append((operation, numbers))
         return Symbol(self, len(self.nodes) - 1)
 
     def position(self, value: Any) -> int:
+        """Returns the position of a symbol's node. A number gets a new node."""
         if isinstance(value, Symbol):
             return value.position
         if isinstance(value, int):
@@ -58,8 +71,8 @@ class Tape:
         return self.append("constant", len(self.constants) - 1).position
 
     def record(self, operation: str, *arguments: Any, **options: Any) -> "Symbol":
-        along_rows = options.get("axis") in (1, -1) and options.get("keepdims")
-        if not (along_rows if operation in REDUCTIONS else operation in ELEMENTWISE and not options):
+        """Records one call of a function, or refuses it if it can't be compiled."""
+        if not _is_supported(operation, options):
             raise SettingError(
                 f"The compiled engine can't run {operation!r} like this in a formula: use "
                 f"{', '.join(ELEMENTWISE)}, or {', '.join(REDUCTIONS)} with axis=-1 and "
@@ -68,10 +81,10 @@ class Tape:
         return self.append(operation, *map(self.position, arguments))
 
     def __getattr__(self, operation: str) -> Callable[..., "Symbol"]:
-        return partial(self.record, _NUMPY_NAMES.get(operation, operation))
+        return partial(self.record, _ARRAY_API_NAMES.get(operation, operation))
 
-    def astype(self, x: "Symbol", dtype: Any) -> "Symbol":
-        return x  # a comparison counts as 0 or 1 wherever a number is needed
+    def astype(self, x: "Symbol", dtype: object) -> "Symbol":
+        return x  # A comparison already counts as 0 or 1 wherever a number is needed.
 
     def ones_like(self, x: "Symbol") -> "Symbol":
         return self.append("integer", 1)
@@ -82,62 +95,89 @@ class Tape:
     def square(self, x: "Symbol") -> "Symbol":
         return self.record("multiply", x, x)
 
-    def clip(self, x: "Symbol", low: Any = None, high: Any = None) -> "Symbol":
-        x = x if low is None else self.record("maximum", x, low)
-        return x if high is None else self.record("minimum", x, high)
+    def clip(
+        self, x: "Symbol", low: "SymbolOrNumber | None" = None, high: "SymbolOrNumber | None" = None
+    ) -> "Symbol":
+        if low is not None:
+            x = self.record("maximum", x, low)
+        if high is not None:
+            x = self.record("minimum", x, high)
+        return x
 
 
 def _operator(operation: str, reflected: bool = False) -> Callable[..., Any]:
-    def apply(*operands: Any) -> "Symbol":
-        tape: Tape = operands[0].tape
-        return tape.record(operation, *(operands[::-1] if reflected else operands))
+    """Returns a method that records an operator. If it is `reflected`, the symbol is on the right."""
 
-    return apply
+    def method(symbol: "Symbol", *others: SymbolOrNumber) -> "Symbol":
+        if reflected:
+            return symbol.tape.record(operation, *others, symbol)
+        return symbol.tape.record(operation, symbol, *others)
+
+    return method
 
 
 class Symbol:
-    """Stands for a batch of rows. NumPy's functions accept it too, as users will try them."""
+    """A symbol stands for a batch of rows. NumPy's functions accept it too, since users will try them."""
 
     dtype = None
 
     def __init__(self, tape: Tape, position: int) -> None:
-        self.tape, self.position = tape, position
+        self.tape = tape
+        self.position = position
 
-    __add__, __radd__ = _operator("add"), _operator("add", True)
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
-    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
-    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
-    __neg__, __abs__, __rpow__ = _operator("negative"), _operator("abs"), _operator("pow", True)
-    __lt__, __le__ = _operator("less"), _operator("less_equal")
-    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
-    __eq__, __ne__ = _operator("equal"), _operator("not_equal")
+    __add__ = _operator("add")
+    __radd__ = _operator("add", reflected=True)
+    __sub__ = _operator("subtract")
+    __rsub__ = _operator("subtract", reflected=True)
+    __mul__ = _operator("multiply")
+    __rmul__ = _operator("multiply", reflected=True)
+    __truediv__ = _operator("divide")
+    __rtruediv__ = _operator("divide", reflected=True)
+    __rpow__ = _operator("pow", reflected=True)
     __matmul__ = _operator("matmul")
-    __and__, __or__ = _operator("logical_and"), _operator("logical_or")
+    __neg__ = _operator("negative")
+    __abs__ = _operator("abs")
+    __lt__ = _operator("less")
+    __le__ = _operator("less_equal")
+    __gt__ = _operator("greater")
+    __ge__ = _operator("greater_equal")
+    __eq__ = _operator("equal")
+    __ne__ = _operator("not_equal")
+    __and__ = _operator("logical_and")
+    __or__ = _operator("logical_or")
 
-    def __pow__(self, power: Any) -> "Symbol":
-        if isinstance(power, int) and 1 <= power <= 8:
+    def __pow__(self, power: SymbolOrNumber) -> "Symbol":
+        if isinstance(power, int) and 1 <= power <= _MAX_MULTIPLIED_POWER:
             return reduce(Symbol.__mul__, [self] * power)
         return self.tape.record("pow", self, power)
 
     def __bool__(self) -> bool:
         raise SettingError("A formula can't branch on its input: use where(condition, yes, no).")
 
-    def astype(self, dtype: Any) -> "Symbol":
+    def astype(self, dtype: object) -> "Symbol":
         return self
 
     def __array_namespace__(self, api_version: str | None = None) -> Tape:
         return self.tape
 
-    def __array_ufunc__(self, function: Any, method: str, *arguments: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, function: Callable[..., object], method: str, *arguments: object, **options: object
+    ) -> "Symbol":
         return getattr(self.tape, function.__name__)(*arguments, **options)
 
-    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+    def __array_function__(
+        self,
+        function: Callable[..., object],
+        types: object,
+        arguments: Sequence[object],
+        options: Mapping[str, object],
+    ) -> "Symbol":
         return getattr(self.tape, function.__name__)(*arguments, **options)
 
 
-def trace(formula: Callable[..., Sequence[Any]], inputs: int) -> tuple[Graph, list[float]]:
-    """The graph of a formula that takes `inputs` arrays and returns several, and its constants."""
+def trace(formula: Callable[..., Sequence[object]], inputs: int) -> tuple[Graph, list[float]]:
+    """Returns the graph and the constants of a formula that takes `inputs` arrays and returns several."""
     tape = Tape()
-    results = formula(*[tape.append("input", index) for index in range(inputs)])
-    positions = tuple(map(tape.position, results))
+    symbols = [tape.append("input", index) for index in range(inputs)]
+    positions = tuple(tape.position(result) for result in formula(*symbols))
     return Graph(tuple(tape.nodes), positions), tape.constants
