@@ -13,7 +13,7 @@ from helpers import (
 )
 
 from deltaprop.engines import reference
-from deltaprop.engines.interface import OptimizerState, Rows, Steps
+from deltaprop.engines.interface import OptimizerState, Rows, Steps, Workload
 from deltaprop.engines.reference.backpropagation import backpropagate
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.optimizers import Adam
@@ -30,7 +30,8 @@ def assert_gradient_is_right(parameters, *arguments):
 @pytest.mark.parametrize(("output", "loss"), PAIRINGS)
 def test_every_output_with_every_loss(output, loss):
     parameters = make_parameters([3, 4, 3], ["tanh", output])
-    parameters.biases[-1] += 2 * (output == "relu")  # off the bound, where Poisson's loss is infinite
+    if output == "relu":
+        parameters.biases[-1] += 2  # At an output of zero, Poisson's loss is infinite.
     assert_gradient_is_right(parameters, make_loss(loss), X, Y, WEIGHTS)
 
 
@@ -50,7 +51,11 @@ def test_training_needs_only_the_array_api_standard(output, loss):
         parameters = replace(parameters, **moved)
         rows = Rows(xp.asarray(X), xp.asarray([0, 1, 2, 1, 0]), xp.asarray(WEIGHTS))
         stepper = reference.Stepper(
-            parameters, make_loss(loss), OptimizerState(Adam(0.1)), Dropout((0.2, 0), 1), 3, rows.x
+            parameters,
+            make_loss(loss),
+            OptimizerState(Adam(0.1)),
+            Dropout((0.2, 0), 1),
+            Workload(rows.x, 3, 5),
         )
         stepper.take(rows, Steps(np.arange(5), np.array([3, 5]), np.full((2, 4), 0.01)))
         gradient = reference.LossEvaluator(parameters, make_loss(loss)).loss_and_gradient(rows)[1]

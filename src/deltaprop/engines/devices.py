@@ -1,7 +1,8 @@
-"""Where arrays live that aren't NumPy's: in which library, and on which device."""
+"""This module handles the arrays of libraries other than NumPy, and the devices that hold them."""
 
 import os
 from importlib.util import find_spec
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,75 +10,83 @@ import numpy as np
 from deltaprop.errors import SettingError
 from deltaprop.maths.primitives import Array, namespace
 
-_DLPACK_CPU = 1
+_DLPACK_CPU = 1  # The DLPack standard gives the CPU this number.
 
 
 class Device(NamedTuple):
-    xp: Any
+    """A device is an array library, with that library's own object for one CPU or GPU."""
+
+    xp: ModuleType
     device: Any
 
     def put(self, array: Array) -> Array:
-        """A NumPy array is copied here. Any other stays where it is."""
+        """Copies a NumPy array to this device. Any other array stays where it is."""
         if hasattr(array, "tocsr"):
             raise SettingError("A sparse matrix trains on the CPU only: make it dense, or leave out device.")
         if not isinstance(array, np.ndarray):
             return array
-        plain = np.require(array, array.dtype.newbyteorder("="), ("C", "W"))
+        native_dtype = array.dtype.newbyteorder("=")
+        plain = np.require(array, native_dtype, ("C_CONTIGUOUS", "WRITEABLE"))
         return self.xp.asarray(plain, device=self.device, copy=True)
 
 
 def is_foreign(array: object) -> bool:
+    """Tells whether this is an array of a library other than NumPy."""
     return hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray) and hasattr(array, "device")
 
 
 def is_on_cpu(array: Array) -> bool:
-    return bool(array.__dlpack_device__()[0] == _DLPACK_CPU)
+    device_type, _ = array.__dlpack_device__()
+    return bool(device_type == _DLPACK_CPU)
 
 
 def device_of(array: Array) -> Device:
+    """Returns the library and the device that an array belongs to."""
     return Device(namespace(array), array.device)
 
 
 def detached(array: Array) -> Array:
-    """PyTorch would record every operation on a tensor that wants a gradient."""
+    """Returns the array without its gradient, so that PyTorch doesn't record every operation on it."""
     return array.detach() if hasattr(array, "detach") else array
 
 
 def to_numpy(array: Array) -> np.ndarray:
-    """It may share the array's memory."""
+    """Returns a NumPy array, which may share its memory with the argument."""
     return np.from_dlpack(detached(array), device="cpu") if is_foreign(array) else array
 
 
 def device_named(device: str) -> Device | None:
-    """ "cpu", which is no place; or "cuda" or "cuda:1", through PyTorch or else CuPy."""
+    """Returns the GPU "cuda" or "cuda:1", through PyTorch or else CuPy. For "cpu" it returns None."""
     kind, _, number = str(device).lower().partition(":")
-    if kind not in ("cpu", "cuda") or not (number or "0").isdecimal():
+    number = number or "0"
+    if kind not in ("cpu", "cuda") or not number.isdecimal():
         raise SettingError(f"Unknown device {device!r}: choose cpu, cuda, or one of several such as cuda:1.")
     if kind == "cpu":
         return None
-    for library in filter(find_spec, _LIBRARIES):
-        if (place := _LIBRARIES[library](int(number or 0))) is not None:
-            return place
-    hidden = " (CUDA_VISIBLE_DEVICES is set)" * ("CUDA_VISIBLE_DEVICES" in os.environ)
+    for library, find_gpu in (("torch", _find_torch_gpu), ("cupy", _find_cupy_gpu)):
+        gpu = find_gpu(int(number)) if find_spec(library) else None
+        if gpu is not None:
+            return gpu
+    hint = " (CUDA_VISIBLE_DEVICES is set)" if "CUDA_VISIBLE_DEVICES" in os.environ else ""
     raise SettingError(
-        f"Neither PyTorch nor CuPy finds the GPU {device}{hidden}: leave out --device or, with an NVIDIA "
+        f"Neither PyTorch nor CuPy finds the GPU {device}{hint}: leave out --device or, with an NVIDIA "
         'GPU, run pip install "deltaprop[gpu]".'
     )
 
 
-def _in_torch(number: int) -> Device | None:
+def _find_torch_gpu(number: int) -> Device | None:
+    # PyTorch is optional.
     import array_api_compat.torch as xp
     import torch
 
-    return Device(xp, torch.device("cuda", number)) if number < torch.cuda.device_count() else None
+    exists = number < torch.cuda.device_count()
+    return Device(xp, torch.device("cuda", number)) if exists else None
 
 
-def _in_cupy(number: int) -> Device | None:
+def _find_cupy_gpu(number: int) -> Device | None:
+    # CuPy is optional.
     import array_api_compat.cupy as xp
     from cupy import cuda
 
-    is_there = cuda.is_available() and number < cuda.runtime.getDeviceCount()
-    return Device(xp, cuda.Device(number)) if is_there else None
-
-
-_LIBRARIES = {"torch": _in_torch, "cupy": _in_cupy}
+    exists = cuda.is_available() and number < cuda.runtime.getDeviceCount()
+    return Device(xp, cuda.Device(number)) if exists else None

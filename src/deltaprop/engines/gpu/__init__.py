@@ -1,4 +1,7 @@
-"""The reference engine in another library's arrays, such as on a GPU. The network's own stay NumPy's."""
+"""This package runs the reference engine on another library's arrays, such as on a GPU.
+
+The network's own weights stay in NumPy arrays.
+"""
 
 from deltaprop.engines.gpu.engine import GpuEngine
 

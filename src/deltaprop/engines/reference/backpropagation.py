@@ -1,4 +1,4 @@
-"""Backpropagation, written to be read. It runs on any Array API library.
+"""This is backpropagation, written to be read. It runs on any Array API library.
 
 Rows are samples. For each layer, with inputs x, weights W, biases b and activation f:
 
@@ -18,7 +18,7 @@ from deltaprop.parameters import Parameters
 
 
 class LayerPass(NamedTuple):
-    """What the forward pass computed in one layer."""
+    """This holds what the forward pass computed in one layer."""
 
     x: Array
     z: Array
@@ -26,7 +26,7 @@ class LayerPass(NamedTuple):
 
 
 def forward(parameters: Parameters, x: Array, masks: Sequence[Array] = ()) -> list[LayerPass]:
-    """With dropout, each hidden layer has a mask, whose zeros silence some of its outputs."""
+    """Runs every layer. With dropout, each hidden layer has a mask that sets some outputs to zero."""
     passes = []
     for layer, activation in enumerate(parameters.activations):
         z = x @ parameters.weights[layer]
@@ -41,17 +41,18 @@ def forward(parameters: Parameters, x: Array, masks: Sequence[Array] = ()) -> li
 def output_error(
     parameters: Parameters, loss: Loss, z: Array, y: Array, row_weights: Array | None = None
 ) -> tuple[Array, Array]:
-    """The loss, summed over outputs and rows, and the last layer's delta."""
+    """Returns the loss, summed over outputs and rows, and the last layer's delta."""
     losses, delta = loss.value_and_delta(parameters.activations[-1], z, y)
     if row_weights is not None:
-        losses, delta = losses * row_weights[:, None], delta * row_weights[:, None]
+        losses = losses * row_weights[:, None]
+        delta = delta * row_weights[:, None]
     return namespace(z).sum(losses), delta
 
 
 def backward(
     parameters: Parameters, passes: Sequence[LayerPass], delta: Array, masks: Sequence[Array] = ()
 ) -> list[Array]:
-    """Every layer's delta, given the last layer's."""
+    """Returns every layer's delta, starting from the last layer's."""
     deltas = [delta]
     for layer in reversed(range(len(passes) - 1)):
         upstream = delta @ parameters.weights[layer + 1].T
@@ -63,9 +64,11 @@ def backward(
 
 
 def gradients(parameters: Parameters, passes: Sequence[LayerPass], deltas: Sequence[Array]) -> list[Array]:
-    """dLoss/dW for every layer, then dLoss/db."""
+    """Returns dLoss/dW for every layer, and then dLoss/db."""
     for_weights = [layer.x.T @ delta for layer, delta in zip(passes, deltas, strict=True)]
-    for_biases = [namespace(delta).sum(delta, axis=0) for delta in deltas if parameters.biases]
+    if not parameters.biases:
+        return for_weights
+    for_biases = [namespace(delta).sum(delta, axis=0) for delta in deltas]
     return for_weights + for_biases
 
 
@@ -77,7 +80,8 @@ def backpropagate(
     row_weights: Array | None = None,
     masks: Sequence[Array] = (),
 ) -> tuple[Array, list[Array]]:
-    """The loss and its gradient, both summed over the rows."""
+    """Returns the loss and its gradient, both summed over the rows."""
     passes = forward(parameters, x, masks)
     total, delta = output_error(parameters, loss, passes[-1].z, y, row_weights)
-    return total, gradients(parameters, passes, backward(parameters, passes, delta, masks))
+    deltas = backward(parameters, passes, delta, masks)
+    return total, gradients(parameters, passes, deltas)

@@ -1,146 +1,190 @@
-"""The engine interface on top of `backpropagation`, in the library and type of the weights."""
+"""This module builds the engine interface on `backpropagation`.
+
+It computes in the array library and the number type of the weights.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from deltaprop.engines.interface import OptimizerState, Rows, Steps, Workload, not_finite
+from deltaprop.engines.interface import FACTORS, OptimizerState, Rows, Steps, Workload, not_finite
 from deltaprop.engines.reference.backpropagation import backpropagate, forward, output_error
 from deltaprop.engines.reference.curvature import curvature
 from deltaprop.engines.reference.masks import dropout_masks
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
+from deltaprop.maths.optimizers import State
 from deltaprop.maths.primitives import Array, namespace
 from deltaprop.parameters import Parameters
 
-SLICE_ROWS = 4096  # at a time, so that memory doesn't grow with the data
+SLICE_ROWS = 4096  # This many rows are handled at a time, so that memory doesn't grow with the data.
+L2_COLUMN = FACTORS.index("l2")
 
 # A sigmoid's exponential may overflow harmlessly, and training reports real divergence itself.
-_quietly = np.errstate(over="ignore", invalid="ignore")
+_ignores_overflow = np.errstate(over="ignore", invalid="ignore")
 
 
 def _slices(count: int) -> Iterator[slice]:
-    return (slice(start, min(start + SLICE_ROWS, count)) for start in range(0, max(count, 1), SLICE_ROWS))
+    """Cuts `count` rows into slices. No rows give one empty slice."""
+    for start in range(0, max(count, 1), SLICE_ROWS):
+        yield slice(start, min(start + SLICE_ROWS, count))
 
 
-def _like(model: Array, values: Array) -> Array:
+def _convert(values: Array, like: Array) -> Array:
+    """Returns the values in the number type of `like`."""
     if hasattr(values, "tocsr"):
-        return values.astype(model.dtype, copy=False)
-    return namespace(model).astype(values, model.dtype, copy=False)
+        return values.astype(like.dtype, copy=False)
+    return namespace(like).astype(values, like.dtype, copy=False)
 
 
-def _numbers(parameters: Parameters, rows: Rows) -> tuple[Array, Array, Array | None]:
-    """Inputs, targets and row weights, in the type of the weights."""
-    last, y = parameters.weights[-1], rows.y
+def _convert_rows(parameters: Parameters, rows: Rows) -> Rows:
+    """Returns the rows in the number type of the weights, with class numbers as one-hot rows."""
+    weights = parameters.weights[-1]
+    y = rows.y
     if y.ndim == 1:
-        y = y[:, None] == namespace(y).arange(last.shape[1], device=y.device)
-    return _like(last, rows.x), _like(last, y), None if rows.weights is None else _like(last, rows.weights)
+        classes = namespace(y).arange(weights.shape[1], device=y.device)
+        y = y[:, None] == classes
+    row_weights = None if rows.weights is None else _convert(rows.weights, like=weights)
+    return Rows(_convert(rows.x, like=weights), _convert(y, like=weights), row_weights)
 
 
-@_quietly
+@_ignores_overflow
 def predict(parameters: Parameters, x: Array, threads: int | None = None) -> Array:
-    first = parameters.weights[0]
-    if x.shape[0] <= SLICE_ROWS:
-        x, xp = _like(first, x), namespace(first)
-        if not (hasattr(x, "tocsr") or xp.all(xp.isfinite(x))):
-            raise not_finite()
-        return forward(parameters, x)[-1].a
-    return namespace(first).concat([predict(parameters, x[part, :]) for part in _slices(x.shape[0])])
+    """Returns the network's outputs. See `Engine.predict`."""
+    xp = namespace(parameters.weights[0])
+    if x.shape[0] > SLICE_ROWS:
+        return xp.concat([predict(parameters, x[rows, :]) for rows in _slices(x.shape[0])])
+    x = _convert(x, like=parameters.weights[0])
+    is_dense = not hasattr(x, "tocsr")
+    if is_dense and not xp.all(xp.isfinite(x)):
+        raise not_finite()
+    return forward(parameters, x)[-1].a
 
 
 def predict_if_ready(parameters: Parameters, x: object) -> None:
+    """Returns None, because this engine has no short cut."""
     return None
 
 
 class LossEvaluator:
+    """This is the reference engine's `interface.LossEvaluator`."""
+
     def __init__(self, parameters: Parameters, loss: Loss, threads: int | None = None) -> None:
-        self._parameters, self._loss = parameters, loss
+        self._parameters = parameters
+        self._loss = loss
 
-    def _batches(self, rows: Rows) -> Iterator[tuple[Array, Array, Array | None]]:
+    def _batches(self, rows: Rows) -> Iterator[Rows]:
         for part in _slices(len(rows)):
-            yield _numbers(self._parameters, rows.select(np.arange(part.start, part.stop)))
+            yield _convert_rows(self._parameters, rows.select(np.arange(part.start, part.stop)))
 
-    @_quietly
+    @_ignores_overflow
     def loss(self, rows: Rows) -> float:
         total = 0.0
-        for x, y, row_weights in self._batches(rows):
-            z = forward(self._parameters, x)[-1].z
-            total += float(output_error(self._parameters, self._loss, z, y, row_weights)[0])
+        for batch in self._batches(rows):
+            z = forward(self._parameters, batch.x)[-1].z
+            loss, _ = output_error(self._parameters, self._loss, z, batch.y, batch.weights)
+            total += float(loss)
         return total
 
-    @_quietly
+    @_ignores_overflow
     def loss_and_gradient(self, rows: Rows) -> tuple[float, list[Array]]:
-        total, gradient = 0.0, [0.0] * len(self._parameters.arrays)
+        total = 0.0
+        total_gradient = [0.0] * len(self._parameters.arrays)
         for batch in self._batches(rows):
-            loss, part = backpropagate(self._parameters, self._loss, *batch)
+            loss, gradient = backpropagate(self._parameters, self._loss, batch.x, batch.y, batch.weights)
             total += float(loss)
-            gradient = [so_far + more for so_far, more in zip(gradient, part, strict=True)]
-        return total, gradient
+            total_gradient = [so_far + more for so_far, more in zip(total_gradient, gradient, strict=True)]
+        return total, total_gradient
 
-    @_quietly
+    @_ignores_overflow
     def curvature(self, rows: Rows) -> Array:
-        return sum(curvature(self._parameters, self._loss, *batch) for batch in self._batches(rows))
+        return sum(
+            curvature(self._parameters, self._loss, batch.x, batch.y, batch.weights)
+            for batch in self._batches(rows)
+        )
 
 
 class Stepper:
+    """This is the reference engine's `interface.Stepper`."""
+
     def __init__(
         self,
         parameters: Parameters,
         loss: Loss,
         optimizer_state: OptimizerState,
         dropout: Dropout,
-        load: Workload,
+        workload: Workload,
         threads: int | None = None,
     ) -> None:
-        self._source = self._working = parameters
-        self._loss, self._optimizer_state, self._dropout = loss, optimizer_state, dropout
-        xp = namespace(parameters.weights[0])
-        state_arrays = (
-            optimizer_state.state_arrays
-            or [list(map(xp.zeros_like, parameters.arrays))] * optimizer_state.optimizer.slots
-        )
-        self._state_arrays = [
-            tuple(slot[index] for slot in state_arrays) for index in range(len(parameters.arrays))
-        ]
+        self._source = parameters
+        self._working = parameters
+        self._loss = loss
+        self._optimizer_state = optimizer_state
+        self._dropout = dropout
+
+        slots = optimizer_state.state_arrays
+        if not slots:
+            zeros = [namespace(array).zeros_like(array) for array in parameters.arrays]
+            slots = [zeros] * optimizer_state.optimizer.slots
+        # Each array of the parameters has a state, which holds its part of every slot.
+        self._states: list[State] = []
+        for index in range(len(parameters.arrays)):
+            self._states.append(tuple(slot[index] for slot in slots))
 
     def load(self) -> None:
-        self._working = self._source  # steps make new arrays, so there is nothing to copy
+        self._working = self._source  # Steps make new arrays, so there is nothing to copy.
 
     def arrays(self) -> list[Array]:
         return self._working.arrays
 
     def state_arrays(self) -> list[list[Array]]:
-        return [list(slot) for slot in zip(*self._state_arrays, strict=True)]
+        return [list(slot) for slot in zip(*self._states, strict=True)]
 
     def finish(self) -> None:
         self._optimizer_state.state_arrays = self.state_arrays()
 
-    @_quietly
+    @_ignores_overflow
     def take(self, rows: Rows, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
-        records = []
-        for chosen, factors in zip(np.split(steps.order, steps.stops)[:-1], steps.factors, strict=True):
-            batch = rows.select(chosen)
-            records.append(self._step(batch, self._optimizer_state.steps, factors.tolist(), bool(factors[2])))
+        batches = np.split(steps.order, steps.stops)[:-1]  # The last part comes after the last step.
+        results = []
+        for chosen, factors in zip(batches, steps.factors, strict=True):
+            has_l2 = bool(factors[L2_COLUMN])
+            results.append(
+                self._step(rows.select(chosen), self._optimizer_state.steps, factors.tolist(), has_l2)
+            )
             self._optimizer_state.steps += 1
-        losses, squares = np.array([list(map(float, record)) for record in records]).T
+        # Reading a number makes a GPU wait, so that comes after all of the steps.
+        losses, squares = np.array([(float(loss), float(square)) for loss, square in results]).T
         return losses, squares
 
-    def _step(self, batch: Rows, number: Array, factors: Sequence[Array], penalises: bool) -> list[Array]:
-        """Returns the batch's summed loss and, if it `penalises` them, the squared weights."""
-        now, (scale, step_size, l2, shrink) = self._working, factors
-        masks = dropout_masks(now, self._dropout, number, len(batch))
-        loss, gradient = backpropagate(now, self._loss, *_numbers(now, batch), masks)
-        squares = sum(namespace(w).sum(w * w) for w in now.weights) if penalises else 0 * loss
-        arrays, state_arrays = now.arrays, list(self._state_arrays)
-        for index, array in enumerate(arrays):
-            penalties = (l2, shrink) if index < len(now.weights) else (0.0, 0.0)  # biases aren't penalised
-            arrays[index], state_arrays[index] = self._optimizer_state.optimizer.update(
-                array, gradient[index] * scale, state_arrays[index], step_size, *penalties
-            )
-        self._keep(arrays, state_arrays)
-        return [loss, squares]
+    def _step(
+        self, batch: Rows, step_number: Array, factors: Sequence[Array], has_l2: bool
+    ) -> tuple[Array, Array]:
+        """Takes one step. Returns the batch's summed loss and, with L2, the sum of the squared weights."""
+        parameters = self._working
+        scale, step_size, l2, shrink = factors
+        masks = dropout_masks(parameters, self._dropout, step_number, len(batch))
+        batch = _convert_rows(parameters, batch)
+        loss, gradient = backpropagate(parameters, self._loss, batch.x, batch.y, batch.weights, masks)
+        if has_l2:
+            squares = sum(namespace(weights).sum(weights * weights) for weights in parameters.weights)
+        else:
+            squares = 0 * loss  # This zero is on the same device as the loss.
 
-    def _keep(self, arrays: list[Array], state_arrays: list[tuple[Array, ...]]) -> None:
-        layers, self._state_arrays = len(self._working.weights), state_arrays
+        arrays = parameters.arrays
+        states = list(self._states)
+        for index, array in enumerate(arrays):
+            is_bias = index >= len(parameters.weights)
+            penalties = (0.0, 0.0) if is_bias else (l2, shrink)
+            arrays[index], states[index] = self._optimizer_state.optimizer.update(
+                array, gradient[index] * scale, states[index], step_size, *penalties
+            )
+        self._store(arrays, states)
+        return loss, squares
+
+    def _store(self, arrays: list[Array], states: list[State]) -> None:
+        """Makes a step's results the working copy and the optimizer's state."""
+        layers = len(self._working.weights)
+        self._states = states
         self._working = replace(self._working, weights=arrays[:layers], biases=arrays[layers:])
