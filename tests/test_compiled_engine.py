@@ -1,4 +1,4 @@
-"""The compiled engine against the reference, with every buffer fenced in by guard zones."""
+"""These tests compare the compiled engine with the reference, with guard zones around every buffer."""
 
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +12,7 @@ from scipy import sparse
 
 import deltaprop as dp
 from deltaprop.engines import cpu, reference
-from deltaprop.engines.cpu import allocation, direct, plan, runner, session, thread_pool
+from deltaprop.engines.cpu import allocation, direct, plan, planner, runner, session, thread_pool
 from deltaprop.engines.cpu.compiler import processor
 from deltaprop.engines.interface import OptimizerState, Rows, Steps, Workload
 from deltaprop.errors import NotFiniteError
@@ -36,7 +36,7 @@ GUARD = 4096
 
 @pytest.fixture(autouse=True)
 def guard_zones(monkeypatch):
-    """All bits set: NaN to whoever reads a zone, and a change shows that someone wrote there."""
+    """Surrounds each buffer with set bits. Reading them gives NaN, and a change shows a stray write."""
     fenced = []
 
     def zeros(count, dtype):
@@ -46,16 +46,16 @@ def guard_zones(monkeypatch):
         return memory[GUARD:-GUARD].view(dtype)
 
     monkeypatch.setattr(allocation, "_allocate", zeros)
-    monkeypatch.setattr(session, "_spares", {})
+    monkeypatch.setattr(session, "_idle_sessions", {})
     yield
     assert all(memory[:GUARD].min() == memory[-GUARD:].min() == 255 for memory in fenced)
 
 
 @pytest.fixture
 def eager_threads(monkeypatch):
-    """Threads even for small jobs, and steps that span several calls of the driver."""
-    for name, cycles in (("SHARE", 1), ("WAKE", 1), ("CUT", 30)):
-        monkeypatch.setattr(plan, f"CYCLES_TO_{name}", cycles)
+    """Uses threads even for small jobs, and makes steps span several calls of the driver."""
+    for name, cycles in (("SHARE", 1), ("WAKE", 1), ("SPLIT", 30)):
+        monkeypatch.setattr(planner, f"CYCLES_TO_{name}", cycles)
     monkeypatch.setattr(runner, "CYCLES_PER_CALL", 2**17)
 
 
@@ -67,7 +67,7 @@ def make_rows(count, inputs, outputs, dtype, density=1.0, labelled=False, weight
 
 
 def outcome(module, parameters, loss, rows, optimizer=OPTIMIZERS[0], batch=7, l2=0.0, dropout=0.0, threads=1):
-    """Everything that an engine computes: outputs, sums, and at most six steps in a shuffled order."""
+    """Returns all that an engine computes: outputs, sums, and at most six steps in a shuffled order."""
     loss_evaluator = module.LossEvaluator(parameters, loss, threads)
     total, gradient = loss_evaluator.loss_and_gradient(rows)
     optimizer_state, batch = OptimizerState(optimizer), min(batch, len(rows))
@@ -84,9 +84,9 @@ def outcome(module, parameters, loss, rows, optimizer=OPTIMIZERS[0], batch=7, l2
         )
     arrays = [array.copy() for array in stepper.arrays()]
     stepper.finish()
-    memory = [array for slot in optimizer_state.state_arrays for array in slot]
+    state = [array for slot in optimizer_state.state_arrays for array in slot]
     sums = [total, loss_evaluator.loss(rows), losses, squares * l2, optimizer_state.steps]
-    return [module.predict(parameters, rows.x, threads), *gradient, *arrays, *memory, *sums]
+    return [module.predict(parameters, rows.x, threads), *gradient, *arrays, *state, *sums]
 
 
 def assert_engines_agree(parameters, *arguments, **options):
@@ -148,11 +148,11 @@ def test_curvature_on_awkward_shapes(dtype, eager_threads):
     @given(jobs(dtype).filter(lambda job: job[0][0].count < 1500 and job[0][0].sizes[-1] < 20))
     def check(job):
         (parameters, loss, rows), options = job
-        found = [
-            each.LossEvaluator(parameters, loss, options["threads"]).curvature(rows)
-            for each in (cpu, reference)
+        curvatures = [
+            engine.LossEvaluator(parameters, loss, options["threads"]).curvature(rows)
+            for engine in (cpu, reference)
         ]
-        assert_all_close(*([np.tril(each)] for each in found), TOLERANCES[dtype])
+        assert_all_close(*([np.tril(curvature)] for curvature in curvatures), TOLERANCES[dtype])
 
     check()
 
@@ -166,7 +166,9 @@ def test_online_descent_with_a_background_and_any_decay(decay, l2, background, t
         make_rows(9, 200, 3, "float64", 0.2),
     )
     rows, optimizer = Rows(rows.x + background, rows.y), SGD(weight_decay=decay)
-    chosen = plan.choose(parameters, Workload(rows.x, 1, 9), threads, plan.Purpose(optimizer=optimizer))
+    chosen = planner.choose_plan(
+        parameters, Workload(rows.x, 1, 9), threads, plan.Purpose(optimizer=optimizer)
+    )
     assert (chosen.background, chosen.shares) == (background, threads)
     assert_engines_agree(parameters, make_loss("squared"), rows, optimizer, 1, l2, threads=threads)
 
@@ -195,19 +197,21 @@ def test_thousands_of_online_steps_in_float32_stay_as_exact_as_the_reference(bac
 def test_the_plan_skips_zeros_and_keeps_large_weights_on_one_core(sizes, batch, expected, mnist, monkeypatch):
     monkeypatch.setattr(processor, "host", lambda: processor.AVX2)
     parameters = make_parameters(sizes, ["relu"] * (len(sizes) - 1), "float32")
-    chosen = plan.choose(
+    chosen = planner.choose_plan(
         parameters, Workload(mnist.x.reshape(-1, 784), batch, 60_000), 2, plan.Purpose(optimizer=Adam())
     )
-    assert [(layer.skips_inputs, len(layer.cuts[1:]) * layer.owned) for layer in chosen.layers] == expected
+    assert [
+        (layer.skips_zero_inputs, layer.span_count if layer.has_owners else 0) for layer in chosen.layers
+    ] == expected
 
 
 def test_small_jobs_and_limited_workers_get_one_thread(monkeypatch):
     def shares(sizes, rows, threads=None):
-        parameters, load = (
+        parameters, workload = (
             make_parameters(sizes, ["relu", "identity"]),
             Workload(np.ones((9, sizes[0])), 150, rows),
         )
-        return plan.choose(parameters, load, threads, plan.Purpose(optimizer=Adam())).shares
+        return planner.choose_plan(parameters, workload, threads, plan.Purpose(optimizer=Adam())).shares
 
     assert shares([4, 100, 3], 150, threads=16) == 1
     assert shares([1000, 1000, 3], 10**5, threads=16) == 16
@@ -222,10 +226,10 @@ def test_a_few_rows_see_edits_to_the_weights_and_keep_no_network_alive():
         assert_all_close([cpu.predict(parameters, x)], [reference.predict(parameters, x)], 1e-12)
     assert cpu.predict_if_ready(parameters, x) is not None
     assert cpu.predict_if_ready(parameters, x[:, 1:]) is cpu.predict_if_ready(parameters, x * np.inf) is None
-    first, ready = weakref.ref(parameters.weights[0]), len(direct._idle)
+    first, ready = weakref.ref(parameters.weights[0]), len(direct._pools)
     parameters.weights[0] = np.asfortranarray(parameters.weights[0] * 2)
     assert first() is None
-    assert len(direct._idle) < ready
+    assert len(direct._pools) < ready
     assert_all_close([cpu.predict(parameters, x)], [reference.predict(parameters, x)], 1e-12)
 
 
@@ -249,7 +253,8 @@ def test_a_prediction_finds_inputs_that_are_not_finite(bad, rows, engine):
 @pytest.mark.parametrize(("output", "loss"), PAIRINGS)
 def test_every_output_with_every_loss(output, loss):
     parameters = make_parameters([5, 9, 19], ["tanh" if output == "exp" else output, output])
-    parameters.biases[-1] += 3 * (output == "relu")
+    if output == "relu":
+        parameters.biases[-1] += 3  # At an output of zero, Poisson's loss is infinite.
     assert_engines_agree(parameters, make_loss(loss), make_rows(20, 5, 19, "float64"))
 
 
@@ -317,7 +322,7 @@ def test_a_thread_count_gives_the_same_bits_whoever_does_the_work_and_beside_oth
 
     with ThreadPoolExecutor(3) as pool:
         crowded = list(pool.map(weights, [2, 16, 2, 2, 16]))
-    monkeypatch.setattr(runner, "together", lambda work, threads: work(0))  # the others never turn up
+    monkeypatch.setattr(runner, "together", lambda work, threads: work(0))  # The others never start.
     assert crowded == [weights(threads) for threads in (2, 16, 2, 2, 16)]
 
 
@@ -325,8 +330,8 @@ def test_a_thread_count_gives_the_same_bits_whoever_does_the_work_and_beside_oth
 def test_reused_buffers_keep_nothing_of_a_diverged_run(batch):
     parameters, loss = make_parameters([40, 5, 3], ["silu", "identity"]), make_loss("squared")
     rows = make_rows(20, 40, 3, "float64", density=0.2)
-    wild = outcome(cpu, parameters, loss, Rows(rows.x * 1e300, rows.y), OPTIMIZERS[3], batch, 0.1)
-    assert np.isnan(wild[5]).any()
+    diverged = outcome(cpu, parameters, loss, Rows(rows.x * 1e300, rows.y), OPTIMIZERS[3], batch, 0.1)
+    assert np.isnan(diverged[5]).any()
     assert_engines_agree(
         parameters, loss, Rows(sparse.csr_array(rows.x[::-1]), rows.y), OPTIMIZERS[3], batch, 0.1
     )
@@ -337,12 +342,12 @@ def test_denormals_work_again_after_a_kernel():
     assert (np.float32([1e-38]) / np.float32(100)).tobytes() != bytes(4)
 
 
-def test_the_pacer_follows_whichever_is_faster(monkeypatch):
-    now, pacer = [0.0], thread_pool.ThreadCountTuner(4, tries=True)
+def test_the_tuner_follows_whichever_is_faster(monkeypatch):
+    now, tuner = [0.0], thread_pool.ThreadCountTuner(4, runs_trials=True)
     monkeypatch.setattr(thread_pool.time, "perf_counter", lambda: now[0])
-    for paces, best in (({1: 2, 4: 1}, 4), ({1: 2, 4: 3}, 1), ({1: 2, 4: 1}, 4)):
+    for seconds_per_row, best in (({1: 2, 4: 1}, 4), ({1: 2, 4: 3}, 1), ({1: 2, 4: 1}, 4)):
         for _ in range(10):
-            threads, is_trial = pacer.choose()
-            pacer.record(threads, paces[threads])
+            threads, is_trial = tuner.choose()
+            tuner.record(threads, seconds_per_row[threads])
             now[0] += 0.001 if is_trial else 0.1
-        assert (best, False) in (pacer.choose(), pacer.choose())
+        assert (best, False) in (tuner.choose(), tuner.choose())

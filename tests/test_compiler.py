@@ -13,7 +13,7 @@ from llvmlite import ir
 import deltaprop as dp
 from deltaprop.engines import cpu
 from deltaprop.engines.cpu.compiler import binding, processor
-from deltaprop.errors import SettingError
+from deltaprop.errors import SettingError, UnknownKeywordError
 from deltaprop.maths import activations
 
 
@@ -26,7 +26,7 @@ def forget_new_activations():
 
 
 def compiled(function, dtype):
-    class ScoredFold(dp.Activation, name="trial"):
+    class Trial(dp.Activation, name="trial"):
         def value(self, z):
             return function(z)
 
@@ -131,6 +131,11 @@ def test_built_in_names_are_protected():
         type("Mine", (dp.Activation,), {}, name="relu")
 
 
+def test_a_misspelt_keyword_of_an_activation_names_the_right_one():
+    with pytest.raises(UnknownKeywordError, match="did you mean 'name'"):
+        type("Mine", (dp.Activation,), {}, nmae="mine")
+
+
 def test_kernels_compile_for_arm_with_fused_vector_arithmetic():
     x = np.eye(40)
     dp.Network([40, 8, 3], "gelu", "softmax").fit(x, np.arange(40) % 3, epochs=1, solver="adam", dropout=0.1)
@@ -141,7 +146,8 @@ def test_kernels_compile_for_arm_with_fused_vector_arithmetic():
     except RuntimeError:
         pytest.skip("this llvmlite was built without the Arm target")
     module = ir.Module()
-    for number, variant in enumerate({each.kernel: each for each in binding._variants.values()}.values()):
+    variants = {variant.kernel: variant for variant in binding._variants.values()}
+    for number, variant in enumerate(variants.values()):
         variant._replace(processor=processor.NEON).emit(module, f"kernel{number}")
     assert "fmul\tv" in machine.emit_assembly(llvm.parse_assembly(str(module)))
 
@@ -151,7 +157,7 @@ def test_kernels_compile_for_arm_with_fused_vector_arithmetic():
     ("features", "expected"),
     [("+avx2,+avx,+avx512f", processor.AVX512), ("+avx,+avx2,-avx512f", processor.AVX2), ("", processor.SSE)],
 )
-def test_the_target_follows_numbas_features(features, expected, monkeypatch):
+def test_the_processor_follows_numbas_features(features, expected, monkeypatch):
     monkeypatch.setattr(processor, "features", lambda: features)
     assert processor.host.__wrapped__() == expected
 

@@ -1,44 +1,41 @@
-"""Memory for a network's working copy and its buffers, padded and aligned for whole vectors."""
-
-from collections.abc import Sequence
+"""This module allocates a network's working copy and its buffers, padded and aligned for whole vectors."""
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from deltaprop.engines.cpu.kernels.sparsity import WORD
-from deltaprop.engines.cpu.kernels.transfers import LINE_BYTES
+from deltaprop.arithmetic import ceil_div
+from deltaprop.engines.cpu.kernels.sparsity import WORD_BITS
+from deltaprop.engines.cpu.kernels.transfers import CACHE_LINE_BYTES
 
-PAD = 16  # elements; the most lanes that a vector has
-_allocate = np.zeros  # tests put guard zones around what this returns
+MAX_LANES = 16  # No vector has more lanes, so buffers are padded to a multiple of this.
+# Rows that lie a multiple of this many bytes apart would compete for the same few cache sets.
+CONFLICT_BYTES = 4 * CACHE_LINE_BYTES
+
+_allocate = np.zeros  # Tests replace this, to put guard zones around each buffer.
 
 
 def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
+    return ceil_div(count, multiple) * multiple
 
 
-def padded(rows: int, width: int, dtype: DTypeLike, margin: int = 0) -> np.ndarray:
-    """Zeros of that shape, with room for whole vectors to the right and below, and a `margin` after."""
-    size = np.dtype(dtype).itemsize
-    stride = round_up(width, PAD)
-    if stride * size % (4 * LINE_BYTES) == 0 and stride * size > 4 * LINE_BYTES:
-        stride += PAD  # else the rows of a panel would all compete for the same few cache sets
-    count = round_up(rows, PAD) * stride
-    memory = _allocate(count + margin + LINE_BYTES // size, dtype)
-    start = -memory.ctypes.data % LINE_BYTES // size
+def padded_zeros(rows: int, width: int, dtype: DTypeLike, margin: int = 0) -> np.ndarray:
+    """Returns zeros of that shape, with room for whole vectors to the right and below.
+
+    The array starts on a cache line, and `margin` more elements come after its end.
+    """
+    itemsize = np.dtype(dtype).itemsize
+    stride = round_up(width, MAX_LANES)
+    row_bytes = stride * itemsize
+    if row_bytes > CONFLICT_BYTES and row_bytes % CONFLICT_BYTES == 0:
+        stride += MAX_LANES
+    count = round_up(rows, MAX_LANES) * stride
+    memory = _allocate(count + margin + CACHE_LINE_BYTES // itemsize, dtype)
+    bytes_to_next_line = -memory.ctypes.data % CACHE_LINE_BYTES
+    start = bytes_to_next_line // itemsize
     return memory[start : start + count].reshape(-1, stride)[:rows, :width]
 
 
-def marks(terms: int, lines: int) -> np.ndarray:
-    """A bit for each term of each line. Kernels read and write WORD lines at a time."""
-    return padded(-(-terms // WORD), lines, np.int64, margin=WORD)
-
-
-def is_readable(array: np.ndarray, dtypes: Sequence[DTypeLike]) -> bool:
-    """Whether kernels can read it where it is."""
-    in_order = array.strides[-1] == array.itemsize or (array.ndim == 2 and array.shape[1] == 1)
-    return in_order and array.dtype in dtypes and array.flags.aligned
-
-
-def readable(array: np.ndarray, dtypes: Sequence[DTypeLike]) -> np.ndarray:
-    """The array itself if kernels can read it; else a copy of the first type."""
-    return array if is_readable(array, dtypes) else np.array(array, dtypes[0], order="C")
+def empty_bitmap(terms: int, rows: int) -> np.ndarray:
+    """Returns a bitmap with a cleared bit for each term of each row."""
+    # The margin is there because kernels read and write WORD_BITS rows at a time.
+    return padded_zeros(ceil_div(terms, WORD_BITS), rows, np.int64, margin=WORD_BITS)

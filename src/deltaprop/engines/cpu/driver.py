@@ -1,25 +1,29 @@
-"""The loop over steps, compiled by Numba. It does no arithmetic, so one copy serves every network.
+"""The driver is the loop over steps, compiled by Numba.
 
-A step's rows come in pieces that fit the buffers. Each piece goes through the program's phases, and
-each phase is cut into shares. All threads run `drive`. A thread does its own share, and then any
-share that nobody has begun: a thread that the system hasn't scheduled holds up no one. A share's
-result doesn't depend on who computes it.
+It only calls kernels, so one copy of it serves every network.
+
+A step's rows come in chunks that fit the buffers. Each chunk goes through the program's phases, and
+each phase is cut into shares. All threads run `drive`. A thread does its own share, and then steals
+any share that nobody has begun. So nobody waits for a thread that the system hasn't scheduled.
+A share's result doesn't depend on which thread computes it.
 """
 
+from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 from numba import carray, types
+from numba.extending import register_jitable
 
+from deltaprop.arithmetic import ceil_div
 from deltaprop.engines.cpu.compiler.cache import compiled
-from deltaprop.engines.cpu.compiler.work_item import WORK_ITEM
+from deltaprop.engines.cpu.compiler.work_item import WORD_BYTES, WORK_ITEM
 from deltaprop.engines.cpu.intrinsics import (
     FLUSH_DENORMALS,
     atomic_add,
-    atomic_raise,
+    atomic_max,
     atomic_read,
-    call_plain,
+    call_c_function,
     invoke,
     pause,
     pointer_to,
@@ -28,83 +32,138 @@ from deltaprop.engines.cpu.intrinsics import (
 from deltaprop.engines.cpu.plan import ROW_GROUP
 from deltaprop.engines.interface import FACTORS
 
-_SIZES = (
+register_jitable(error_model="numpy")(ceil_div)  # This lets Numba compile calls of the plain function.
+
+_JOB_FIELDS = (
+    # These sizes come from the plan and the program.
     "capacity",
     "shares",
     "row_shares",
     "phases",
-    "pieces",
-)  # the last: to do before returning to Python
-_ADDRESSES = ("parts", "tasks", "signals", "give_way")  # the last: of the function that yields the core
-_STEPS = ("order", "order_length", "stops", "steps", "factors", "sums", "earlier_steps")
-_PROGRESS = ("position", "step", "next_position", "next_step")  # where to go on from, and how far it came
-JOB = np.dtype([(name, np.int64) for name in _SIZES + _ADDRESSES + _STEPS + _PROGRESS])
-PART = np.dtype([(name, np.int64) for name in ("by_rows", "calls", "end")])  # a share of a phase
-SIGNAL_BYTES = 128  # lines of its own for each share's claim, and for the count of finished shares
-FACTOR_BYTES = 8 * len(FACTORS)
-TASK_BYTES = WORK_ITEM.itemsize
-PATIENT_SPINS = 100
+    "max_chunks",  # The driver returns to Python after this many chunks.
+    # These are addresses.
+    "call_lists",  # There is a CALL_LIST for each phase and share.
+    "work_items",  # There is a WORK_ITEM for each share.
+    "counters",  # Each share has a counter for claiming it. One more counts the finished shares.
+    "yield_function",  # This C function lets another thread have the core.
+    # These describe the `Steps` to take. The arrays are given by their addresses.
+    "order",
+    "order_length",
+    "stops",
+    "steps",
+    "factors",
+    "sums",  # sums[share, LOSS or SQUARES, step] receives the results.
+    "earlier_steps",
+    # The driver starts at this position in `order`, and at this step.
+    "position",
+    "step",
+    # The driver reports here how far it came.
+    "next_position",
+    "next_step",
+)
+JOB = np.dtype([(name, np.int64) for name in _JOB_FIELDS])
+# A call list holds the calls of one share of one phase. They lie between two addresses.
+CALL_LIST = np.dtype([("by_rows", np.int64), ("start", np.int64), ("end", np.int64)])
+
+LOSS = 0
+SQUARES = 1
+SUM_COUNT = 2
+
+COUNTER_BYTES = 128  # Each counter has cache lines of its own.
+FACTOR_BYTES = WORD_BYTES * len(FACTORS)
+WORK_ITEM_BYTES = WORK_ITEM.itemsize
+# Reading another thread's counter takes its cache line away, so a thread first waits for a while.
+SPINS_BEFORE_STEALING = 100
+SPINS_BEFORE_YIELDING = 200
 
 
-def drive(thread: int, address: int) -> None:
-    """Takes the address of a JOB, since Numba would spend microseconds on unpacking arrays."""
-    job = carray(pointer_to(address), 1, JOB)[0]
-    shares, position, step = job.shares, job.position, job.step
-    parts = carray(pointer_to(job.parts), (job.phases, shares), PART)
-    tasks = carray(pointer_to(job.tasks), shares, WORK_ITEM)
+def drive(thread: int, job_address: int) -> None:
+    """Runs a JOB. It takes an address, because Numba would spend microseconds on unpacking arrays."""
+    job = carray(pointer_to(job_address), 1, JOB)[0]
+    shares = job.shares
+    position = job.position
+    step = job.step
+    call_lists = carray(pointer_to(job.call_lists), (job.phases, shares), CALL_LIST)
+    work_items = carray(pointer_to(job.work_items), shares, WORK_ITEM)
     stops = carray(pointer_to(job.stops), job.steps, np.int64)
-    sums = carray(pointer_to(job.sums), (shares, 2, job.steps), np.float64)
-    finished, turn, stands_in = job.signals + shares * SIGNAL_BYTES, 0, True
+    sums = carray(pointer_to(job.sums), (shares, SUM_COUNT, job.steps), np.float64)
+    finished_counter = job.counters + shares * COUNTER_BYTES
+
+    # Numba copies these three functions into the places that call them.
+
+    def claim(share: int, turn: int) -> bool:
+        """Tells whether this thread is the first to ask for the share in this turn."""
+        if shares == 1:
+            return True
+        counter = job.counters + share * COUNTER_BYTES
+        return atomic_read(counter) < turn and atomic_max(counter, turn) < turn
+
+    def describe_chunk(share: int, step: int, position: int, ends_step: bool) -> None:
+        """Fills in the fields of a share's work item that are the same for all shares."""
+        work = work_items[share]
+        step_start = stops[step - 1] if step > 0 else 0
+        work.ends_step = ends_step
+        work.earlier_rows = position - step_start
+        work.order = job.order + position * WORD_BYTES
+        work.order_length = job.order_length - position
+        work.step = job.earlier_steps + step
+        work.factors = job.factors + step * FACTOR_BYTES
+
+    def run_share(phase: int, share: int, step: int, rows: int, rows_per_share: int) -> None:
+        """Runs the calls of one share of a phase, and adds its results to the step's sums."""
+        call_list = call_lists[phase, share]
+        work = work_items[share]
+        work.first = min(share * rows_per_share, rows) if call_list.by_rows else 0
+        work.stop = min((share + 1) * rows_per_share, rows) if call_list.by_rows else rows
+        work.loss = 0
+        work.squares = 0
+        call = call_list.start
+        while call < call_list.end:
+            call = invoke(call, job.work_items + share * WORK_ITEM_BYTES)
+        sums[share, LOSS, step] += work.loss
+        sums[share, SQUARES, step] += work.squares
+
+    turn = 0  # It counts the phases of all chunks so far.
+    steals_at_once = True  # This holds at the start, and after each phase in which this thread stole.
     denormal_mode = set_denormal_mode(FLUSH_DENORMALS)
-
-    def claim(share: int) -> bool:
-        signal = job.signals + share * SIGNAL_BYTES
-        return shares == 1 or (atomic_read(signal) < turn and atomic_raise(signal, turn) < turn)
-
-    for _ in range(job.pieces):
+    for _ in range(job.max_chunks):
         if step == job.steps:
             break
         rows = min(job.capacity, stops[step] - position)
-        closes = position + rows == stops[step]
-        rows_each = rows if shares == 1 else -(-rows // (job.row_shares * ROW_GROUP)) * ROW_GROUP
+        ends_step = position + rows == stops[step]
+        rows_per_share = rows if shares == 1 else ceil_div(rows, job.row_shares * ROW_GROUP) * ROW_GROUP
         for phase in range(job.phases):
             turn += 1
-            share, spins, stood_in = thread, 0, False
-            while True:
-                if claim(share):
-                    part, task = parts[phase, share], tasks[share]
-                    task.first = min(share * rows_each, rows) if part.by_rows else 0
-                    task.stop = min((share + 1) * rows_each, rows) if part.by_rows else rows
-                    task.closes, task.done = closes, position - (stops[step - 1] if step else 0)
-                    task.order, task.known = job.order + position * 8, job.order_length - position
-                    task.step, task.factors = job.earlier_steps + step, job.factors + step * FACTOR_BYTES
-                    task.loss = task.squares = 0
-                    call = part.calls
-                    while call < part.end:
-                        call = invoke(call, job.tasks + share * TASK_BYTES)
-                    sums[share, 0, step] += task.loss
-                    sums[share, 1, step] += task.squares
+            share = thread
+            spins = 0
+            has_stolen = False
+            while True:  # It ends when all shares of this phase are finished.
+                if claim(share, turn):
+                    describe_chunk(share, step, position, ends_step)
+                    run_share(phase, share, step, rows, rows_per_share)
                     if shares == 1:
                         break
-                    atomic_add(finished, 1)
-                    stood_in |= share != thread
-                if atomic_read(finished) >= turn * shares:
+                    atomic_add(finished_counter, 1)
+                    if share != thread:
+                        has_stolen = True
+                if atomic_read(finished_counter) >= turn * shares:
                     break
                 spins += 1
-                # Reading another's claim takes its line of cache away, so that waits until it seems gone.
-                if stands_in or spins > PATIENT_SPINS:
+                if steals_at_once or spins > SPINS_BEFORE_STEALING:
                     share = share + 1 if share + 1 < shares else 0
-                if spins > 2 * PATIENT_SPINS:
-                    call_plain(job.give_way)
+                if spins > SPINS_BEFORE_YIELDING:
+                    call_c_function(job.yield_function)
                 else:
                     pause()
-            stands_in = stood_in
+            steals_at_once = has_stolen
         position += rows
-        step += closes
-    job.next_position, job.next_step = position, step
+        if ends_step:
+            step += 1
+    job.next_position = position
+    job.next_step = step
     set_denormal_mode(denormal_mode)
 
 
 @cache
-def compiled_driver() -> Any:
+def compiled_driver() -> Callable[[int, int], None]:
     return compiled(drive, (types.int64, types.int64), no_cfunc_wrapper=True)

@@ -1,119 +1,125 @@
-"""The engine interface on compiled kernels."""
+"""This module builds the engine interface on compiled kernels."""
 
 import weakref
 from contextlib import closing
-from typing import Any
 
 import numpy as np
 
-from deltaprop.engines import reference
-from deltaprop.engines.cpu import direct
 from deltaprop.engines.cpu.curvature import CurvatureProgram
-from deltaprop.engines.cpu.layer import Trainable
+from deltaprop.engines.cpu.direct import FEW_ROWS, get_ready, predict_if_ready
+from deltaprop.engines.cpu.driver import LOSS
 from deltaprop.engines.cpu.plan import Purpose
 from deltaprop.engines.cpu.session import Session, copy_into
-from deltaprop.engines.interface import FACTORS, OptimizerState, Rows, Steps, Workload, not_finite
+from deltaprop.engines.interface import OptimizerState, Rows, Steps, Workload, not_finite
+from deltaprop.engines.reference import engine as reference
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
+from deltaprop.maths.primitives import Array
 from deltaprop.parameters import Parameters
-
-
-def _all_at_once(count: int) -> Steps:
-    return Steps(np.arange(count, dtype=np.int64), np.array([count], np.int64), np.zeros((1, len(FACTORS))))
 
 
 def _copies(arrays: list[np.ndarray]) -> list[np.ndarray]:
     return [array.copy() for array in arrays]
 
 
-def _whole_gradient(trained: Trainable) -> np.ndarray:
-    return sum(map(trained.gradient, range(1, trained.copies)), trained.gradient(0))
+def predict(parameters: Parameters, x: Array, threads: int | None = None) -> np.ndarray:
+    """Returns the network's outputs, in the way that is fastest for this many rows. See `Engine.predict`."""
+    rows, columns = x.shape
+    if isinstance(x, np.ndarray):
+        if get_ready(parameters, rows):
+            result = predict_if_ready(parameters, x)
+            if result is not None:
+                return result
+    elif x.nnz <= FEW_ROWS * columns:
+        # With so few entries, SciPy is done before a session could copy the weights.
+        return reference.predict(parameters, x)
 
-
-def predict(parameters: Parameters, x: Any, threads: int | None = None) -> np.ndarray:
-    rows = x.shape[0]
-    if not isinstance(x, np.ndarray):
-        if x.nnz <= direct.FEW_ROWS * x.shape[1]:  # SciPy is done before the weights could be copied
-            return reference.predict(parameters, x)
-    elif direct.get_ready(parameters, rows):
-        result = direct.predict_if_ready(parameters, x)
-        if result is not None:
-            return result
     result = np.empty((rows, parameters.sizes[-1]), parameters.weights[0].dtype)
-    if rows:
-        with closing(Session.open(parameters, Workload(x, rows, rows), threads, Purpose())) as session:
-            if not session.predict(x, _all_at_once(rows), result):
-                raise not_finite()
+    if rows == 0:
+        return result
+    with closing(Session.open(parameters, Workload(x, rows, rows), threads, Purpose())) as session:
+        inputs_are_finite = session.predict(x, Steps.single(rows), result)
+    if not inputs_are_finite:
+        raise not_finite()
     return result
 
 
 class LossEvaluator:
-    """Keeps its sessions, since a solver asks about the same rows again and again."""
+    """This is the compiled engine's `interface.LossEvaluator`.
+
+    It keeps its sessions, because a solver asks about the same rows again and again.
+    """
 
     def __init__(self, parameters: Parameters, loss: Loss, threads: int | None = None) -> None:
-        self._parameters, self._loss, self._threads = parameters, loss, threads
+        self._parameters = parameters
+        self._loss = loss
+        self._threads = threads
         self._sessions: dict[tuple[Purpose, Rows], tuple[Session, Steps]] = {}
 
-    def _session(self, purpose: Purpose, rows: Rows) -> tuple[Session, Steps]:
+    def _run(self, purpose: Purpose, rows: Rows) -> tuple[Session, float]:
+        """Goes through the rows once, at the parameters' current values. Returns the session and the loss."""
         if (purpose, rows) in self._sessions:
-            self._sessions[purpose, rows][0].load(self._parameters)
+            session, steps = self._sessions[purpose, rows]
+            session.load(self._parameters)
         else:
-            session = Session.open(
-                self._parameters, Workload(rows.x, len(rows), len(rows)), self._threads, purpose
-            )
-            self._sessions[purpose, rows] = session, _all_at_once(len(rows))
+            workload = Workload(rows.x, len(rows), len(rows))
+            session = Session.open(self._parameters, workload, self._threads, purpose)
+            steps = Steps.single(len(rows))
+            self._sessions[purpose, rows] = session, steps
             weakref.finalize(self, session.close)
-        return self._sessions[purpose, rows]
+        return session, float(session.run(self._loss, rows, steps)[LOSS, 0])
 
     def loss(self, rows: Rows) -> float:
-        session, steps = self._session(Purpose(), rows)
-        return float(session.run(self._loss, rows, steps)[0, 0])
+        _, loss = self._run(Purpose(), rows)
+        return loss
 
     def loss_and_gradient(self, rows: Rows) -> tuple[float, list[np.ndarray]]:
-        session, steps = self._session(Purpose(gradient=True), rows)
-        loss = float(session.run(self._loss, rows, steps)[0, 0])
-        return loss, _copies(session.program.arrays(_whole_gradient))
+        session, loss = self._run(Purpose(gradient=True), rows)
+        return loss, _copies(session.program.gradients())
 
     def curvature(self, rows: Rows) -> np.ndarray:
-        session, steps = self._session(Purpose(curvature=True), rows)
+        session, _ = self._run(Purpose(curvature=True), rows)
         assert isinstance(session.program, CurvatureProgram)
-        session.run(self._loss, rows, steps)
         return session.program.total
 
 
 class Stepper:
+    """This is the compiled engine's `interface.Stepper`."""
+
     def __init__(
         self,
         parameters: Parameters,
         loss: Loss,
         optimizer_state: OptimizerState,
         dropout: Dropout,
-        load: Workload,
+        workload: Workload,
         threads: int | None = None,
     ) -> None:
-        self._parameters, self._loss, self._optimizer_state = parameters, loss, optimizer_state
-        self._session = Session.open(
-            parameters, load, threads, Purpose(False, optimizer_state.optimizer, dropout)
-        )
-        for slot, copies in enumerate(self._session.state_arrays):
-            copy_into(
-                copies,
-                optimizer_state.state_arrays[slot] if optimizer_state.state_arrays else [0] * len(copies),
-            )
+        self._parameters = parameters
+        self._loss = loss
+        self._optimizer_state = optimizer_state
+        purpose = Purpose(optimizer=optimizer_state.optimizer, dropout=dropout)
+        self._session = Session.open(parameters, workload, threads, purpose)
+        for slot, arrays in enumerate(self._session.state_arrays):
+            if optimizer_state.state_arrays:
+                copy_into(arrays, optimizer_state.state_arrays[slot])
+            else:
+                for array in arrays:
+                    array.fill(0)  # A reused session still holds the state of its last job.
 
     def load(self) -> None:
         self._session.load(self._parameters)
 
     def arrays(self) -> list[np.ndarray]:
-        self._session.program.settle()
+        self._session.program.before_read()
         return self._session.values
 
     def take(self, rows: Rows, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         runner = self._session.runner
-        runner.rewind()
+        runner.reset_steps_taken()
         try:
             losses, squares = self._session.run(self._loss, rows, steps, self._optimizer_state.steps)
-        finally:
+        finally:  # The steps before a Ctrl-C count too.
             self._optimizer_state.steps += runner.steps_taken
         return losses, squares
 
@@ -122,6 +128,7 @@ class Stepper:
 
     def finish(self) -> None:
         self._optimizer_state.state_arrays = [_copies(slot) for slot in self._session.state_arrays]
-        # What overflowed has spread to the padding, which nothing would clean.
-        self._session.is_reusable &= all(np.isfinite(array).all() for array in self._session.values)
+        # After an overflow, NaN has spread to the padding, and nothing would clean it there.
+        if not all(np.isfinite(array).all() for array in self._session.values):
+            self._session.is_reusable = False
         self._session.close()

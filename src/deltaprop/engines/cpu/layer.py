@@ -1,218 +1,295 @@
-"""One layer's buffers, and the kernel calls for its products and its update.
+"""A `Layer` holds one layer's buffers, and makes the kernel calls for its products and its update.
 
-Most methods take a `span` of the layer's inputs, which is a range of rows of its weights.
+Its methods compute nothing themselves. They return calls, which the driver runs later.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.engines.cpu import allocation, tracing
-from deltaprop.engines.cpu.allocation import PAD, round_up
+from deltaprop.arithmetic import ceil_div
+from deltaprop.engines.cpu.allocation import MAX_LANES, empty_bitmap, padded_zeros, round_up
 from deltaprop.engines.cpu.compiler import processor
-from deltaprop.engines.cpu.compiler.binding import Call, Kernel, bind
+from deltaprop.engines.cpu.compiler.binding import Argument, Call, Kernel, bind
 from deltaprop.engines.cpu.kernels import pointwise, products, sparsity, transfers
-from deltaprop.engines.cpu.kernels.sparsity import WORD
+from deltaprop.engines.cpu.kernels.sparsity import WORD_BITS
 from deltaprop.engines.cpu.plan import Plan, Purpose
+from deltaprop.engines.cpu.tracing import update_formula
+from deltaprop.engines.cpu.trainable import Trainable
 
-FEW_ROWS = 12  # up to here, transposing the weights costs more than it saves
-BLOCK_CELLS = 8192  # of weights whose gradient is still in the first cache when the update reads it
-MOST_BLOCKS = 64  # of a layer, as each takes Python some microseconds to lay out
+MAX_ROWS_WITHOUT_TRANSPOSING = 12  # Up to here, transposing the weights costs more than it saves.
+BLOCK_CELLS = 8192  # The gradient of this many weights is still in the L1 cache when the update reads it.
+MAX_BLOCKS = 64  # A layer has about this many at most, because Python takes microseconds to bind each.
 
 
-class Trainable:
-    """Weights or biases, with the rule's memory and a gradient for each share that finds its own."""
-
-    def __init__(self, shape: tuple[int, int], dtype: np.dtype, purpose: Purpose, copies: int) -> None:
-        slots = purpose.optimizer.slots if purpose.optimizer else 0
-        self.state = [allocation.padded(*shape, dtype) for _ in range(1 + slots)]
-        self.values, self.copies, self.apart = self.state[0], copies, round_up(shape[0], PAD)
-        self.gradients = allocation.padded(copies * self.apart, shape[1], dtype)
-
-    def gradient(self, share: int) -> np.ndarray:
-        return self.gradients[share * self.apart :][: len(self.values)]
+class InputBuffer(NamedTuple):
+    x: np.ndarray
+    bitmap: np.ndarray | None  # It is None unless the layer skips its zero inputs.
 
 
 class Layer:
+    """A layer reads its inputs from the buffer `x`, and has its own buffers `z` and `delta`."""
+
     def __init__(self, index: int, x: np.ndarray, outputs: int, plan: Plan, purpose: Purpose) -> None:
-        self._plan, self._purpose, self._dtype, self.how = plan, purpose, x.dtype, plan.layers[index]
-        self.x, self.inputs, self.outputs = x, x.shape[1], outputs
-        self.z, self.delta = self.buffer(outputs), self.buffer(outputs)
-        self.zeros = self.buffer(max(self.inputs, outputs), 1)[0]
-        self._scratches: dict[tuple[int, str], np.ndarray] = {}
+        self._plan = plan
+        self._purpose = purpose
+        self._dtype = x.dtype
+        self.form = form = plan.layers[index]
+        self.inputs = x.shape[1]
+        self.outputs = outputs
+        self.x = x
+        self.z = self.new_buffer(outputs)
+        self.delta = self.new_buffer(outputs)
+        self.zeros = self.new_buffer(max(self.inputs, outputs), rows=1)[0]
+        self._scratch_buffers: dict[tuple[int, str], np.ndarray] = {}
 
-        self._owners = len(self.how.cuts) - 1 if self.how.owned else 1
-        self._apart = round_up(plan.capacity, PAD)  # rows from one owner's part of the sums to the next
-        self._parts = self.buffer(outputs, self._apart * self._owners) if self.how.owned else self.z
-        # Owners copy in the user's rows themselves. In one buffer, they would fight over lines of cache.
-        copies = [x, *(self.buffer(self.inputs) for _ in range(0 if index else self._owners - 1))]
-        self._sources = [(copy, self._marks(self.inputs, self.how.skips_inputs)) for copy in copies]
-        self.marks = self._sources[0][1]
-        self._transposes = plan.capacity > FEW_ROWS * (1 if self.how.owned else plan.row_shares)
-        self.delta_marks = self._marks(outputs, self.how.skips_deltas and self._transposes)
+        # Each owner finds a part of the weighted sums. The parts lie one below another in one buffer.
+        self._owners = form.span_count if form.has_owners else 1
+        self._part_spacing = round_up(plan.capacity, MAX_LANES)
+        self._parts = self.z
+        if form.has_owners:
+            self._parts = self.new_buffer(outputs, rows=self._part_spacing * self._owners)
 
-        # With one finder and one piece, a gradient is used at once, and needs no array of its own.
-        finders = plan.row_shares if purpose.learns else 0
-        self._sums_gradients = finders > 1 and not self.how.cuts
-        copies_kept = (
-            finders if self._sums_gradients else int(purpose.gradient or (finders and plan.has_pieces))
-        )
-        shape = (outputs, self.inputs) if self.how.flipped else (self.inputs, outputs)
-        self.weights = Trainable(shape, x.dtype, purpose, copies_kept)
-        self.biases = Trainable((1, outputs), x.dtype, purpose, finders)
+        self.bitmap = self._new_input_bitmap()
+        self._input_buffers = [InputBuffer(x, self.bitmap)]
+        if index == 0:
+            # Owners copy in the user's rows themselves. In one buffer, they would compete for cache lines.
+            for _ in range(1, self._owners):
+                self._input_buffers.append(
+                    InputBuffer(self.new_buffer(self.inputs), self._new_input_bitmap())
+                )
 
-    def buffer(self, width: int, rows: int = 0) -> np.ndarray:
-        return allocation.padded(rows or self._plan.capacity, width, self._dtype)
+        shares_of_rows = 1 if form.has_owners else plan.row_shares
+        self._transposes_for_backward = plan.capacity > MAX_ROWS_WITHOUT_TRANSPOSING * shares_of_rows
+        skips_deltas = form.skips_zero_deltas and self._transposes_for_backward
+        self.delta_bitmap = empty_bitmap(outputs, plan.capacity) if skips_deltas else None
 
-    def bind(self, kernel: Kernel, *arguments: Any) -> Call:
+        gradient_shares = plan.row_shares if purpose.has_backward_pass else 0
+        self._sums_gradients = gradient_shares > 1 and not form.boundaries
+        shape = (outputs, self.inputs) if form.is_transposed else (self.inputs, outputs)
+        self.weights = Trainable(shape, x.dtype, purpose.slots, self._count_weight_gradients())
+        self.biases = Trainable((1, outputs), x.dtype, purpose.slots, gradient_shares)
+
+    def _count_weight_gradients(self) -> int:
+        """Returns how many whole copies of the weights' gradient are needed."""
+        if self._sums_gradients:
+            return self._plan.row_shares
+        is_summed_over_chunks = self._purpose.has_backward_pass and self._plan.has_several_chunks
+        if self._purpose.gradient or is_summed_over_chunks:
+            return 1
+        return 0  # Each block of the gradient is used at once, so a scratch buffer is enough.
+
+    def _new_input_bitmap(self) -> np.ndarray | None:
+        return empty_bitmap(self.inputs, self._plan.capacity) if self.form.skips_zero_inputs else None
+
+    def new_buffer(self, width: int, rows: int = 0) -> np.ndarray:
+        """Returns padded zeros. By default, they have a row for each row of a chunk."""
+        return padded_zeros(rows or self._plan.capacity, width, self._dtype)
+
+    def bind(self, kernel: Kernel, *arguments: Argument) -> Call:
         return bind(kernel, processor.host(), self._dtype, *arguments)
 
-    def facing(self, array: np.ndarray) -> np.ndarray:
-        """An array of the weights' kind, with a row for each input."""
-        return array.T if self.how.flipped else array
+    def untransposed(self, array: np.ndarray) -> np.ndarray:
+        """Returns a view with a row for each input, of an array that is stored like the weights."""
+        return array.T if self.form.is_transposed else array
 
     def span(self, share: int) -> slice | None:
-        """The inputs that a share multiplies: those that it owns or, if it takes rows, all."""
-        if self.how.owned:
-            return self._cut(share)
+        """Returns the inputs that a share multiplies: those that it owns or, if it takes rows, all."""
+        if self.form.has_owners:
+            return self._gradient_span(share)
         return slice(0, self.inputs) if share < self._plan.row_shares else None
 
-    def source(self, share: int, span: slice) -> tuple[np.ndarray, np.ndarray | None]:
-        """Those inputs, and their marks."""
-        x, marks = self._sources[share % len(self._sources)]
-        return x[:, span], None if marks is None else marks[span.start // WORD : -(-span.stop // WORD)]
+    def input_buffer(self, share: int, span: slice) -> InputBuffer:
+        """Returns the part of a share's input buffer, and of its bitmap, that holds a span."""
+        x, bitmap = self._input_buffers[share % len(self._input_buffers)]
+        if bitmap is not None:
+            bitmap = bitmap[span.start // WORD_BITS : ceil_div(span.stop, WORD_BITS)]
+        return InputBuffer(x[:, span], bitmap)
 
-    def begin(self) -> None:
-        """Called once new weights are in place."""
+    def after_load(self) -> None:
+        """Runs when new weights are in place. Only an `OnlineLayer` has work to do then."""
 
-    def settle(self) -> None:
-        """Called before the weights are read."""
+    def before_read(self) -> None:
+        """Runs before the weights are read. Only an `OnlineLayer` has work to do then."""
 
     def forward(self, share: int, span: slice) -> list[Call]:
-        """The weighted sums or, in an owned layer, this share's part of them."""
-        if self.how.flipped:
-            return [self.bind(products.dots, self.x, self.weights.values, *self._destination(share))]
-        return [
-            self._product(*self.source(share, span), self.weights.values[span], *self._destination(share))
-        ]
+        """Returns the calls for the weighted sums or, in a layer with owners, for this share's part."""
+        biases, sums = self._biases_and_sums(share)
+        if self.form.is_transposed:
+            return [self.bind(products.dot_products, self.x, self.weights.values, biases, sums)]
+        x, bitmap = self.input_buffer(share, span)
+        return [self._product(x, bitmap, self.weights.values[span], biases, sums)]
 
-    def join_parts(self) -> list[Call]:
-        arguments = self._parts, self._owners, self._apart, 1, self.z
-        return [self.bind(transfers.add_up, *arguments)] if self.how.owned else []
+    def sum_parts(self) -> list[Call]:
+        """Returns the calls that add up the owners' parts of the weighted sums."""
+        if not self.form.has_owners:
+            return []
+        rows = transfers.WORK_ITEM_ROWS
+        return [self.bind(transfers.sum_parts, self._parts, self._owners, self._part_spacing, rows, self.z)]
 
     def backward(self, share: int, span: slice, upstream: np.ndarray | None) -> list[Call]:
-        """dLoss/dx, and the gradient and the update unless they are left to `finish`."""
-        return self._by_blocks(share, span, upstream, learns=self.how.owned or not self.how.cuts)
+        """Returns the calls that write dLoss/dx to `upstream`, find the gradient, and update the weights.
 
-    def send_back(self, share: int, span: slice, upstream: np.ndarray) -> list[Call]:
-        """dLoss/dx alone."""
-        return self._by_blocks(share, span, upstream, learns=False)
+        The first layer has no `upstream`. Work that needs other shares' rows is left to `finish_weights`.
+        """
+        learns_now = self.form.has_owners or not self.form.boundaries
+        return self._calls_by_block(share, span, upstream, learns=learns_now)
 
-    def finish(self, share: int) -> list[Call]:
-        """What had to wait until every share's rows were through."""
-        calls = self._update_summed(self.weights, share)
-        if not self.how.owned and (span := self._cut(share)):
-            calls += self._by_blocks(share, span, None, learns=True)
+    def backward_to_inputs(self, share: int, span: slice, upstream: np.ndarray) -> list[Call]:
+        """Returns only the calls that write dLoss/dx to `upstream`."""
+        return self._calls_by_block(share, span, upstream, learns=False)
+
+    def learn_biases(self, share: int) -> list[Call]:
+        """Returns the calls for the biases' gradient and, unless shares must add theirs up, the update."""
+        # Biases are the weights of an input that is always one.
+        ones = np.ones((self._plan.capacity, 1), self._dtype)
+        only_row = slice(0, 1)
+        if self._updates_after_each_row:
+            return [self._update(self.biases, only_row, self.delta, ones)]
+        gradient = self.biases.gradient(share)
+        calls = [self._gradient(ones, None, self.delta, gradient)]
+        if self._purpose.optimizer is not None and self.biases.gradient_count == 1:
+            calls.append(self._update(self.biases, only_row, gradient))
+        return calls
+
+    def finish_weights(self, share: int) -> list[Call]:
+        """Returns the calls for the weights that had to wait until every share had done its rows."""
+        calls = self._sum_and_update(self.weights, share)
+        span = self._gradient_span(share)
+        if span is not None and not self.form.has_owners:
+            calls += self._calls_by_block(share, span, upstream=None, learns=True)
         return calls
 
     def finish_biases(self, share: int) -> list[Call]:
-        return self._update_summed(self.biases, share)
+        """Returns the calls for the biases that had to wait until every share had done its rows."""
+        return self._sum_and_update(self.biases, share)
 
-    def learn_biases(self, share: int) -> list[Call]:
-        """Biases are the weights of an input that is always one."""
-        ones, gradient = np.ones((self._plan.capacity, 1), self._dtype), self.biases.gradient(share)
-        if self._purpose.optimizer and self._plan.capacity == 1:
-            return [self._update(self.biases, slice(1), self.delta, ones)]
-        calls = [self.bind(products.weight_gradient, ones, None, self.delta, self.zeros, gradient, True)]
-        if self._purpose.optimizer and self.biases.copies == 1:
-            calls.append(self._update(self.biases, slice(1), gradient))
-        return calls
+    @property
+    def _updates_after_each_row(self) -> bool:
+        """Tells whether a step has one row. Then the update forms the gradient itself, on the way."""
+        return self._purpose.optimizer is not None and self._plan.capacity == 1
 
-    def _update_summed(self, trained: Trainable, share: int) -> list[Call]:
-        """Adds up the shares' gradients, for this share's rows of the array, and takes the step."""
-        first, stop = (len(trained.values) * each // self._plan.shares for each in (share, share + 1))
-        if trained.copies < 2 or first == stop or not self._purpose.optimizer:
+    def _sum_and_update(self, trainable: Trainable, share: int) -> list[Call]:
+        """Returns the calls that add up the shares' gradients and update, for a share's part of an array."""
+        rows, columns = trainable.values.shape
+        first = rows * share // self._plan.shares
+        stop = rows * (share + 1) // self._plan.shares
+        if self._purpose.optimizer is None or trainable.gradient_count < 2 or first == stop:
             return []
-        total = self.buffer(trained.values.shape[1], stop - first)
-        parts = trained.gradients[first:], trained.copies, trained.apart
+        parts = trainable.gradients[first:]
+        total = self.new_buffer(columns, rows=stop - first)
+        count = trainable.gradient_count
         return [
-            self.bind(transfers.add_up, *parts, 0, total),
-            self._update(trained, slice(first, stop), total),
+            self.bind(
+                transfers.sum_parts, parts, count, trainable.gradient_spacing, transfers.ALL_ROWS, total
+            ),
+            self._update(trainable, slice(first, stop), total),
         ]
 
-    def _cut(self, share: int) -> slice | None:
-        return slice(*self.how.cuts[share : share + 2]) if share + 1 < len(self.how.cuts) else None
+    def _gradient_span(self, share: int) -> slice | None:
+        """Returns the inputs between a share's boundaries, if it has any."""
+        if share >= self.form.span_count:
+            return None
+        return slice(self.form.boundaries[share], self.form.boundaries[share + 1])
 
-    def _destination(self, share: int) -> tuple[np.ndarray, np.ndarray]:
-        """The biases that a share adds, and where its sums go."""
+    def _biases_and_sums(self, share: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the biases that a share adds, and the buffer for its sums. Only one owner adds biases."""
         owner = share % self._owners
-        return self.zeros if owner else self.biases.values[0], self._parts[owner * self._apart :]
+        biases = self.biases.values[0] if owner == 0 else self.zeros
+        return biases, self._parts[owner * self._part_spacing :]
 
-    def _by_blocks(self, share: int, span: slice, upstream: np.ndarray | None, learns: bool) -> list[Call]:
-        """Does all that there is to do with a block of weights while it is in cache."""
-        calls, columns = [], None
-        if learns and self.marks is not None and self._plan.capacity > 1:
-            columns, start = (
-                allocation.marks(self._plan.capacity, round_up(span.stop, WORD)),
-                span.start // WORD * WORD,
-            )
-            calls.append(self.bind(sparsity.mark_columns, self.source(share, span)[1], columns[:, start:]))
-        size = max(BLOCK_CELLS // self.outputs, self.inputs // MOST_BLOCKS, 1)
-        size = self.inputs if self.how.flipped else round_up(size, WORD if self._transposes else PAD)
+    def _calls_by_block(
+        self, share: int, span: slice, upstream: np.ndarray | None, learns: bool
+    ) -> list[Call]:
+        """Returns calls that do all of the work on a block of weights while that block is in cache."""
+        calls = []
+        transposed_bitmap = None
+        if learns and self.bitmap is not None and self._plan.capacity > 1:
+            transposed_bitmap = empty_bitmap(self._plan.capacity, round_up(span.stop, WORD_BITS))
+            first_input = span.start // WORD_BITS * WORD_BITS
+            bitmap = self.input_buffer(share, span).bitmap
+            calls.append(self.bind(sparsity.transpose_bitmap, bitmap, transposed_bitmap[:, first_input:]))
+
+        size = self._inputs_per_block()
         for first in range(span.start, span.stop, size):
             block = slice(first, min(first + size, span.stop))
             if upstream is not None:
-                calls += self._upstream(share, block, upstream[:, block])
+                calls += self._backward_block(share, block, upstream[:, block])
             if learns:
-                calls += self._learn(share, block, None if columns is None else columns[:, block])
+                block_bitmap = None if transposed_bitmap is None else transposed_bitmap[:, block]
+                calls += self._learn_block(share, block, block_bitmap)
         return calls
 
-    def _upstream(self, share: int, block: slice, upstream: np.ndarray) -> list[Call]:
-        if self.how.flipped:
+    def _inputs_per_block(self) -> int:
+        if self.form.is_transposed:
+            return self.inputs  # Such a layer is one block.
+        size = max(BLOCK_CELLS // self.outputs, self.inputs // MAX_BLOCKS, 1)
+        return round_up(size, WORD_BITS if self._transposes_for_backward else MAX_LANES)
+
+    def _backward_block(self, share: int, block: slice, upstream: np.ndarray) -> list[Call]:
+        """Returns the calls for delta Wᵀ, for one block of the inputs."""
+        if self.form.is_transposed:
             return [self._product(self.delta, None, self.weights.values, self.zeros, upstream)]
         weights = self.weights.values[block]
-        if not self._transposes:
-            return [self.bind(products.dots, self.delta, weights, self.zeros, upstream)]
-        transposed = self._scratch(share, "transposed", *weights.T.shape)
+        if not self._transposes_for_backward:
+            return [self.bind(products.dot_products, self.delta, weights, self.zeros, upstream)]
+        transposed = self._scratch(share, "transposed", rows=self.outputs, width=len(weights))
         return [
             self.bind(products.transpose, weights, transposed),
-            self._product(self.delta, self.delta_marks, transposed, self.zeros, upstream),
+            self._product(self.delta, self.delta_bitmap, transposed, self.zeros, upstream),
         ]
 
-    def _learn(self, share: int, block: slice, columns: np.ndarray | None) -> list[Call]:
-        left, right = self.source(share, block)[0], self.delta
-        if self.how.flipped:
-            left, right, block = right, left, slice(self.outputs)
-        if self._purpose.optimizer and self._plan.capacity == 1:
-            return [self._update(self.weights, block, right, left)]
-        if self.weights.copies:
-            gradient = self.weights.gradient(share % self.weights.copies)[block]
+    def _learn_block(self, share: int, block: slice, transposed_bitmap: np.ndarray | None) -> list[Call]:
+        """Returns the calls for one block's gradient and, unless shares must add theirs up, its update."""
+        # The gradient is leftᵀ right, and it belongs to these rows of the stored weights.
+        left = self.input_buffer(share, block).x
+        right = self.delta
+        rows = block
+        if self.form.is_transposed:
+            left, right = right, left
+            rows = slice(0, self.outputs)
+        if self._updates_after_each_row:
+            return [self._update(self.weights, rows, right, left)]
+
+        if self.weights.gradient_count > 0:
+            gradient = self.weights.gradient(share % self.weights.gradient_count)[rows]
         else:
-            gradient = self._scratch(share, "gradient", left.shape[1], right.shape[1])
-        by_lines = columns is None and left.shape[1] == 1
-        calls = [self.bind(products.weight_gradient, left, columns, right, self.zeros, gradient, by_lines)]
-        if self._purpose.optimizer and not self._sums_gradients:
-            calls.append(self._update(self.weights, block, gradient))
+            gradient = self._scratch(share, "gradient", rows=left.shape[1], width=right.shape[1])
+        calls = [self._gradient(left, transposed_bitmap, right, gradient)]
+        if self._purpose.optimizer is not None and not self._sums_gradients:
+            calls.append(self._update(self.weights, rows, gradient))
         return calls
 
-    def _product(self, left: np.ndarray, marks: np.ndarray | None, *rest: np.ndarray) -> Call:
-        return self.bind(
-            products.weighted_sums, left, marks, *rest, marks is None and self._plan.capacity == 1
-        )
+    def _product(
+        self,
+        left: np.ndarray,
+        bitmap: np.ndarray | None,
+        right: np.ndarray,
+        biases: np.ndarray,
+        sums: np.ndarray,
+    ) -> Call:
+        """Returns the call for left right + biases."""
+        row_by_row = bitmap is None and self._plan.capacity == 1
+        return self.bind(products.weighted_sums, left, bitmap, right, biases, sums, row_by_row)
+
+    def _gradient(
+        self, left: np.ndarray, bitmap: np.ndarray | None, right: np.ndarray, gradient: np.ndarray
+    ) -> Call:
+        """Returns the call that sums leftᵀ right over the chunks of a step."""
+        row_by_row = bitmap is None and left.shape[1] == 1
+        return self.bind(products.weight_gradient, left, bitmap, right, self.zeros, gradient, row_by_row)
 
     def _update(
-        self, trained: Trainable, rows: slice, gradient: np.ndarray, x: np.ndarray | None = None
+        self, trainable: Trainable, rows: slice, gradient: np.ndarray, x: np.ndarray | None = None
     ) -> Call:
-        state, penalised = [array[rows] for array in trained.state], float(trained is self.weights)
-        return self.bind(
-            pointwise.update, tracing.update(self._purpose.optimizer), state, penalised, gradient, x
-        )
+        """Returns the call of `pointwise.update` for some rows of the weights or biases."""
+        formula = update_formula(self._purpose.optimizer)
+        arrays = [array[rows] for array in (trainable.values, *trainable.state)]
+        penalty_factor = 1.0 if trainable is self.weights else 0.0
+        return self.bind(pointwise.update, formula, arrays, penalty_factor, gradient, x)
 
-    def _scratch(self, share: int, use: str, rows: int, width: int) -> np.ndarray:
-        """The same memory for each of a share's blocks, the first of which is the largest."""
-        if (share, use) not in self._scratches:
-            self._scratches[share, use] = self.buffer(width, rows)
-        return self._scratches[share, use][:rows, :width]
-
-    def _marks(self, terms: int, wanted: bool) -> np.ndarray | None:
-        return allocation.marks(terms, self._plan.capacity) if wanted else None
+    def _scratch(self, share: int, name: str, rows: int, width: int) -> np.ndarray:
+        """Returns the same memory for each of a share's blocks. The first block is the largest."""
+        if (share, name) not in self._scratch_buffers:
+            self._scratch_buffers[share, name] = self.new_buffer(width, rows)
+        return self._scratch_buffers[share, name][:rows, :width]

@@ -1,69 +1,71 @@
-"""A first layer that learns by `kernels.online`. Its `x` holds the inputs less their background."""
+"""An `OnlineLayer` is a first layer that learns by `kernels.online`, which explains the method."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.engines.cpu import allocation, tracing
+from deltaprop.engines.cpu.allocation import padded_zeros
 from deltaprop.engines.cpu.compiler.binding import Call
 from deltaprop.engines.cpu.kernels import online
 from deltaprop.engines.cpu.layer import Layer
+from deltaprop.engines.cpu.plan import Plan, Purpose
+from deltaprop.engines.cpu.tracing import update_formula
 
 
 class _OnlineArrays(NamedTuple):
-    """Of one share's inputs, in the order in which the kernels take them."""
+    """These arrays belong to one share's inputs. They are in the order in which the kernels take them."""
 
     stored: np.ndarray
-    aside: np.ndarray
+    deferred: np.ndarray
     scalars: np.ndarray
     products: np.ndarray
 
 
 class OnlineLayer(Layer):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._states = [
-            _OnlineArrays(
-                self.weights.values[span],
-                self.buffer(self.outputs, 2),
-                self._scalars(),
-                self.buffer(self.outputs),
-            )
-            for span in map(self.span, range(self._plan.shares))
-            if span
-        ]
+    """This layer's buffer `x` holds the inputs minus their background."""
 
-    def _scalars(self) -> np.ndarray:
-        return allocation.padded(1, 4, np.float64)[0]  # in a line of cache that no other share writes to
+    def __init__(self, index: int, x: np.ndarray, outputs: int, plan: Plan, purpose: Purpose) -> None:
+        super().__init__(index, x, outputs, plan, purpose)
+        spans = [self.span(share) for share in range(plan.shares)]
+        self._share_arrays = [self._new_arrays(span) for span in spans if span is not None]
 
-    def begin(self) -> None:
-        for stored, aside, scalars, _ in self._states:
-            aside[online.COMMON], aside[online.ROW_SUM] = 0, stored.sum(axis=0, dtype=np.float64)
-            scalars[online.GAIN], scalars[online.SQUARES] = (
-                1,
-                np.einsum("ij,ij->", stored, stored, dtype=np.float64),
-            )
+    def _new_arrays(self, span: slice) -> _OnlineArrays:
+        return _OnlineArrays(
+            stored=self.weights.values[span],
+            deferred=self.new_buffer(self.outputs, rows=online.DEFERRED_ROWS),
+            # The padding gives them a cache line that no other share writes to.
+            scalars=padded_zeros(1, online.SCALAR_COUNT, np.float64)[0],
+            products=self.new_buffer(self.outputs),
+        )
 
-    @np.errstate(over="ignore", invalid="ignore")  # training reports divergence
-    def settle(self) -> None:
-        for stored, aside, scalars, _ in self._states:
-            stored += aside[online.COMMON]
+    def after_load(self) -> None:
+        """Starts again with nothing deferred, so that the stored weights are the true ones."""
+        for stored, deferred, scalars, _ in self._share_arrays:
+            deferred[online.COMMON] = 0
+            deferred[online.ROW_SUM] = stored.sum(axis=0, dtype=np.float64)
+            scalars[online.GAIN] = 1
+            scalars[online.SQUARES] = np.einsum("ij,ij->", stored, stored, dtype=np.float64)
+
+    @np.errstate(over="ignore", invalid="ignore")  # Training reports divergence itself.
+    def before_read(self) -> None:
+        """Carries out the deferred changes."""
+        for stored, deferred, scalars, _ in self._share_arrays:
+            stored += deferred[online.COMMON]
             stored *= scalars[online.GAIN]
-        self.begin()
+        self.after_load()
 
     def forward(self, share: int, span: slice) -> list[Call]:
-        source, state = self.source(share, span), self._states[share]
+        s, bitmap = self.input_buffer(share, span)
+        stored, deferred, scalars, products = self._share_arrays[share]
+        biases, sums = self._biases_and_sums(share)
+        background = self._plan.background
         return [
-            self._product(*source, state.stored, self.zeros, state.products),
-            self.bind(
-                online.complete_sums, *source, self._plan.background, *state[1:], *self._destination(share)
-            ),
+            self._product(s, bitmap, stored, self.zeros, products),
+            self.bind(online.complete_sums, s, bitmap, background, deferred, scalars, products, biases, sums),
         ]
 
     def backward(self, share: int, span: slice, upstream: np.ndarray | None) -> list[Call]:
-        optimizer, source = tracing.update(self._purpose.optimizer), self.source(share, span)
-        return [
-            self.bind(
-                online.step, optimizer, *source, self._plan.background, *self._states[share], self.delta
-            )
-        ]
+        formula = update_formula(self._purpose.optimizer)
+        s, bitmap = self.input_buffer(share, span)
+        arrays = self._share_arrays[share]
+        return [self.bind(online.step, formula, s, bitmap, self._plan.background, *arrays, self.delta)]

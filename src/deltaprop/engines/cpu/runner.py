@@ -1,97 +1,143 @@
-"""Hands a program's calls to the driver, a short while at a time."""
+"""A runner hands a program's calls to the driver, for a short while at a time."""
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from deltaprop.engines.cpu.compiler.binding import Call
-from deltaprop.engines.cpu.compiler.work_item import WORK_ITEM
-from deltaprop.engines.cpu.driver import JOB, PART, SIGNAL_BYTES, compiled_driver
+from deltaprop.engines.cpu.compiler.binding import LENGTH_WORD, Call
+from deltaprop.engines.cpu.compiler.work_item import WORD_BYTES, WORK_ITEM
+from deltaprop.engines.cpu.driver import CALL_LIST, COUNTER_BYTES, JOB, SUM_COUNT, compiled_driver
 from deltaprop.engines.cpu.plan import Plan
-from deltaprop.engines.cpu.thread_pool import ThreadCountTuner, give_way_address, together
+from deltaprop.engines.cpu.thread_pool import ThreadCountTuner, together, yield_function_address
+from deltaprop.engines.cpu.user_arrays import UserArrays
 from deltaprop.engines.interface import Steps
 
-CYCLES_PER_CALL = 2**28  # at most a tenth of a second, so that Python can notice Ctrl-C
-TRIAL_SHARE = 32  # a call that only tries out a number of threads is this many times shorter
-FEWEST_TRIAL_PIECES = 4
-SLOT_WORDS = 1024  # room for a call that is bound later; mostly for the constants of a user's formula
+CYCLES_PER_CALL = 2**28  # That is at most a tenth of a second, so Python can notice Ctrl-C.
+TRIALS_PER_CALL = 32  # A call that only tries out a number of threads is this many times shorter.
+MIN_TRIAL_CHUNKS = 4
+# A late call gets this much room. Most of it is for the constants of a user's formula.
+LATE_CALL_WORDS = 1024
 
-Entry: TypeAlias = Call | Callable[[Any], Call]  # the second kind waits for the user's data
+# A late call reads the user's arrays, so it is bound only when they are known.
+LateCall: TypeAlias = Callable[[UserArrays], Call]
+Entry: TypeAlias = Call | LateCall
 
 
 class Phase(NamedTuple):
-    by_rows: bool
-    entries: list[list[Entry]]  # for each share
+    """A phase is a part of a step that the shares do at the same time, without waiting for each other."""
+
+    by_rows: bool  # If so, each share takes some of the chunk's rows. If not, each sees all of them.
+    entries: list[list[Entry]]  # There is a list for each share.
 
 
 class Runner:
+    """A runner holds the records that the driver reads. It is for one caller at a time."""
+
     def __init__(self, plan: Plan, phases: Sequence[Phase]) -> None:
-        self._shares, self._phases = plan.shares, phases  # which keep the buffers alive
-        self._slots: list[tuple[int, Callable[[Any], Call]]] = []
-        self._bound: list[Call] = []
+        self._shares = plan.shares
+        self._phases = phases  # Their calls keep the buffers alive.
+        self._late_calls: list[tuple[int, LateCall]] = []  # Each comes with its position in the words.
+        self._bound_late_calls: list[Call] = []  # They keep the user's arrays alive.
+        self._words, self._call_lists = self._pack_calls(phases)
+        self._work_items = np.zeros(plan.shares, WORK_ITEM)
+        self._counters = np.zeros((plan.shares + 1) * COUNTER_BYTES // WORD_BYTES, np.int64)
+
+        self._chunks_per_call = max(1, CYCLES_PER_CALL >> plan.log2_chunk_cycles)
+        # Long chunks always gain from threads, since they seldom wait.
+        has_short_chunks = self._chunks_per_call >= TRIALS_PER_CALL * MIN_TRIAL_CHUNKS
+        self._tuner = ThreadCountTuner(plan.shares, runs_trials=has_short_chunks)
+
+        memory = np.zeros(1, JOB)
+        self._job_address = memory.ctypes.data
+        self._job = job = memory[0]  # This record is a view of that memory.
+        job["capacity"] = plan.capacity
+        job["shares"] = plan.shares
+        job["row_shares"] = plan.row_shares
+        job["phases"] = len(phases)
+        job["max_chunks"] = self._chunks_per_call
+        job["call_lists"] = self._call_lists.ctypes.data
+        job["work_items"] = self._work_items.ctypes.data
+        job["counters"] = self._counters.ctypes.data
+        job["yield_function"] = yield_function_address()
+        self._drive = compiled_driver()
+
+    def _pack_calls(self, phases: Sequence[Phase]) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the words of all calls in one array, and a CALL_LIST for each phase and share."""
         words: list[int] = []
-        parts = []
+        offsets = []
         for phase in phases:
             for entries in phase.entries:
                 start = len(words)
                 for entry in entries:
-                    if not isinstance(entry, Call):
-                        self._slots.append((len(words), entry))
-                    words += entry.words if isinstance(entry, Call) else [0] * SLOT_WORDS
-                parts.append((phase.by_rows, 8 * start, 8 * len(words)))
-        self._words, self._parts = np.array(words, np.int64), np.array(parts, PART)
-        for name in ("calls", "end"):
-            self._parts[name] += self._words.ctypes.data
-        self._tasks = np.zeros(plan.shares, WORK_ITEM)
-        self._signals = np.zeros((plan.shares + 1) * SIGNAL_BYTES // 8, np.int64)
-        self._pieces = max(1, CYCLES_PER_CALL >> plan.effort)
-        # Long pieces always gain from threads, since they seldom wait.
-        self._pacer = ThreadCountTuner(plan.shares, tries=self._pieces >= TRIAL_SHARE * FEWEST_TRIAL_PIECES)
-        addresses = (array.ctypes.data for array in (self._parts, self._tasks, self._signals))
-        self._fixed = plan.capacity, plan.shares, plan.row_shares, len(phases), self._pieces, *addresses
-        self._job = np.zeros(1, JOB)
-        self._address, self._drive = self._job.ctypes.data, compiled_driver()
+                    if isinstance(entry, Call):
+                        words += entry.words
+                    else:
+                        self._late_calls.append((len(words), entry))
+                        words += [0] * LATE_CALL_WORDS
+                offsets.append((phase.by_rows, WORD_BYTES * start, WORD_BYTES * len(words)))
+        packed = np.array(words, np.int64)
+        call_lists = np.array(offsets, CALL_LIST)
+        call_lists["start"] += packed.ctypes.data
+        call_lists["end"] += packed.ctypes.data
+        return packed, call_lists
 
-    def use(self, data: Any) -> None:
-        """Binds the calls that read the user's data."""
-        self._bound = [entry(data) for _, entry in self._slots]
-        for (start, _), call in zip(self._slots, self._bound, strict=True):
-            self._words[start : start + SLOT_WORDS][: len(call.words)] = call.words
-            self._words[start + 1] = SLOT_WORDS
+    def bind_arrays(self, arrays: UserArrays) -> None:
+        """Binds the late calls to the user's arrays."""
+        self._bound_late_calls = [late_call(arrays) for _, late_call in self._late_calls]
+        for (start, _), call in zip(self._late_calls, self._bound_late_calls, strict=True):
+            room = self._words[start : start + LATE_CALL_WORDS]
+            room[: len(call.words)] = call.words
+            room[LENGTH_WORD] = LATE_CALL_WORDS  # The next call comes after all of the room.
 
-    def let_go(self) -> None:
-        self._bound = []
+    def release_arrays(self) -> None:
+        """Forgets the user's arrays, so that they can be freed."""
+        self._bound_late_calls = []
 
-    def rewind(self) -> None:
+    def reset_steps_taken(self) -> None:
         self._job["next_step"] = 0
 
     @property
     def steps_taken(self) -> int:
-        """In the latest `run` since `rewind`, even one that was interrupted."""
-        return int(self._job["next_step"][0])
+        """Returns how many steps the latest `run` took, even if it was interrupted."""
+        return int(self._job["next_step"])
 
     def prepare(self, steps: Steps, earlier_steps: int = 0) -> tuple[Callable[[int], None], np.ndarray]:
-        """A thread's work, and the sums that it adds to. The arrays of `steps` must stay alive."""
-        sums = np.zeros((self._shares, 2, len(steps.stops)))
-        order, stops, factors = (array.ctypes.data for array in steps)
-        given = order, len(steps.order), stops, len(steps.stops), factors, sums.ctypes.data, earlier_steps
-        self._job[0] = *self._fixed, give_way_address(), *given, 0, 0, 0, 0
-        drive, address = self._drive, self._address
-        return lambda thread: drive(thread, address), sums
+        """Returns the function that each thread calls with its number, and the sums that it adds to.
+
+        The caller must keep the arrays of `steps` alive.
+        """
+        sums = np.zeros((self._shares, SUM_COUNT, len(steps.stops)))
+        job = self._job
+        job["order"] = steps.order.ctypes.data
+        job["order_length"] = len(steps.order)
+        job["stops"] = steps.stops.ctypes.data
+        job["steps"] = len(steps.stops)
+        job["factors"] = steps.factors.ctypes.data
+        job["sums"] = sums.ctypes.data
+        job["earlier_steps"] = earlier_steps
+        job["position"] = job["next_position"] = 0
+        job["step"] = job["next_step"] = 0
+        drive = self._drive
+        job_address = self._job_address
+        return lambda thread: drive(thread, job_address), sums
 
     def run(self, steps: Steps, earlier_steps: int = 0) -> np.ndarray:
-        """Two rows with a column for each step: its summed loss, and its squared weights."""
+        """Takes the steps. Returns a row of their summed losses, and a row of their squared weights."""
         work, sums = self.prepare(steps, earlier_steps)
+        job = self._job
         while True:
-            self._signals.fill(0)
-            threads, is_trial = self._pacer.choose()
-            self._job["pieces"] = self._pieces // TRIAL_SHARE if is_trial else self._pieces
+            self._counters.fill(0)
+            threads, is_trial = self._tuner.choose()
+            job["max_chunks"] = (
+                self._chunks_per_call // TRIALS_PER_CALL if is_trial else self._chunks_per_call
+            )
             started = time.perf_counter()
             together(work, threads)
-            rows = int(self._job["next_position"][0] - self._job["position"][0])
-            self._pacer.record(threads, (time.perf_counter() - started) / max(1, rows))
+            rows = int(job["next_position"] - job["position"])
+            self._tuner.record(threads, (time.perf_counter() - started) / max(1, rows))
             if self.steps_taken == len(steps.stops):
                 return sums[0] if self._shares == 1 else sums.sum(axis=0)
-            self._job["position"], self._job["step"] = self._job["next_position"], self._job["next_step"]
+            job["position"] = job["next_position"]
+            job["step"] = job["next_step"]

@@ -1,4 +1,4 @@
-"""Threads for compiled code that has released the GIL."""
+"""This module provides threads for compiled code that has released the GIL."""
 
 import ctypes
 import os
@@ -8,12 +8,15 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 
-FIRST_WAIT, LONGEST_WAIT = 0.02, 0.3  # seconds between trials
-ALONE_MUST_GAIN = 1.1  # a short trial is a rough guide, so the team keeps the benefit of the doubt
+MIN_SECONDS_BETWEEN_TRIALS = 0.02
+MAX_SECONDS_BETWEEN_TRIALS = 0.3
+# A short trial is only a rough guide, so one thread must be this much faster to be chosen.
+MIN_SINGLE_THREAD_SPEEDUP = 1.1
 
 
 @cache
-def give_way_address() -> int:
+def yield_function_address() -> int:
+    """Returns the address of the system's C function that lets another thread have the core."""
     if sys.platform == "win32":
         function = ctypes.windll.kernel32.SwitchToThread
     else:
@@ -27,52 +30,74 @@ def _pool() -> ThreadPoolExecutor:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of its parent's threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # A child has none of its parent's threads.
 
 
 class ThreadCountTuner:
-    """Chooses between all threads and one, by trying the other now and then. Results are the same.
+    """This chooses between all threads and one, by trying the other choice now and then.
 
-    Short steps wait on messages between cores, which take ten times longer between some cores than
-    between others. A virtual machine's cores may even move while it runs.
+    The results are the same either way. Short steps wait on messages between cores, which take ten
+    times longer between some cores than between others. A virtual machine's cores may even move
+    while it runs.
     """
 
-    def __init__(self, threads: int, tries: bool) -> None:
-        self._threads, self._tries = threads, tries and threads > 1
-        self._paces: dict[int, float] = {}
-        self._next_trial, self._wait, self._verdict = 0.0, FIRST_WAIT, False
+    def __init__(self, threads: int, runs_trials: bool) -> None:
+        self._threads = threads
+        self._runs_trials = runs_trials and threads > 1
+        self._seconds_per_row: dict[int, float] = {}  # The keys are numbers of threads.
+        self._next_trial_time = 0.0
+        self._seconds_between_trials = MIN_SECONDS_BETWEEN_TRIALS
+        self._one_was_faster = False
 
     def choose(self) -> tuple[int, bool]:
-        """How many threads, and whether only for a short trial."""
-        if not self._tries:
+        """Returns how many threads to use, and whether that is only for a short trial."""
+        if not self._runs_trials:
             return self._threads, False
-        if len(self._paces) < 2:  # one thread first, so that the cold start doesn't count against the team
-            self._next_trial = time.perf_counter() + self._wait
-            return self._threads if self._paces else 1, True
-        alone_is_better = self._paces[1] * ALONE_MUST_GAIN < self._paces[self._threads]
-        is_trial = time.perf_counter() > self._next_trial
-        if is_trial:  # ever rarer, for as long as the verdict stands
-            self._wait = min(2 * self._wait, LONGEST_WAIT) if alone_is_better == self._verdict else FIRST_WAIT
-            self._next_trial, self._verdict = time.perf_counter() + self._wait, alone_is_better
-        return 1 if alone_is_better != is_trial else self._threads, is_trial
+        if len(self._seconds_per_row) < 2:
+            self._next_trial_time = time.perf_counter() + self._seconds_between_trials
+            # One thread goes first, so that the cold start doesn't count against the thread pool.
+            threads = self._threads if self._seconds_per_row else 1
+            return threads, True
+
+        seconds_on_one = self._seconds_per_row[1]
+        seconds_on_all = self._seconds_per_row[self._threads]
+        one_is_faster = seconds_on_one * MIN_SINGLE_THREAD_SPEEDUP < seconds_on_all
+        faster, slower = (1, self._threads) if one_is_faster else (self._threads, 1)
+        if time.perf_counter() <= self._next_trial_time:
+            return faster, False
+        self._schedule_next_trial(one_is_faster)
+        return slower, True
 
     def record(self, threads: int, seconds_per_row: float) -> None:
-        self._paces[threads] = seconds_per_row
+        """Notes how fast the latest call ran on that many threads."""
+        self._seconds_per_row[threads] = seconds_per_row
+
+    def _schedule_next_trial(self, one_is_faster: bool) -> None:
+        """Makes trials rarer for as long as the same choice keeps winning."""
+        if one_is_faster == self._one_was_faster:
+            self._seconds_between_trials = min(2 * self._seconds_between_trials, MAX_SECONDS_BETWEEN_TRIALS)
+        else:
+            self._seconds_between_trials = MIN_SECONDS_BETWEEN_TRIALS
+        self._next_trial_time = time.perf_counter() + self._seconds_between_trials
+        self._one_was_faster = one_is_faster
 
 
 def together(work: Callable[[int], None], threads: int) -> None:
-    """Calls work(0) here and work(1), work(2), ... on other threads, or here if those are busy."""
+    """Calls work(0) here, and work(1), work(2), ... on other threads, or here if those are busy."""
     if threads == 1:
-        return work(0)
-    helpers = []
-    try:
-        helpers += [_pool().submit(work, thread) for thread in range(1, threads)]
         work(0)
-        for thread, helper in enumerate(helpers, 1):
-            if helper.cancel():
+        return
+    futures = []
+    try:
+        for thread in range(1, threads):
+            futures.append(_pool().submit(work, thread))
+        work(0)
+        for thread, future in enumerate(futures, 1):
+            if future.cancel():  # It had not started.
                 work(thread)
             else:
-                helper.result()
+                future.result()
     except BaseException:
-        wait([helper for helper in helpers if not helper.cancel()])  # they still use the buffers
+        # Threads that have started still use the buffers, so they must end first.
+        wait([future for future in futures if not future.cancel()])
         raise

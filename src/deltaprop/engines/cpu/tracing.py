@@ -1,56 +1,72 @@
-"""The formulas of `maths`, traced for the kernels that run them."""
+"""This module traces the formulas of `maths`, for the kernels that run them."""
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache, partial
-from typing import Any
 
 from deltaprop.engines.cpu.compiler.formulas import Formula
+from deltaprop.engines.update_graph import trace_update
 from deltaprop.maths.activations import Activation
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.optimizers import Optimizer
-from deltaprop.maths.symbols import trace
+from deltaprop.maths.symbols import Symbol, trace
+
+MAX_CACHED_FORMULAS = 256
 
 
-def _kept_if_built_in(tracer: Callable[..., Formula]) -> Callable[..., Formula]:
-    """A user's activation, the last argument, may read numbers that have changed since it was last traced."""
-    kept = lru_cache(maxsize=256)(tracer)
-    return lambda *arguments: (kept if arguments[-1].is_built_in else tracer)(*arguments)
+def _cached_if_built_in(tracer: Callable[..., Formula]) -> Callable[..., Formula]:
+    """Caches a function whose first argument is an activation, unless that activation is a user's own.
+
+    A user's activation may read numbers that have changed since it was last traced.
+    """
+    cached_tracer = lru_cache(MAX_CACHED_FORMULAS)(tracer)
+
+    def get_formula(activation: Activation, *others: Hashable) -> Formula:
+        if activation.is_built_in:
+            return cached_tracer(activation, *others)
+        return tracer(activation, *others)
+
+    return get_formula
 
 
-def identity(activation: Activation) -> Hashable:
-    """Equal for activations that compute the same just now."""
+def activation_key(activation: Activation) -> Hashable:
+    """Returns a key that is equal for activations that compute the same thing at this moment."""
     if activation.is_built_in:
         return activation.name
-    graph, constants = trace(lambda z, *rest: [activation.value(z), activation.backward(z, *rest)], 3)
+    graph, constants = trace(
+        lambda z, a, upstream: [activation.value(z), activation.backward(z, a, upstream)], inputs=3
+    )
     return graph, tuple(constants)
 
 
-@_kept_if_built_in
-def forward(activation: Activation) -> Formula:
-    return Formula(*trace(lambda z: [activation.value(z)], 1))
+@_cached_if_built_in
+def forward_formula(activation: Activation) -> Formula:
+    """Returns the formula from z to a."""
+    return Formula(*trace(lambda z: [activation.value(z)], inputs=1))
 
 
-@_kept_if_built_in
-def backward(activation: Activation) -> Formula:
-    return Formula(*trace(lambda *inputs: [activation.backward(*inputs)], 3))
+@_cached_if_built_in
+def backward_formula(activation: Activation) -> Formula:
+    """Returns the formula from z, a and dLoss/da to dLoss/dz."""
+    return Formula(*trace(lambda z, a, upstream: [activation.backward(z, a, upstream)], inputs=3))
 
 
-@_kept_if_built_in
-def output_error(loss: Loss, output: Activation) -> Formula:
-    return Formula(*trace(partial(loss.value_and_delta, output), 2))
+@_cached_if_built_in
+def output_error_formula(output: Activation, loss: Loss) -> Formula:
+    """Returns the formula from z and y to the loss and dLoss/dz."""
+    return Formula(*trace(partial(loss.value_and_delta, output), inputs=2))
 
 
-@_kept_if_built_in
-def curvature_delta(loss: Loss, output: Activation) -> Formula:
-    return Formula(*trace(lambda *inputs: [0, loss.curvature_delta(output, *inputs)], 3))
+@_cached_if_built_in
+def curvature_formula(output: Activation, loss: Loss) -> Formula:
+    """Returns a formula like `output_error_formula`, with a loss of zero and `Loss.curvature_delta`."""
+
+    def formula(z: Symbol, y: Symbol, unit: Symbol) -> list[Symbol | int]:
+        return [0, loss.curvature_delta(output, z, y, unit)]
+
+    return Formula(*trace(formula, inputs=3))
 
 
-@lru_cache(maxsize=256)
-def update(optimizer: Optimizer) -> Formula:
-    def updated(
-        gradient: Any, step_size: Any, l2: Any, shrink: Any, weights: Any, *state_arrays: Any
-    ) -> list[Any]:
-        weights, state_arrays = optimizer.update(weights, gradient, state_arrays, step_size, l2, shrink)
-        return [weights, *state_arrays]
-
-    return Formula(*trace(updated, 5 + optimizer.slots))
+@lru_cache(MAX_CACHED_FORMULAS)
+def update_formula(optimizer: Optimizer) -> Formula:
+    """Returns the formula of one step. `trace_update` gives the order of its inputs."""
+    return Formula(*trace_update(optimizer))

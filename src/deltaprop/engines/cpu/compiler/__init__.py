@@ -1,1 +1,1 @@
-"""From kernels, which are Python functions over vectors, to cached machine code."""
+"""This package turns kernels, which are Python functions over vectors, into cached machine code."""

@@ -1,110 +1,161 @@
-"""Binding a kernel to its arguments, which compiles it if their kinds are new.
+"""This module binds a kernel to its arguments, and compiles it if their kinds are new.
 
-Arrays and numbers are read when the code runs, so a new layer size compiles nothing. Only their
-element types, a formula's operations, booleans, and which arguments are None shape the code.
+Arrays and numbers are passed as 64-bit words and read when the code runs, so a new layer size
+compiles nothing. Only an argument's kind shapes the code. That is an array's element type, a
+formula's operations, the value of a boolean, or the fact that the argument is None.
 """
 
 import struct
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
 from functools import cache
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import count, islice
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.dispatcher import Dispatcher
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from deltaprop.engines.cpu.compiler.cache import compiled, fingerprint
 from deltaprop.engines.cpu.compiler.code import Code, Matrix
-from deltaprop.engines.cpu.compiler.formulas import Formula
+from deltaprop.engines.cpu.compiler.formulas import Formula, VectorFormula
 from deltaprop.engines.cpu.compiler.processor import Processor
-from deltaprop.engines.cpu.compiler.values import I64, Value
+from deltaprop.engines.cpu.compiler.values import F64, I64, Value
 from deltaprop.engines.cpu.compiler.work_item import WorkItem
 from deltaprop.maths.symbols import Graph
 
-Kernel = Callable[..., None]
-SIGNATURE = ir.FunctionType(ir.VoidType(), [I64.as_pointer()] * 2)  # a call's words, and the task
-HEADER = 2  # words before a call's arguments
-
-
-class Call(NamedTuple):
-    words: list[int]  # the code's address, the number of words, then the arguments
-    arguments: tuple[Any, ...]  # keeps alive the arrays that the words point to
+# A compiled kernel takes the addresses of its call's words and of its work item.
+SIGNATURE = ir.FunctionType(ir.VoidType(), [I64.as_pointer(), I64.as_pointer()])
+# A call's words begin with a header: the address of its code, and the number of its words.
+ADDRESS_WORD = 0
+LENGTH_WORD = 1
+HEADER_WORDS = 2
+MATRIX_WORDS = 4  # An array is passed as its address, stride, height and width.
 
 
 class Unpadded(NamedTuple):
-    """Marks a user's array that stands where a kernel would otherwise get one of the engine's own."""
+    """This marks a user's array, where a kernel would otherwise get one of the engine's padded buffers."""
 
     array: np.ndarray
 
 
+Kernel: TypeAlias = Callable[..., None]
+Argument: TypeAlias = np.ndarray | list[np.ndarray] | Unpadded | Formula | float | None
+# A numba intrinsic returns its signature, and a function that emits its code.
+Intrinsic: TypeAlias = tuple[Signature, Callable[..., ir.Value]]
+
+
+class Call(NamedTuple):
+    """A call is a compiled kernel with its arguments, in the form that the driver runs."""
+
+    words: list[int]
+    arguments: tuple[Argument, ...]  # They keep alive the arrays that the words point to.
+
+
+@dataclass(frozen=True)
+class _UnpaddedKind:
+    dtype: np.dtype
+
+
+class _FormulaKind(NamedTuple):
+    graph: Graph
+    constant_count: int
+
+
 class Variant(NamedTuple):
+    """A variant holds everything that decides the machine code of a kernel."""
+
     kernel: Kernel
     processor: Processor
     dtype: np.dtype
     kinds: tuple[Hashable, ...]
 
     def emit(self, module: ir.Module, name: str) -> ir.Function:
+        """Runs the kernel's Python, which adds a function to the LLVM module."""
         function = ir.Function(module, SIGNATURE, name)
+        call_address, work_address = function.args
         builder = ir.IRBuilder(function.append_basic_block())
         code = Code(builder, self.processor, self.dtype)
-        words = (
-            Value(builder, builder.load(builder.gep(function.args[0], [I64(i)])))
-            for i in range(HEADER, 2**31)
-        )
+        words = _load_words(builder, call_address)
         arguments = [_decode(code, kind, words) for kind in self.kinds]
-        self.kernel(code, WorkItem(code, function.args[1]), *arguments)
+        self.kernel(code, WorkItem(code, work_address), *arguments)
         builder.ret_void()
         return function
 
 
-def _encode(argument: Any, words: list[int]) -> Hashable:
+def _encode(argument: Argument, words: list[int]) -> Hashable:
     """Appends an argument's words, and returns its kind."""
     if isinstance(argument, np.ndarray):
-        stride = argument.strides[0] // argument.itemsize if argument.ndim == 2 else 0
-        words += (
-            argument.ctypes.data,
-            stride,
-            len(argument) if argument.ndim == 2 else 1,
-            argument.shape[-1],
-        )
+        if argument.ndim == 2:
+            stride = argument.strides[0] // argument.itemsize
+            words += (argument.ctypes.data, stride, *argument.shape)
+        else:
+            words += (argument.ctypes.data, 0, 1, argument.shape[-1])
         return argument.dtype
     if isinstance(argument, Unpadded):
-        return "unpadded", _encode(argument.array, words)
+        _encode(argument.array, words)
+        return _UnpaddedKind(argument.array.dtype)
     if isinstance(argument, Formula):
-        return argument.graph, _encode(list(argument.constants), words)
+        words += map(_float_to_word, argument.constants)
+        return _FormulaKind(argument.graph, len(argument.constants))
     if isinstance(argument, list):
-        return tuple([_encode(each, words) for each in argument])
+        return tuple([_encode(array, words) for array in argument])
     if isinstance(argument, float):
-        words += struct.unpack("q", struct.pack("d", argument))
+        words.append(_float_to_word(argument))
         return "real"
     if argument is None or isinstance(argument, bool):
         return argument
     words.append(int(argument))
-    return "index"
+    return "integer"
 
 
-def _decode(code: Code, kind: Any, words: Iterator[Value]) -> Any:
+def _float_to_word(number: float) -> int:
+    """Returns the integer that has the same 64 bits."""
+    return struct.unpack("q", struct.pack("d", number))[0]
+
+
+def _load_words(builder: ir.IRBuilder, call_address: ir.Value) -> Iterator[Value]:
+    """Loads the words of a call's arguments, one at a time."""
+    for index in count(HEADER_WORDS):
+        yield Value(builder, builder.load(builder.gep(call_address, [I64(index)])))
+
+
+def _decode(code: Code, kind: Hashable, words: Iterator[Value]) -> object:
+    """Takes an argument's words, and returns what the kernel's Python receives for it."""
     if isinstance(kind, np.dtype):
-        return Matrix(code, kind, *islice(words, 4))
+        return Matrix(code, kind, *islice(words, MATRIX_WORDS))
+    if isinstance(kind, _UnpaddedKind):
+        return Matrix(code, kind.dtype, *islice(words, MATRIX_WORDS), is_padded=False)
+    if isinstance(kind, _FormulaKind):
+        constants = [_word_to_real(code, word) for word in islice(words, kind.constant_count)]
+        return VectorFormula(kind.graph, constants)
     if isinstance(kind, tuple):
-        if kind and isinstance(kind[0], str) and kind[0] == "unpadded":
-            return Matrix(code, kind[1], *islice(words, 4), padded=False)
-        if kind and isinstance(kind[0], Graph):
-            return Formula(kind[0], _decode(code, kind[1], words))
-        return [_decode(code, each, words) for each in kind]
+        return [_decode(code, array_kind, words) for array_kind in kind]
     if kind == "real":
-        return next(words).bits_as(ir.DoubleType()).to(code.real)
-    return next(words) if kind == "index" else kind
+        return _word_to_real(code, next(words))
+    if kind == "integer":
+        return next(words)
+    return kind  # None and booleans have no words.
 
 
-_variants: dict[str, Variant] = {}
+def _word_to_real(code: Code, word: Value) -> Value:
+    return word.bitcast(F64).to(code.real)
+
+
+_variants: dict[str, Variant] = {}  # The keys are their fingerprints.
 
 
 @intrinsic(prefer_literal=True)
-def _emit(context: Any, key: Any) -> Any:
-    def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+def _emit_variant(typing_context: object, key: types.StringLiteral) -> Intrinsic:
+    """Adds a variant to the module that Numba is compiling, and returns the address of its code."""
+
+    def codegen(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: object
+    ) -> ir.Value:
         function = _variants[key.literal_value].emit(builder.module, f"deltaprop_{key.literal_value}")
         function.linkage = "internal"
         return builder.ptrtoint(function, I64)
@@ -113,20 +164,22 @@ def _emit(context: Any, key: Any) -> Any:
 
 
 @cache
-def _compile(variant: Variant) -> tuple[int, Any]:
-    """The code's address, and the object that owns the code."""
-    key = fingerprint(variant.kernel.__name__, variant[1:])
+def _compile(variant: Variant) -> tuple[int, Dispatcher]:
+    """Returns the address of the variant's code, and the object that keeps that code alive."""
+    key = fingerprint(variant.kernel.__name__, variant.processor, variant.dtype, variant.kinds)
     _variants[key] = variant
 
-    def kernel() -> Any:  # closes over text alone, which is what lets Numba cache it
-        return _emit(key)
+    def kernel() -> int:
+        return _emit_variant(key)  # Numba can cache this function, because it closes over only a string.
 
-    owner = compiled(kernel, (), key, no_cfunc_wrapper=True)
-    return owner(), owner
+    dispatcher = compiled(kernel, (), key, no_cfunc_wrapper=True)
+    return dispatcher(), dispatcher
 
 
-def bind(kernel: Kernel, processor: Processor, dtype: np.dtype, *arguments: Any) -> Call:
-    words = [0] * HEADER
+def bind(kernel: Kernel, processor: Processor, dtype: np.dtype, *arguments: Argument) -> Call:
+    """Returns a call of the kernel with these arguments, for a network whose numbers are of `dtype`."""
+    words = [0] * HEADER_WORDS
     kinds = tuple([_encode(argument, words) for argument in arguments])
-    words[:HEADER] = _compile(Variant(kernel, processor, dtype, kinds))[0], len(words)
+    words[ADDRESS_WORD], _ = _compile(Variant(kernel, processor, dtype, kinds))
+    words[LENGTH_WORD] = len(words)
     return Call(words, arguments)

@@ -1,4 +1,4 @@
-"""Numba's cache on disk, used so that it can't serve stale or mixed-up code."""
+"""This module uses Numba's cache on disk, in such a way that it can't serve old or wrong code."""
 
 import hashlib
 import sys
@@ -9,50 +9,61 @@ from types import FunctionType
 from typing import Any
 
 import numba
+from numba.core.dispatcher import Dispatcher
+from numba.core.event import Event, Listener
 
 from deltaprop.engines.cpu.compiler.processor import features
 
 
 @cache
-def _engine_sources() -> bytes:
+def _source_hash() -> bytes:
+    """Returns a hash of the files that the engine's machine code is made from."""
     engines = Path(__file__).parents[2]
-    paths = [*sorted(engines.rglob("*.py")), engines.parent / "maths" / "dropout.py"]
+    package = engines.parent
+    paths = [*sorted(engines.rglob("*.py")), package / "maths" / "dropout.py", package / "arithmetic.py"]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
 
 
 def fingerprint(*facts: object) -> str:
-    """Changes with the facts, the processor and any file of the engine; Numba watches only one."""
-    described = repr((facts, features(), getattr(numba.config, "CPU_NAME", None)))
-    return hashlib.sha256(_engine_sources() + described.encode()).hexdigest()[:20]
+    """Returns a key that changes with the facts, the processor and any file of the engine.
+
+    Numba itself watches only the file that defines the compiled function.
+    """
+    description = repr((facts, features(), getattr(numba.config, "CPU_NAME", None)))
+    return hashlib.sha256(_source_hash() + description.encode()).hexdigest()[:20]
 
 
-@cache
-def _announce() -> None:
-    print("deltaprop: compiling for this processor; later runs reuse the result.", file=sys.stderr)
+class _CompileListener(Listener):
+    """This tells the user, once, why the program has paused."""
 
+    has_compiled = False
 
-def has_compiled() -> bool:
-    """In this process."""
-    return bool(_announce.cache_info().currsize)
+    def on_start(self, event: Event) -> None:
+        module = str(getattr(event.data["dispatcher"], "__module__", ""))
+        if module.startswith("deltaprop.") and not self.has_compiled:
+            self.has_compiled = True
+            print("deltaprop: compiling for this processor; later runs reuse the result.", file=sys.stderr)
 
-
-class _Announcer(numba.core.event.Listener):
-    def on_start(self, event: Any) -> None:
-        if str(getattr(event.data["dispatcher"], "__module__", "")).startswith("deltaprop."):
-            _announce()
-
-    def on_end(self, event: Any) -> None:
+    def on_end(self, event: Event) -> None:
         pass
 
 
-numba.core.event.register("numba:compile", _Announcer())
+_listener = _CompileListener()
+numba.core.event.register("numba:compile", _listener)
 
 
-def compiled(function: Callable[..., Any], signature: Any, key: str = "", **options: Any) -> Any:
-    """Compiles for one signature, or loads what an earlier run compiled.
+def has_compiled() -> bool:
+    """Tells whether this process has compiled any of our code, and not only loaded it from the cache."""
+    return _listener.has_compiled
 
-    Each variant gets a name, and so cache files, of its own. Variants that share a name share an
-    index, and two processes that write to it at once can leave it pointing at the wrong code.
+
+def compiled(
+    function: Callable[..., object], signature: object, key: str = "", **options: object
+) -> Dispatcher:
+    """Compiles a function for one signature, or loads what an earlier run compiled.
+
+    Each variant gets a name of its own, and so cache files of its own. Variants that share a name
+    share an index, and two processes that write to it at once can leave it pointing at wrong code.
     """
     variant = FunctionType(
         function.__code__, function.__globals__, function.__name__, None, function.__closure__
@@ -61,15 +72,20 @@ def compiled(function: Callable[..., Any], signature: Any, key: str = "", **opti
     options.update(nogil=True, error_model="numpy")
     try:
         return numba.njit([signature], cache=True, **options)(variant)
-    except (RuntimeError, OSError):  # no folder to write the cache to, or no room in it
+    except (RuntimeError, OSError):  # There is no folder to write the cache to, or no room in it.
         return numba.njit([signature], **options)(variant)
 
 
-def compiled_on_use(signature: str, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """A decorator, for a function that uses nothing of ours from another file."""
+def compiled_on_use(
+    signature: str, **options: object
+) -> Callable[[Callable[..., object]], Callable[..., Any]]:
+    """Returns a decorator that compiles a function when it is first called.
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        ready = cache(lambda: compiled(function, signature, **options))
-        return lambda *arguments: ready()(*arguments)
+    The function must use nothing of ours from another file, as the cache wouldn't notice an edit there.
+    """
+
+    def decorate(function: Callable[..., object]) -> Callable[..., Any]:
+        compile_once = cache(lambda: compiled(function, signature, key="", **options))
+        return lambda *arguments: compile_once()(*arguments)
 
     return decorate

@@ -1,119 +1,91 @@
-"""The matrix products of backpropagation: result[i, j] = the sum over k of left[i, k] * right[k, j].
+"""These kernels compute matrix products: result[i, j] = the sum over k of left[i, k] * right[k, j].
 
-A tile of sums stays in registers while k runs. `right` is taken a block at a time, a few vectors
-wide and few enough terms deep to stay in the first cache while every i passes by.
+The work is cut up so that it fits the processor:
+
+- A block is a range of the terms k. A panel is a range of the columns j, a few vectors wide.
+  One block of one panel of `right` stays in the L1 cache while all of the rows i pass by.
+- A tile is a few rows of a panel of the result. Its sums stay in registers while k runs.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
+from deltaprop.arithmetic import ceil_div
 from deltaprop.engines.cpu.compiler.code import Code, Matrix, Variable
 from deltaprop.engines.cpu.compiler.processor import Processor
 from deltaprop.engines.cpu.compiler.values import Value, maximum, minimum, where
 from deltaprop.engines.cpu.compiler.work_item import WorkItem
-from deltaprop.engines.cpu.kernels.sparsity import WORD, take_bit
+from deltaprop.engines.cpu.kernels.sparsity import WORD_BITS, has_set_bits, pop_lowest_bit
 
-BLOCK_BYTES = 28 * 1024  # of `right`; first caches hold 32 KiB or more
-TILE_DEPTH = 128  # terms in a block, without marks
-LINE_DEPTH = 16  # for a single line, which reads each weight once: no more rows than the processor follows
-BUSY = 8  # independent sums that keep the multipliers busy: two start in a cycle, and take four
+MAX_BLOCK_BYTES = 28 * 1024  # This much of `right` fits in an L1 cache, which holds 32 KiB or more.
+TILED_BLOCK_TERMS = 128
+# A single row reads each weight once. The processor can prefetch only about this many rows at a time.
+SINGLE_ROW_BLOCK_TERMS = 16
+# This many sums keep the multipliers busy: two multiplications start in each cycle, and take four.
+INDEPENDENT_SUMS = 8
+SHUFFLE_BYTES = 16  # Shuffles are cheapest within this many bytes.
+
+
+class _Range(NamedTuple):
+    first: Value
+    stop: Value
+
+
+class _Block(NamedTuple):
+    first: Value  # The block holds the terms from `first` up to, but not including, `stop`.
+    stop: Value
+    so_far: Matrix  # It holds the sums before this block.
 
 
 class _Product(NamedTuple):
-    left: Callable[[Value, Value], Value]
+    left: Callable[[Value, Value], Value]  # It loads left[i, k].
     right: Matrix
     result: Matrix
-    start: Matrix  # what the sums begin from
-    lines: tuple[Value, Value]  # the range of i
-    terms: tuple[Value, Value]  # the range of k
+    initial: Matrix  # The sums start from it.
+    rows: _Range  # This is the range of i.
+    terms: _Range  # This is the range of k.
 
-    def blocks(self, code: Code, depth: int) -> Iterator[tuple[Value, Value, Matrix]]:
-        """Ranges of terms, at least one, each with the sums so far."""
+    def blocks(self, code: Code, size: int) -> Iterator[_Block]:
+        """Loops over blocks of `size` terms. There is at least one, so the result is always written."""
         first, stop = self.terms
-        for top in code.loop(first, maximum(stop, first + 1), depth):
-            yield top, minimum(top + depth, stop), self.start.or_else(top.equals(first), self.result)
+        for start in code.loop(first, maximum(stop, first + 1), size):
+            block_stop = minimum(start + size, stop)
+            so_far = self.initial.or_else(start.equals(first), self.result)
+            yield _Block(start, block_stop, so_far)
 
-    def store(self, code: Code, i: Value, j: Value, vectors: Sequence[Value]) -> None:
-        for column, vector in enumerate(vectors):
-            self.result[i, j + column * code.lanes] = vector
+    def store(self, code: Code, i: Value, j: Value, sums: Sequence[Variable]) -> None:
+        """Stores one row of a panel."""
+        vectors = [total.value for total in sums]
+        for index, vector in enumerate(vectors):
+            self.result[i, j + index * code.lanes] = vector
 
 
-def panels(code: Code, width: Value, widest: int) -> Iterator[tuple[Value, int]]:
-    """Cuts columns into panels: each one's first column, and its vectors. The last two are alike."""
-    vectors, done = (width + (code.lanes - 1)) // code.lanes, code.variable(0)
-    with code.as_long_as(lambda: done.value < vectors):
-        first, left = done.value, vectors - done.value
-        count = where(left > widest, minimum((left + 1) // 2, widest), left)
-        for option in code.cases(count, range(1, widest + 1)):
-            yield first * code.lanes, option
+def panels(code: Code, width: Value, max_vectors: int) -> Iterator[tuple[Value, int]]:
+    """Loops over the panels of a row, and yields each one's first column and its number of vectors.
+
+    The last two panels share what is left evenly, so that neither is very narrow.
+    """
+    vectors = (width + (code.lanes - 1)) // code.lanes
+    done = code.variable(0)
+    with code.while_loop(lambda: done.value < vectors):
+        first = done.value
+        remaining = vectors - done.value
+        count = where(remaining > max_vectors, minimum((remaining + 1) // 2, max_vectors), remaining)
+        for panel_vectors in code.cases(count, range(1, max_vectors + 1)):
+            yield first * code.lanes, panel_vectors
         done.value += count
 
 
-def widest_line(processor: Processor) -> int:
-    return min(BLOCK_BYTES // WORD // processor.vector_bytes, processor.registers - 2, 16)
+def max_row_vectors(processor: Processor) -> int:
+    """Returns the most vectors that a panel may have, when a product goes one row at a time."""
+    fit_in_cache = MAX_BLOCK_BYTES // WORD_BITS // processor.vector_bytes
+    fit_in_registers = processor.registers - 2
+    return min(fit_in_cache, fit_in_registers, 16)
 
 
-def _in_tiles(code: Code, product: _Product) -> None:
-    """Several lines at once, so that each load of `right` feeds several multiplications."""
-    spare, (first, stop) = code.processor.registers - 1, product.lines  # one register holds left[i, k]
-    widest = spare // 5
-
-    def tile(i: Value, j: Value, height: int, width: int, top: Value, bottom: Value, so_far: Matrix) -> None:
-        lines = [minimum(i + line, stop - 1) for line in range(height)]  # past the end, the last again
-        sums = [[code.variable(vector) for vector in so_far.vectors(line, j, width)] for line in lines]
-        for k in code.loop(top, bottom):
-            vectors = product.right.vectors(k, j, width)
-            for line, totals in zip(lines, sums, strict=True):
-                _add_multiples(totals, product.left(line, k), vectors)
-        for line, totals in zip(lines, sums, strict=True):
-            product.store(code, line, j, [total.value for total in totals])
-
-    for block in product.blocks(code, TILE_DEPTH):
-        for j, width in panels(code, product.right.width, widest):
-            height = min(BUSY, spare // width - 1)
-            short = (height + 1) // 2
-            for i in code.loop(first, stop - short, height):
-                tile(i, j, height, width, *block)
-            rest = (stop - first) % height
-            with code.when((rest > 0) & (rest <= short)):
-                tile(stop - rest, j, short, width, *block)
-
-
-def _in_lines(code: Code, product: _Product, marks: Callable[[Value, Value], Value] | None) -> None:
-    """One line at a time, with only the terms that `marks(word, i)` has a bit for."""
-    for top, bottom, so_far in product.blocks(code, WORD if marks else LINE_DEPTH):
-        is_first = top.equals(product.terms[0])
-        for j, width in panels(code, product.right.width, widest_line(code.processor)):
-            for i in code.loop(*product.lines):
-                word = marks((top - product.terms[0]) // WORD, i) if marks else code.index(1)
-                bits = code.variable(where(top < bottom, word, 0))
-                with code.when(bits.value.differs(0) | is_first):
-                    sums = [code.variable(vector) for vector in so_far.vectors(i, j, width)]
-                    if marks:
-                        _add_marked_terms(code, product, sums, i, j, top, bits)
-                    else:
-                        for k in code.loop(top, bottom):
-                            _add_multiples(sums, product.left(i, k), product.right.vectors(k, j, width))
-                    product.store(code, i, j, [total.value for total in sums])
-
-
-def _add_marked_terms(
-    code: Code, product: _Product, sums: list[Variable], i: Value, j: Value, top: Value, bits: Variable
-) -> None:
-    """A narrow panel takes two terms at once, into sums of their own, so that neither waits."""
-    width = len(sums)
-    seconds = [code.variable(code.zeros) for _ in sums] if 2 * width <= BUSY else []
-    with code.as_long_as(lambda: bits.value.differs(0)):
-        k = top + take_bit(bits)
-        _add_multiples(sums, product.left(i, k), product.right.vectors(k, j, width))
-        if seconds:
-            present = bits.value.differs(0)
-            k = where(present, top + take_bit(bits), k)
-            _add_multiples(
-                seconds, product.left(i, k) * present.to(code.real), product.right.vectors(k, j, width)
-            )
-    for total, second in zip(sums, seconds, strict=False):
-        total.value += second.value
+def _load_sums(code: Code, block: _Block, i: Value, j: Value, width: int) -> list[Variable]:
+    return [code.variable(vector) for vector in block.so_far.vectors(i, j, width)]
 
 
 def _add_multiples(sums: Sequence[Variable], factor: Value, vectors: Sequence[Value]) -> None:
@@ -121,73 +93,167 @@ def _add_multiples(sums: Sequence[Variable], factor: Value, vectors: Sequence[Va
         total.value += factor * vector
 
 
-def _multiply(code: Code, product: _Product, marks: Matrix | None, by_lines: bool) -> None:
-    if marks or by_lines:
-        _in_lines(code, product, (lambda word, i: marks[word, i]) if marks else None)
+def _multiply_in_tiles(code: Code, product: _Product) -> None:
+    """Does several rows at once, so that each load of `right` feeds several multiplications."""
+    first, stop = product.rows
+    registers = code.processor.registers - 1  # One more holds left[i, k].
+    # Each vector of a tile's width needs a register for `right`, and one for each of at least four rows.
+    max_width = registers // 5
+
+    def tile(block: _Block, i: Value, j: Value, height: int, width: int) -> None:
+        # A tile that reaches past the end does the last row again.
+        rows = [minimum(i + offset, stop - 1) for offset in range(height)]
+        sums = [_load_sums(code, block, row, j, width) for row in rows]
+        for k in code.loop(block.first, block.stop):
+            vectors = product.right.vectors(k, j, width)
+            for row, row_sums in zip(rows, sums, strict=True):
+                _add_multiples(row_sums, product.left(row, k), vectors)
+        for row, row_sums in zip(rows, sums, strict=True):
+            product.store(code, row, j, row_sums)
+
+    for block in product.blocks(code, TILED_BLOCK_TERMS):
+        for j, width in panels(code, product.right.width, max_width):
+            height = min(INDEPENDENT_SUMS, registers // width - 1)
+            # If few rows are left at the end, they get a tile of half the height.
+            half_height = ceil_div(height, 2)
+            for i in code.loop(first, stop - half_height, height):
+                tile(block, i, j, height, width)
+            remaining = (stop - first) % height
+            with code.when((remaining > 0) & (remaining <= half_height)):
+                tile(block, stop - remaining, j, half_height, width)
+
+
+def _multiply_row_by_row(code: Code, product: _Product, bitmap: Matrix | None) -> None:
+    """Does one row at a time. With a bitmap, it takes only the terms whose bits are set."""
+    for block in product.blocks(code, SINGLE_ROW_BLOCK_TERMS if bitmap is None else WORD_BITS):
+        is_first_block = block.first.equals(product.terms.first)
+        for j, width in panels(code, product.right.width, max_row_vectors(code.processor)):
+            for i in code.loop(product.rows.first, product.rows.stop):
+                if bitmap is None:
+                    word = code.index(1)  # Any set bit means that the block has terms.
+                else:
+                    word = bitmap[(block.first - product.terms.first) // WORD_BITS, i]
+                bits = code.variable(where(block.first < block.stop, word, 0))
+                # A block without terms is skipped, except the first, which must write the result.
+                with code.when(has_set_bits(bits) | is_first_block):
+                    sums = _load_sums(code, block, i, j, width)
+                    if bitmap is None:
+                        for k in code.loop(block.first, block.stop):
+                            _add_multiples(sums, product.left(i, k), product.right.vectors(k, j, width))
+                    else:
+                        _add_nonzero_terms(code, product, sums, i, j, block.first, bits)
+                    product.store(code, i, j, sums)
+
+
+def _add_nonzero_terms(
+    code: Code, product: _Product, sums: list[Variable], i: Value, j: Value, first: Value, bits: Variable
+) -> None:
+    """Adds the terms whose bits are set. The lowest bit stands for the term `first`.
+
+    A narrow panel takes two terms at once, each into sums of its own, so that neither waits.
+    """
+    width = len(sums)
+    takes_two = 2 * width <= INDEPENDENT_SUMS
+    second_sums = [code.variable(code.zeros) for _ in sums] if takes_two else []
+    with code.while_loop(partial(has_set_bits, bits)):
+        k = first + pop_lowest_bit(bits)
+        _add_multiples(sums, product.left(i, k), product.right.vectors(k, j, width))
+        if takes_two:
+            # If no bit is left, it adds the same term again, times zero. That avoids a branch.
+            has_second = has_set_bits(bits)
+            k = where(has_second, first + pop_lowest_bit(bits), k)
+            factor = product.left(i, k) * has_second.to(code.real)
+            _add_multiples(second_sums, factor, product.right.vectors(k, j, width))
+    for total, second in zip(sums, second_sums, strict=False):
+        total.value += second.value
+
+
+def _multiply(code: Code, product: _Product, bitmap: Matrix | None, row_by_row: bool) -> None:
+    if bitmap is not None or row_by_row:
+        _multiply_row_by_row(code, product, bitmap)
     else:
-        _in_tiles(code, product)
+        _multiply_in_tiles(code, product)
 
 
 def weighted_sums(
     code: Code,
-    task: WorkItem,
+    work: WorkItem,
     inputs: Matrix,
-    marks: Matrix | None,
+    bitmap: Matrix | None,
     weights: Matrix,
     biases: Matrix,
     sums: Matrix,
-    by_lines: bool,
+    row_by_row: bool,
 ) -> None:
-    """x W + b. Given deltas, transposed weights and zero biases, it is the backward product."""
-    ranges = (task.first, task.stop), (code.index(0), inputs.width)
-    _multiply(code, _Product(lambda i, k: inputs[i, k], weights, sums, biases, *ranges), marks, by_lines)
+    """Computes x W + b. With deltas, transposed weights and zero biases, it is the backward product."""
+    product = _Product(
+        left=lambda i, k: inputs[i, k],
+        right=weights,
+        result=sums,
+        initial=biases,
+        rows=_Range(work.first, work.stop),
+        terms=_Range(code.index(0), inputs.width),
+    )
+    _multiply(code, product, bitmap, row_by_row)
 
 
 def weight_gradient(
     code: Code,
-    task: WorkItem,
+    work: WorkItem,
     inputs: Matrix,
-    columns: Matrix | None,
+    transposed_bitmap: Matrix | None,
     deltas: Matrix,
-    zeros: Matrix,
+    initial: Matrix,
     gradient: Matrix,
-    by_lines: bool,
+    row_by_row: bool,
 ) -> None:
-    """xᵀ delta, added to what earlier pieces of the step found."""
-    start, ranges = (
-        gradient.or_else(task.done > 0, zeros),
-        ((code.index(0), inputs.width), (task.first, task.stop)),
+    """Adds xᵀ delta to the gradient. In a step's first chunk, the gradient starts from `initial`."""
+    product = _Product(
+        left=lambda k, i: inputs[i, k],
+        right=deltas,
+        result=gradient,
+        initial=gradient.or_else(work.earlier_rows > 0, initial),
+        rows=_Range(code.index(0), inputs.width),
+        terms=_Range(work.first, work.stop),
     )
-    _multiply(code, _Product(lambda k, i: inputs[i, k], deltas, gradient, start, *ranges), columns, by_lines)
+    _multiply(code, product, transposed_bitmap, row_by_row)
 
 
-def outer_products(code: Code, task: WorkItem, inputs: Matrix, deltas: Matrix, result: Matrix) -> None:
-    """Each row's own gradient, flattened. What spills past one stretch is overwritten by the next."""
-    for i in code.loop(task.first, task.stop):
+def outer_products(code: Code, work: WorkItem, inputs: Matrix, deltas: Matrix, result: Matrix) -> None:
+    """Stores each row's own gradient, flattened.
+
+    The last vector for one input may spill into the columns of the next, which then overwrites it.
+    """
+    for i in code.loop(work.first, work.stop):
         for k in code.loop(0, inputs.width):
             for j in code.loop(0, deltas.width, code.lanes):
                 result[i, k * deltas.width + j] = inputs[i, k] * deltas.vector(i, j)
 
 
-def dots(code: Code, task: WorkItem, left: Matrix, right: Matrix, start: Matrix, result: Matrix) -> None:
-    """left rightᵀ + start, with no transposed copy. Each sum ends by adding up its vector's lanes."""
+def dot_products(
+    code: Code, work: WorkItem, left: Matrix, right: Matrix, initial: Matrix, result: Matrix
+) -> None:
+    """Computes left rightᵀ + initial, with no transposed copy. Each sum ends by adding up its lanes."""
 
     def tile(i: Value, k: Value, height: int, width: int) -> None:
-        sums = [[code.variable(code.zeros) for _ in range(width)] for _ in range(height)]
+        sums = []
+        for _ in range(height):
+            sums.append([code.variable(code.zeros) for _ in range(width)])
         for j in code.loop(0, left.width, code.lanes):
             vectors = [right.vector(k + column, j) for column in range(width)]
-            for line, totals in enumerate(sums):
-                _add_multiples(totals, left.vector(i + line, j), vectors)
-        for line, totals in enumerate(sums):
-            for column, total in enumerate(totals):
-                result[i + line, k + column] = total.value.total() + start[0, k + column]
+            for row, row_sums in enumerate(sums):
+                _add_multiples(row_sums, left.vector(i + row, j), vectors)
+        for row, row_sums in enumerate(sums):
+            for column, total in enumerate(row_sums):
+                result[i + row, k + column] = total.value.sum() + initial[0, k + column]
 
-    for k, width in _groups(code, code.index(0), right.height, (3, 1)):
-        for i, height in _groups(code, task.first, task.stop, (4, 2, 1)):
+    for k, width in _groups(code, code.index(0), right.height, sizes=(3, 1)):
+        for i, height in _groups(code, work.first, work.stop, sizes=(4, 2, 1)):
             tile(i, k, height, width)
 
 
 def _groups(code: Code, start: Value, stop: Value, sizes: Sequence[int]) -> Iterator[tuple[Value, int]]:
+    """Covers a range with as many groups of each size as fit, and yields each group's start and size."""
     for size in sizes:
         end = start + (stop - start) // size * size
         for first in code.loop(start, end, size):
@@ -195,32 +261,46 @@ def _groups(code: Code, start: Value, stop: Value, sizes: Sequence[int]) -> Iter
         start = end
 
 
-def transpose(code: Code, task: WorkItem, weights: Matrix, transposed: Matrix) -> None:
-    """Square blocks, in registers. Shuffles are cheapest within 16 bytes, so those squares go first."""
+def transpose(code: Code, work: WorkItem, weights: Matrix, transposed: Matrix) -> None:
+    """Transposes the weights in registers, one square of vectors at a time.
+
+    It first transposes the small squares within each one, and then swaps those squares as wholes.
+    """
     lanes = code.lanes
-    small = 16 // weights.itemsize
+    small = SHUFFLE_BYTES // weights.itemsize  # A small square has this many rows and lanes.
     for k in code.loop(0, weights.height, lanes):
         for j in code.loop(0, weights.width, lanes):
             rows = [weights.vector(k + row, j) for row in range(lanes)]
-            squares = [_interleave(rows[top : top + small], 1) for top in range(0, lanes, small)]
-            for row, alike in enumerate(zip(*squares, strict=True)):
-                for group, vector in enumerate(_interleave(alike, small)):
-                    transposed[j + group * small + row, k] = vector
+            bands = [_interleave(rows[top : top + small], unit=1) for top in range(0, lanes, small)]
+            for row in range(small):
+                rows_of_bands = [band[row] for band in bands]
+                for band_index, vector in enumerate(_interleave(rows_of_bands, unit=small)):
+                    transposed[j + band_index * small + row, k] = vector
 
 
 def _interleave(rows: Sequence[Value], unit: int) -> Sequence[Value]:
-    """Transposes squares of len(rows) units of lanes: interleaving the halves log2 times does that."""
-    lanes, span, half = rows[0].lanes, len(rows) * unit, len(rows) // 2
-    picks = [
-        [
-            lane // span * span
-            + (start + lane % span // unit // 2) * unit
-            + lane % unit
-            + lane // unit % 2 * lanes
-            for lane in range(lanes)
-        ]
-        for start in (0, half)
-    ]
+    """Transposes the squares that lie side by side in some rows. An element of a square has `unit` lanes.
+
+    For n rows, that takes log2(n) rounds of interleaving the upper rows with the lower ones.
+    """
+    half = len(rows) // 2
+    left_halves = _interleaved_lanes(rows[0].lanes, len(rows), unit, first_element=0)
+    right_halves = _interleaved_lanes(rows[0].lanes, len(rows), unit, first_element=half)
     for _ in range(half.bit_length()):
-        rows = [rows[row].shuffle(rows[row + half], pick) for row in range(half) for pick in picks]
+        shuffled = []
+        for upper, lower in zip(rows[:half], rows[half:], strict=True):
+            shuffled.append(upper.shuffle(lower, left_halves))
+            shuffled.append(upper.shuffle(lower, right_halves))
+        rows = shuffled
     return rows
+
+
+def _interleaved_lanes(lanes: int, square_size: int, unit: int, first_element: int) -> list[int]:
+    """Returns the shuffle that takes elements from two vectors in turn, within each square."""
+    chosen: list[int] = []
+    for square_start in range(0, lanes, square_size * unit):
+        for element in range(square_size):
+            vector_start = 0 if element % 2 == 0 else lanes
+            start = vector_start + square_start + (first_element + element // 2) * unit
+            chosen += range(start, start + unit)
+    return chosen
