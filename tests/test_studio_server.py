@@ -12,10 +12,10 @@ import uvicorn
 from deltaprop.cli import main
 from deltaprop.studio import server
 from deltaprop.studio.app import PAGE, make_app
-from deltaprop.studio.guard import MOST_BYTES
+from deltaprop.studio.guard import MAX_REQUEST_BYTES
 from deltaprop.studio.trainer import BUSY, Trainer
 
-WISH = {"data": "xor", "hidden": [4], "activation": "tanh", "solver": "adam", "rate": 0.05, "epochs": 10}
+FORM = {"data": "xor", "hidden": [4], "activation": "tanh", "solver": "adam", "rate": 0.05, "epochs": 10}
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def outcome(client):
         ({"Origin": "http://127.0.0.1:8124"}, 403),
         ({"Origin": "null"}, 403),
         ({"Sec-Fetch-Site": "cross-site"}, 403),
-        ({"Content-Length": str(MOST_BYTES + 1)}, 413),
+        ({"Content-Length": str(MAX_REQUEST_BYTES + 1)}, 413),
         ({"Transfer-Encoding": "chunked"}, 411),
     ],
 )
@@ -67,8 +67,8 @@ def test_only_its_own_page_is_answered(client, headers, status):
 
 def test_no_path_is_taken_from_the_browser(client, trainer):
     assert client.get("/..%2fapp.py").status_code == client.get("/app.py").status_code == 404
-    assert client.post("/api/run", json=WISH | {"data": "data.csv"}).status_code == 400
-    assert client.post("/api/run", json=WISH | {"output": "x"}).status_code == 400
+    assert client.post("/api/run", json=FORM | {"data": "data.csv"}).status_code == 400
+    assert client.post("/api/run", json=FORM | {"output": "x"}).status_code == 400
     answer = client.post("/api/table", params={"name": "../..\\up.csv"}, content=b"a,b\n1,2\n").json()
     assert answer == {"name": "up.csv", "rows": 1, "columns": ["a", "b"]}
     assert (trainer.model_file.parent / "upload.csv").exists()
@@ -78,20 +78,20 @@ def test_no_path_is_taken_from_the_browser(client, trainer):
 
 @pytest.mark.parametrize("change", [{"hidden": [1025]}, {"hidden": [2] * 5}, {"epochs": 10**6}, {"rate": 0}])
 def test_limits(client, change):
-    response = client.post("/api/run", json=WISH | change)
+    response = client.post("/api/run", json=FORM | change)
     assert response.status_code == 400
     assert response.json()["error"].startswith(next(iter(change)))
 
 
 def test_the_server_outlives_its_worker(client, trainer):
-    client.post("/api/run", json=WISH | {"epochs": 2000})
-    assert "stop it first" in client.post("/api/run", json=WISH).json()["error"]
+    client.post("/api/run", json=FORM | {"epochs": 2000})
+    assert "stop it first" in client.post("/api/run", json=FORM).json()["error"]
     trainer._process.kill()
     assert outcome(client)["status"] == "failed"
     assert "no model yet" in client.get("/api/model").json()["error"]
-    client.post("/api/run", json=WISH | {"solver": "lm", "hidden": [1000, 1000]})
+    client.post("/api/run", json=FORM | {"solver": "lm", "hidden": [1000, 1000]})
     assert "make it smaller" in outcome(client)["message"]
-    client.post("/api/run", json=WISH | {"solver": "lm", "hidden": [6], "epochs": 40})
+    client.post("/api/run", json=FORM | {"solver": "lm", "hidden": [6], "epochs": 40})
     assert outcome(client)["scores"]["accuracy"] > 0.95
 
 

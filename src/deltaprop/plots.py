@@ -30,7 +30,7 @@ BOUNDARY_GRID = 300
 GAP = 2  # pixels between the images of a sheet
 
 
-class Picture(Figure):
+class Plot(Figure):
     """Needs no window, and displays itself in Jupyter."""
 
     def __init__(self, width: float = 6.0, height: float = 4.0) -> None:
@@ -57,8 +57,12 @@ class Picture(Figure):
         return self._encoded("png")
 
 
-def chart(title: str, xlabel: str, ylabel: str, *, height: float = 4.0) -> tuple[Picture, Axes]:
-    picture = Picture(height=height)
+# This is the former name of `Plot`.
+Picture = Plot
+
+
+def chart(title: str, xlabel: str, ylabel: str, *, height: float = 4.0) -> tuple[Plot, Axes]:
+    picture = Plot(height=height)
     axes = picture.add_subplot(title=title, xlabel=xlabel, ylabel=ylabel)
     axes.spines[["top", "right"]].set_visible(False)
     return picture, axes
@@ -72,7 +76,7 @@ def curves(
     x: ArrayLike | None = None,
     xlabel: str = "epoch",
     title: str = "",
-) -> Picture:
+) -> Plot:
     """A line for each named series, by epoch unless `x` is given."""
     picture, axes = chart(title, xlabel, ylabel)
     for name, given in series.items():
@@ -93,7 +97,7 @@ def fits(
     *,
     labels: Sequence[str] = ("x", "y"),
     title: str = "",
-) -> Picture:
+) -> Plot:
     """Points, and a line for each named function of a column of x."""
     picture, axes = chart(title, *labels)
     axes.scatter(np.ravel(x), np.ravel(y), 10, "0.65", label="data")
@@ -112,7 +116,7 @@ def boundary(
     labels: Sequence[str] = ("input 1", "input 2"),
     classes: Sequence[str] | None = None,
     title: str = "",
-) -> Picture:
+) -> Plot:
     """Points with two inputs and a class number, over the regions that `classify` gives each class."""
     points, numbers = np.asarray(x, float), np.ravel(y).astype(int)
     if points.shape != (len(numbers), 2):
@@ -137,7 +141,7 @@ def boundary(
     return picture
 
 
-def images(rows: ArrayLike, captions: Sequence[str] = (), *, columns: int = 10, title: str = "") -> Picture:
+def images(rows: ArrayLike, captions: Sequence[str] = (), *, columns: int = 10, title: str = "") -> Plot:
     """A sheet of square images, flattened or not. With negative values: blue below zero, red above."""
     stack = np.asarray(rows, float)
     side = round(np.sqrt(np.prod(stack.shape[1:])))
@@ -145,7 +149,7 @@ def images(rows: ArrayLike, captions: Sequence[str] = (), *, columns: int = 10, 
         raise ShapeError(f"Images of shape {stack.shape[1:]} aren't square: give rows such as 784 pixels.")
     columns = max(1, min(columns, len(stack)))
     lines, tall, wide = max(1, -(-len(stack) // columns)), side + GAP + side // 3 * bool(captions), side + GAP
-    picture = Picture(max(5, 0.75 * columns), 0.75 * lines * tall / wide + 0.5)
+    picture = Plot(max(5, 0.75 * columns), 0.75 * lines * tall / wide + 0.5)
     axes = picture.add_subplot(title=title)
     sheet = np.full((lines * tall, columns * wide), np.nan)
     for index, image in enumerate(stack):
@@ -161,14 +165,14 @@ def images(rows: ArrayLike, captions: Sequence[str] = (), *, columns: int = 10, 
     return picture
 
 
-def weights(matrix: ArrayLike, count: int = 50) -> Picture:
+def weights(matrix: ArrayLike, count: int = 50) -> Plot:
     """The weights into the first units of a layer whose inputs are the pixels of a square image."""
     return images(
         np.transpose(matrix)[:count], title="Weights into each unit: red is positive, blue negative"
     )
 
 
-def mistakes(x: ArrayLike, y: ArrayLike, predicted: ArrayLike, count: int = 40) -> Picture:
+def mistakes(x: ArrayLike, y: ArrayLike, predicted: ArrayLike, count: int = 40) -> Plot:
     """The first images whose prediction is wrong."""
     labels, answers = np.asarray(y), np.asarray(predicted)
     wrong = np.flatnonzero(labels != answers)
@@ -179,7 +183,7 @@ def mistakes(x: ArrayLike, y: ArrayLike, predicted: ArrayLike, count: int = 40) 
 
 def of_classifier(
     net: Network, accuracy: Mapping[str, ArrayLike], x_test: ArrayLike, y_test: ArrayLike
-) -> dict[str, Picture]:
+) -> dict[str, Plot]:
     """The four pictures of a report on a network that reads images."""
     return {
         "loss": curves({"train": net.history.loss}),

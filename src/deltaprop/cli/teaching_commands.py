@@ -46,7 +46,7 @@ def _list_experiments(as_json: bool) -> None:
 
 
 def explain(rate: float, digits: int, markdown: bool, file: str | None, as_json: bool, **given: Any) -> None:
-    from deltaprop.teaching.example import example
+    from deltaprop.teaching.demo_network import example
 
     net, x, y = example(**{name: value for name, value in given.items() if value is not None})
     step = deltaprop.explain(net, x, y, rate, digits=digits)

@@ -9,7 +9,7 @@ from deltaprop.runtime import files
 
 if TYPE_CHECKING:
     from deltaprop.network import Network
-    from deltaprop.plots import Picture
+    from deltaprop.plots import Plot
     from deltaprop.training.run import Run
 
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Result:
     name: str
     scores: dict[str, Any]
-    pictures: dict[str, "Picture"]
+    pictures: dict[str, "Plot"]
 
     def save(self, folder: files.PathLike = ".") -> list[Path]:
         """Saves each picture as a PNG file. Those of earlier runs stay, for comparison."""

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from deltaprop import plots
 from deltaprop.metrics.evaluation import Evaluation
-from deltaprop.plots import Picture, chart
+from deltaprop.plots import Plot, chart
 from deltaprop.training.run import History
 
 MOST_POINTS = 2000
@@ -18,7 +18,7 @@ MOST_TARGETS = 6
 MOST_LABELLED_CLASSES = 40
 
 
-def pictures(assessment: Evaluation, histories: Sequence[History]) -> dict[str, Picture]:
+def pictures(assessment: Evaluation, histories: Sequence[History]) -> dict[str, Plot]:
     found = {"learning": _learning(histories)} if any(history.loss for history in histories) else {}
     if assessment.classes is None:
         for at in range(min(assessment.y.shape[1], MOST_TARGETS)):
@@ -59,7 +59,7 @@ def worst_rows(assessment: Evaluation, count: int) -> np.ndarray:
     return np.argsort(-badness, kind="stable")[: min(count, np.count_nonzero(badness))]
 
 
-def _learning(histories: Sequence[History]) -> Picture:
+def _learning(histories: Sequence[History]) -> Plot:
     picture, axes = chart("Learning curves", "epoch or iteration", "loss")
     for colour, (name, field) in enumerate({"training": "loss", "validation": "validation_loss"}.items()):
         curves = [values for history in histories if (values := getattr(history, field))]
@@ -72,7 +72,7 @@ def _learning(histories: Sequence[History]) -> Picture:
     return picture
 
 
-def _against_truth(y: np.ndarray, outputs: np.ndarray, name: str) -> Picture:
+def _against_truth(y: np.ndarray, outputs: np.ndarray, name: str) -> Plot:
     picture, axes = chart(_short(name, 50), "true", "predicted")
     shown = slice(None, None, -(-len(y) // MOST_POINTS))
     axes.scatter(y[shown], outputs[shown], 12, alpha=0.5, linewidths=0)
@@ -80,14 +80,14 @@ def _against_truth(y: np.ndarray, outputs: np.ndarray, name: str) -> Picture:
     return picture
 
 
-def _errors(errors: np.ndarray, name: str) -> Picture:
+def _errors(errors: np.ndarray, name: str) -> Plot:
     picture, axes = chart(f"Errors in {_short(name, 40)}", "predicted less true", "rows")
     axes.hist(errors, int(np.clip(np.sqrt(len(errors)), 5, 50)), rwidth=0.9)
     axes.axvline(0, color="0.3", lw=1)
     return picture
 
 
-def _confusion(counts: np.ndarray, labels: list[str]) -> Picture:
+def _confusion(counts: np.ndarray, labels: list[str]) -> Plot:
     picture, axes = chart("Confusion matrix", "predicted", "true", height=4 if len(labels) <= 12 else 6)
     shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
     axes.imshow(np.sqrt(shares), "Blues", vmin=0, vmax=1, interpolation="nearest")
@@ -114,7 +114,7 @@ def roc_curve(is_positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, 
     return np.r_[0, (ends + 1 - hits) / np.sum(~is_positive)], np.r_[0, hits / np.sum(is_positive)]
 
 
-def _roc(assessment: Evaluation, labels: list[str]) -> Picture:
+def _roc(assessment: Evaluation, labels: list[str]) -> Plot:
     """Each class against the rest; of many classes, the hardest."""
     picture, axes = chart("ROC curves", "false positive rate", "true positive rate")
     curves = {}
@@ -130,7 +130,7 @@ def _roc(assessment: Evaluation, labels: list[str]) -> Picture:
     return picture
 
 
-def _importance(assessment: Evaluation) -> Picture:
+def _importance(assessment: Evaluation) -> Plot:
     growth, error = assessment.importance, "RMSE" if assessment.classes is None else "error"
     if growth.ndim > 1:
         picture, axes = chart("Which parts of the picture matter", "", "")

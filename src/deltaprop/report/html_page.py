@@ -13,7 +13,7 @@ import numpy as np
 from deltaprop.metrics import summary
 from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.network import Network
-from deltaprop.plots import Picture
+from deltaprop.plots import Plot
 from deltaprop.report.charts import pictures, worst_rows
 
 WORST_ROWS = 10
@@ -52,7 +52,7 @@ def page(
     return "\n".join(parts)
 
 
-def _svg(picture: Picture) -> str:
+def _svg(picture: Plot) -> str:
     """Text stays text, so the browser finds a font for Chinese even where Matplotlib has none."""
     content = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():

@@ -12,7 +12,7 @@ from deltaprop.errors import SettingError
 from deltaprop.maths.activations import ACTIVATIONS
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SOLVER_NAMES
 from deltaprop.studio import drawing, forms
-from deltaprop.studio.guard import MOST_BYTES, Guard
+from deltaprop.studio.guard import MAX_REQUEST_BYTES, Guard
 from deltaprop.studio.toys import toy_csv
 from deltaprop.studio.trainer import Trainer
 
@@ -55,15 +55,15 @@ def _add_drawing(app: FastAPI, trainer: Trainer) -> None:
         return JSONResponse(drawing.reading_of(content, reader, model_for(reader), photo))
 
     @app.post("/api/inspect")
-    def inspect(sample: forms.Sample, reader: str = "digits") -> dict[str, Any]:
+    def inspect(sample: forms.SampleForm, reader: str = "digits") -> dict[str, Any]:
         return drawing.insides(sample.pixels, model_for(reader))
 
     @app.post("/api/samples/check")
-    def check(sample: forms.Sample) -> None:
+    def check(sample: forms.SampleForm) -> None:
         drawing.check_label(sample.label)
 
     @app.post("/api/samples")
-    def samples(form: forms.Samples) -> Response:
+    def samples(form: forms.SamplesForm) -> Response:
         return _download(drawing.class_folders(form.samples), "samples.zip")
 
 
@@ -77,7 +77,7 @@ def _add_training(app: FastAPI, trainer: Trainer) -> None:
         return _download(toy_csv(name), f"{name}.csv")
 
     @app.post("/api/run")
-    def start(wish: forms.Training) -> None:
+    def start(wish: forms.TrainingForm) -> None:
         trainer.start(wish)
 
     @app.get("/api/run")
@@ -114,11 +114,11 @@ def make_app(trainer: Trainer, port: int) -> FastAPI:
             "activations": activations,
             "solvers": list(SOLVER_NAMES),
             "full_batch": list(FULL_BATCH_NAMES),
-            "most_bytes": MOST_BYTES,
+            "most_bytes": MAX_REQUEST_BYTES,
         }
 
     @app.post("/api/step")
-    def step(form: forms.Step) -> dict[str, Any]:
+    def step(form: forms.StepForm) -> dict[str, Any]:
         sizes = [len(form.inputs), *map(len, form.biases)]
         net = dp.Network(sizes, form.activation, "sigmoid", form.loss, dtype="float64", engine="reference")
         net.weights, net.biases = form.weights, form.biases

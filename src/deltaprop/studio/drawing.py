@@ -13,7 +13,7 @@ import deltaprop as dp
 from deltaprop.errors import DataError
 from deltaprop.images.pictures import open_picture
 from deltaprop.images.sheet import to_png
-from deltaprop.studio.forms import Sample
+from deltaprop.studio.forms import SampleForm
 from deltaprop.studio.views import packed
 
 LIKELIEST = 5
@@ -58,7 +58,7 @@ def check_label(label: str) -> None:
         raise DataError(f"{label!r} can't name a folder: use a word for it.")
 
 
-def class_folders(samples: list[Sample]) -> bytes:
+def class_folders(samples: list[SampleForm]) -> bytes:
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         for number, sample in enumerate(samples, 1):

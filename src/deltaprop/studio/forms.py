@@ -16,7 +16,7 @@ class _Form(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class Training(_Form):
+class TrainingForm(_Form):
     data: Literal["mnist", "xor", "circles", "spirals", "table"]
     target: str | None = None
     directions: bool = False  # of MNIST: deskewed, distorted and as edge directions, instead of pixels
@@ -35,7 +35,7 @@ class Training(_Form):
         return options | ({} if self.directions and self.data == "mnist" else {"plain": True})
 
 
-class Step(_Form):
+class StepForm(_Form):
     weights: list[Matrix] = Field(min_length=1, max_length=3)
     biases: list[Row] = Field(min_length=1, max_length=3)
     inputs: Row
@@ -45,7 +45,7 @@ class Step(_Form):
     rate: float
 
 
-class Sample(_Form):
+class SampleForm(_Form):
     label: str = Field(min_length=1, max_length=20)
     glyph: str = Field(pattern="^[A-Za-z0-9+/]{1046}==$")
 
@@ -54,5 +54,5 @@ class Sample(_Form):
         return np.frombuffer(b64decode(self.glyph), np.uint8).reshape(28, 28)
 
 
-class Samples(_Form):
-    samples: list[Sample] = Field(min_length=1, max_length=20_000)
+class SamplesForm(_Form):
+    samples: list[SampleForm] = Field(min_length=1, max_length=20_000)

@@ -4,7 +4,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MOST_BYTES = 50 * 2**20  # in a request
+MAX_REQUEST_BYTES = 50 * 2**20  # in a request
 _HOSTS = ("127.0.0.1", "localhost")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'",
@@ -27,8 +27,11 @@ def _refusal(scope: Scope, port: int) -> tuple[int, str] | None:
         return 403, "The studio answers only its own page."
     if "transfer-encoding" in headers:
         return 411, "A request must state its length."
-    if int(size) > MOST_BYTES:
-        return 413, f"That is over the studio's limit of {MOST_BYTES >> 20} MB: use the command line for it."
+    if int(size) > MAX_REQUEST_BYTES:
+        return (
+            413,
+            f"That is over the studio's limit of {MAX_REQUEST_BYTES >> 20} MB: use the command line for it.",
+        )
     return None
 
 

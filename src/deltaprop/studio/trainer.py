@@ -14,9 +14,9 @@ from deltaprop.data.frames import read_table
 from deltaprop.data.sorting import is_table
 from deltaprop.errors import DataError, SettingError
 from deltaprop.runtime.files import quoted
-from deltaprop.studio.forms import Training
+from deltaprop.studio.forms import TrainingForm
 from deltaprop.studio.toys import toy_csv
-from deltaprop.studio.worker import Job, work
+from deltaprop.studio.worker import TrainRequest, work
 
 BUSY = ("starting", "running", "paused", "scoring")
 PATIENCE = 8.0  # seconds for an epoch to end after Stop; then the process is ended, and the model lost
@@ -68,7 +68,7 @@ class Trainer:
         if pipe is self._pipe and self.state["status"] in BUSY:
             self._change(
                 status="failed",
-                message="Training ended abruptly, and its model is lost: try a smaller network.",
+                message="TrainingForm ended abruptly, and its model is lost: try a smaller network.",
             )
 
     def _change(self, **changes: Any) -> None:
@@ -103,7 +103,7 @@ class Trainer:
             raise DataError(message) from None
         return {"name": name, "rows": len(table), "columns": table.columns}
 
-    def start(self, wish: Training) -> None:
+    def start(self, wish: TrainingForm) -> None:
         with self._lock:
             self._check_idle()
             name, data, options = "mnist", "mnist", wish.options()
@@ -119,7 +119,7 @@ class Trainer:
                 self._launch()
             self._runs, self.state = self._runs + 1, {"version": self.state["version"]}
             self._change(status="starting", data=wish.data, **repeats(name, options))
-            self._pipe.send(("train", Job(data, options, str(self.model_file))))
+            self._pipe.send(("train", TrainRequest(data, options, str(self.model_file))))
 
     def command(self, word: str) -> None:
         with self._lock:

@@ -21,14 +21,14 @@ BETWEEN_VIEWS = 0.08  # seconds
 SHORTEST_RUN, LONGEST_WAIT = 8.0, 0.05  # seconds: a small network would finish too soon to be watched
 
 
-class Job(NamedTuple):
+class TrainRequest(NamedTuple):
     data: str
     options: dict[str, Any]
     model_file: str
 
 
 class _Watcher:
-    def __init__(self, pipe: Any, job: Job) -> None:
+    def __init__(self, pipe: Any, job: TrainRequest) -> None:
         self._pipe, self._curve = pipe, list[tuple[int, float, float]]()
         self.view = DigitView() if job.data == "mnist" else TableView(job.data)
         self._shown = self._resumed = 0.0
@@ -65,7 +65,7 @@ class _Watcher:
         self._shown = time.monotonic()
 
 
-def _train(pipe: Any, job: Job) -> dp.Model:
+def _train(pipe: Any, job: TrainRequest) -> dp.Model:
     watcher = _Watcher(pipe, job)
     model = dp.train(job.data, **job.options, verbose=False, callback=watcher)
     model.save(job.model_file)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deltaprop.teaching.differences import Slopes
+from deltaprop.teaching.finite_differences import Slopes
 
 GUARD = 1e-3  # the most that the epsilon in log(p + 1e-7) usually changes a slope by
 

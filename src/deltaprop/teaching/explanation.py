@@ -21,9 +21,9 @@ from deltaprop.maths.optimizers import SGD
 from deltaprop.network import Gradients, Network
 from deltaprop.network.inputs import as_inputs, as_numbers, as_targets
 from deltaprop.parameters import Parameters
+from deltaprop.teaching.derivation import Derivation, Equation, RowPass, Section, named
 from deltaprop.teaching.notation import Notation
 from deltaprop.teaching.terms import Operation, Quantity
-from deltaprop.teaching.working import Equation, RowPass, Section, Working, named
 
 MOST_PRODUCTS = 5000  # rows times weights
 MOST_UNITS = 100  # in a layer
@@ -162,7 +162,7 @@ def explain(net: Network, x: ArrayLike, y: ArrayLike, rate: float = 0.1, *, digi
     if not np.isfinite([whole.loss, new_loss]).all():
         raise SettingError("The loss overflows: use smaller inputs, weights or rate.")
 
-    working = Working(parameters, loss)
+    working = Derivation(parameters, loss)
     each_row = [_pass_of(parameters, loss, inputs[[row]], targets[[row]]) for row in range(rows)]
     sections = [working.given(rate)]
     for number, row in enumerate(each_row, 1):

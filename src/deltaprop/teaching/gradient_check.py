@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from deltaprop.checks import check_count
-from deltaprop.teaching import nests
+from deltaprop.teaching import trees
 from deltaprop.teaching.diagnosis import Finding
-from deltaprop.teaching.subject import Subject
+from deltaprop.teaching.user_functions import UserFunctions
 
 _OF_THE_POINT = ("values", "factor", "sign")  # faults that a kink can feign
 _TOO_COARSE = Finding(None, "can't be judged, as rounding hides its slopes: use float64 throughout")
@@ -62,7 +62,7 @@ def check_gradient(
     verbose: print the report.
     """
     entries = check_count("entries", entries, least=2)
-    with Subject(loss, gradient, parameters).restoring() as subject:
+    with UserFunctions(loss, gradient, parameters).restoring() as subject:
         findings, blind = subject.examine(list(subject.arrays), entries)
         # Exactly on kinks there is no slope to find, and at zero weights most mistakes don't show.
         doubtful = [path for path, each in findings.items() if each.fault in _OF_THE_POINT or path in blind]
@@ -73,7 +73,7 @@ def check_gradient(
             findings[path] = (
                 findings[path] if findings[path].fault else _TOO_COARSE if subject.is_coarse else _TOO_FLAT
             )
-    result = GradientCheck({nests.name_of(path): finding for path, finding in findings.items()})
+    result = GradientCheck({trees.name_of(path): finding for path, finding in findings.items()})
     if verbose:
         print(result)
     return result

@@ -23,7 +23,7 @@ class Slopes(NamedTuple):
         return ~(np.abs(gradient.ravel()[self.places] - self.values) <= self.margins)
 
 
-class Prober:
+class FiniteDifferences:
     """Nudges `arrays` in place, which `loss` reads, and always puts them back."""
 
     def __init__(

@@ -89,7 +89,7 @@ def _chained(
     return [apply("multiply", *pair) for pair in zip(upstream, slopes, strict=True)]
 
 
-class Working:
+class Derivation:
     def __init__(self, parameters: Parameters, loss: Loss) -> None:
         self._activations, self._loss, self._sizes = parameters.activations, loss, parameters.sizes
         self._weights = [named("w", *pair) for pair in enumerate(parameters.weights)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from deltaprop.errors import DataError, SettingError
 
-Path = tuple[Any, ...]
+KeyPath = tuple[Any, ...]
 
 
 def _is_plain(nest: Any) -> bool:
@@ -22,14 +22,14 @@ def _is_leaf(nest: Any) -> bool:
     return not isinstance(nest, list | tuple | Mapping) or _is_plain(nest)
 
 
-def leaves(nest: Any, path: Path = ()) -> dict[Path, Any]:
+def leaves(nest: Any, path: KeyPath = ()) -> dict[KeyPath, Any]:
     if _is_leaf(nest):
         return {path: nest}
     items = nest.items() if isinstance(nest, Mapping) else enumerate(nest)
     return {at: leaf for key, inner in items for at, leaf in leaves(inner, (*path, key)).items()}
 
 
-def refilled(nest: Any, arrays: Mapping[Path, Any], path: Path = ()) -> Any:
+def refilled(nest: Any, arrays: Mapping[KeyPath, Any], path: KeyPath = ()) -> Any:
     """The same nest around other arrays."""
     if path in arrays:
         return arrays[path]
@@ -39,7 +39,7 @@ def refilled(nest: Any, arrays: Mapping[Path, Any], path: Path = ()) -> Any:
     return getattr(type(nest), "_make", type(nest))(items)
 
 
-def counterpart(gradient: Any, parameters: Any, path: Path) -> Any:
+def counterpart(gradient: Any, parameters: Any, path: KeyPath) -> Any:
     """The part of `gradient` for the parameter at `path`, or None. "dW1" serves for "W1"."""
     for key in path:
         keys = list(parameters) if isinstance(parameters, Mapping) else range(len(parameters))
@@ -53,7 +53,7 @@ def counterpart(gradient: Any, parameters: Any, path: Path) -> Any:
     return gradient
 
 
-def name_of(path: Path) -> str:
+def name_of(path: KeyPath) -> str:
     first, *rest = path if path and isinstance(path[0], str) else ("parameters", *path)
     return str(first) + "".join(f"[{key!r}]" for key in rest)
 

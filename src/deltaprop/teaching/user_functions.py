@@ -9,28 +9,28 @@ import numpy as np
 
 from deltaprop.errors import DataError, NotFiniteError
 from deltaprop.network.inputs import as_numbers
-from deltaprop.teaching import nests
+from deltaprop.teaching import trees
 from deltaprop.teaching.diagnosis import Finding, diagnose
-from deltaprop.teaching.differences import Prober
-from deltaprop.teaching.nests import Path
+from deltaprop.teaching.finite_differences import FiniteDifferences
+from deltaprop.teaching.trees import KeyPath
 
 FAIR = 0.05  # a margin of more than this share of every slope proves little
 SIDESTEP = 1e-2  # of an array's typical value: far enough to leave a kink, and still the same problem
 
 
-class Subject:
+class UserFunctions:
     """The user's functions, on float64 copies or, if the loss ignores those, on the user's own arrays."""
 
     def __init__(self, loss: Callable[..., Any], gradient: Any, parameters: Any) -> None:
         self._random = np.random.default_rng(0)
-        self._loss = nests.caller("loss", loss, parameters)
-        self._gradient = nests.caller("gradient", gradient, parameters) if callable(gradient) else None
+        self._loss = trees.caller("loss", loss, parameters)
+        self._gradient = trees.caller("gradient", gradient, parameters) if callable(gradient) else None
         self._given_gradient, self.is_coarse = gradient, False
-        originals = nests.leaves(parameters)
+        originals = trees.leaves(parameters)
         if not originals:
             raise DataError("There are no parameters: give an array, or a list or a dictionary of arrays.")
         copies = {
-            path: as_numbers(nests.name_of(path), array, np.float64).astype(np.float64)
+            path: as_numbers(trees.name_of(path), array, np.float64).astype(np.float64)
             for path, array in originals.items()
         }
         self._originals = {
@@ -44,14 +44,14 @@ class Subject:
 
     def _nest(self) -> Any:
         matrices = {path: self.arrays[path].view(np.matrix) for path in self._matrices}  # on which * differs
-        return nests.refilled(self._parameters, self.arrays | matrices)
+        return trees.refilled(self._parameters, self.arrays | matrices)
 
-    def _reset(self, arrays: Mapping[Path, np.ndarray]) -> None:
+    def _reset(self, arrays: Mapping[KeyPath, np.ndarray]) -> None:
         for path, array in arrays.items():
             array[...] = self._start[path]
 
     @contextmanager
-    def restoring(self) -> Iterator["Subject"]:
+    def restoring(self) -> Iterator["UserFunctions"]:
         try:
             self._choose_arrays()
             yield self
@@ -85,7 +85,7 @@ class Subject:
         value = value[0] if isinstance(value, tuple) and value else value  # and what a backward pass needs
         if isinstance(value, dict) or np.size(value) != 1 or value is None:
             raise DataError("loss must return one number: sum or average over the rows and the outputs.")
-        return float(nests.as_floats("The loss", value).item())
+        return float(trees.as_floats("The loss", value).item())
 
     def sidestep(self) -> bool:
         """Moves to a point nearby, and says whether the loss is finite there."""
@@ -95,17 +95,17 @@ class Subject:
         with np.errstate(all="ignore"):
             return math.isfinite(self.loss())
 
-    def _claims(self) -> dict[Path, np.ndarray | None]:
+    def _claims(self) -> dict[KeyPath, np.ndarray | None]:
         point = {path: array.copy() for path, array in self.arrays.items()}
         loss = self.loss()  # a backward pass often reads what the last forward pass kept
         gradient = self._gradient(self._nest()) if self._gradient else self._given_gradient
         if isinstance(gradient, tuple) and len(gradient) > 1 and np.isscalar(gradient[0]):
-            fits = nests.leaves(gradient).keys() == point.keys()
+            fits = trees.leaves(gradient).keys() == point.keys()
             if gradient[0] == loss and not (fits and next(iter(point.values())).size in (1, len(gradient))):
                 gradient = gradient[1] if len(gradient) == 2 else gradient[1:]  # the loss came first
-        parts = {path: nests.counterpart(gradient, self._parameters, path) for path in point}
+        parts = {path: trees.counterpart(gradient, self._parameters, path) for path in point}
         claims = {
-            path: None if part is None else nests.as_floats(f"The gradient of {nests.name_of(path)}", part)
+            path: None if part is None else trees.as_floats(f"The gradient of {trees.name_of(path)}", part)
             for path, part in parts.items()
         }
         for path, array in self.arrays.items():  # and often takes the step too
@@ -114,10 +114,10 @@ class Subject:
             raise DataError("The gradient function replaced the parameters: take the step somewhere else.")
         return claims
 
-    def examine(self, paths: list[Path], entries: int) -> tuple[dict[Path, Finding], list[Path]]:
+    def examine(self, paths: list[KeyPath], entries: int) -> tuple[dict[KeyPath, Finding], list[KeyPath]]:
         """A finding for each array, and the arrays whose slopes are all too small to measure."""
         claims, findings, blind = self._claims(), {}, []
-        prober = Prober(self.loss, list(self.arrays.values()), self._random)
+        prober = FiniteDifferences(self.loss, list(self.arrays.values()), self._random)
         for path in paths:
             array, claimed = self.arrays[path], claims[path]
             if claimed is None:
