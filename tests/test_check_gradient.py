@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import deltaprop as dp
-from deltaprop.errors import DataError, NotFiniteError, SettingError
+from deltaprop.errors import DataError, NotFiniteError, SettingError, UnknownKeywordError
 
 SHAPES = {"sigmoid": lambda z: 1 / (1 + np.exp(-z)), "relu": lambda z: np.maximum(z, 0)}
 SLOPES = {"sigmoid": lambda a: a * (1 - a), "relu": lambda a: a > 0}
@@ -180,6 +180,11 @@ def test_a_backward_pass_that_also_takes_the_step_does_no_harm():
 
     assert dp.check_gradient(lambda: weights @ weights, backward, weights)
     assert weights.tolist() == [1, 2]
+
+
+def test_a_misspelt_keyword_is_refused():
+    with pytest.raises(UnknownKeywordError, match="did you mean 'entries'"):
+        dp.check_gradient(np.sin, np.cos, 0.0, entry=10)
 
 
 def test_the_report_is_printed(capsys):

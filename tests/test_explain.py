@@ -12,7 +12,7 @@ from matplotlib.mathtext import MathTextParser
 
 import deltaprop as dp
 from deltaprop.cli import arguments, main
-from deltaprop.errors import SettingError
+from deltaprop.errors import SettingError, UnknownKeywordError
 from deltaprop.maths.activations import ACTIVATIONS
 
 
@@ -100,6 +100,11 @@ def test_the_markdown_is_valid_latex(name):
     assert r"1 \times 10^{-7}" in markdown
     for block in blocks:
         MathTextParser("path").parse(f"${block.splitlines()[0].replace('&', '').removesuffix(chr(92) * 2)}$")
+
+
+def test_a_misspelt_keyword_is_refused():
+    with pytest.raises(UnknownKeywordError, match="did you mean 'rate'"):
+        dp.explain(dp.Network([1, 1]), 1, 0, learning_rate=0.5)
 
 
 def test_a_large_network_is_refused():

@@ -1,31 +1,44 @@
-"""Lists and matrices, as people type them on a command line."""
+"""This module parses lists and matrices as people type them on a command line."""
 
 import argparse
 import re
 import unicodedata
 
+# Sizes are separated as in "200,100", "200x100", "200 100" or "200-100".
+_SIZE_SEPARATOR = re.compile(r"[,x\s]+|(?<=\d)-")
+# A row ends at a semicolon or a closing bracket, so MATLAB's and Python's spellings both work.
+_ROW_END = re.compile(r"[;\n\])]")
+_CELL = re.compile(r"[^,\s\[(]+")
 
-def _plain(text: str) -> str:
-    """A Chinese keyboard's commas, brackets and digits become ASCII."""
+
+def _to_ascii(text: str) -> str:
+    """Turns the commas, brackets and digits of a Chinese keyboard into their ASCII forms."""
     return unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
 
 
 def sizes(text: str) -> list[int]:
-    parts = re.split(r"[,x\s]+|(?<=\d)-", _plain(text).strip("[]() ,"))
-    if parts in ([""], ["0"], ["none"]):
+    """Parses the sizes of hidden layers, such as "200,100". For no layers, it takes "0" or "none"."""
+    bare_text = _to_ascii(text).strip("[]() ,")
+    if bare_text in ("", "0", "none"):
         return []
+    parts = _SIZE_SEPARATOR.split(bare_text)
     if not all(part.isdecimal() for part in parts):
         raise argparse.ArgumentTypeError(f"{text!r} is not a list of sizes like 200,100")
     return [int(part) for part in parts]
 
 
 def matrix(text: str) -> list[list[float]]:
-    """Rows end at a semicolon or a closing bracket, so MATLAB's and Python's spellings both work."""
-    lines = [re.findall(r"[^,\s\[(]+", line) for line in re.split(r"[;\n\])]", _plain(text))]
-    try:
-        rows = [[float(cell) for cell in line] for line in lines if line]
-    except ValueError:
-        rows = []
-    if len({len(row) for row in rows}) != 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not rows of equally many numbers, like '1,2;3,4'")
+    """Parses a matrix, such as "1,2;3,4", "[1 2; 3 4]" or "[[1, 2], [3, 4]]"."""
+    refusal = argparse.ArgumentTypeError(f"{text!r} is not rows of equally many numbers, like '1,2;3,4'")
+    rows = []
+    for line in _ROW_END.split(_to_ascii(text)):
+        try:
+            row = [float(cell) for cell in _CELL.findall(line)]
+        except ValueError:
+            raise refusal from None
+        if row:
+            rows.append(row)
+    row_lengths = {len(row) for row in rows}
+    if len(row_lengths) != 1:
+        raise refusal
     return rows

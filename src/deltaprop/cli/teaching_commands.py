@@ -1,68 +1,94 @@
-"""The commands `lab`, `explain` and `studio`."""
+"""This module runs the commands `lab`, `explain` and `studio`."""
 
 import json
 import sys
 import time
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import deltaprop
 from deltaprop.errors import SettingError
+from deltaprop.lab import catalogue
+from deltaprop.lab.catalogue import ExperimentOptions
 from deltaprop.runtime import files
 
 
-def lab(name: str | None, source: bool, output: str, as_json: bool, **options: Any) -> None:
+def lab(
+    name: str | None, source: bool, output: str, as_json: bool, **options: Unpack[ExperimentOptions]
+) -> None:
+    """Lists the experiments, prints the script of one, or runs one."""
     if name is None:
-        if source or any(value is not None for value in options.values()):
+        has_options = any(value is not None for value in options.values())
+        if source or has_options:
             raise SettingError("Name an experiment, as in 'deltaprop lab xor'; 'deltaprop lab' lists them.")
-        return _list_experiments(as_json)
-    script = deltaprop.lab.source(name, **options)  # which checks them
-    if source:
-        return print(json.dumps({"source": script}) if as_json else script.rstrip())
-    folder = Path(output).expanduser()
+        _list_experiments(as_json)
+        return
+    script = catalogue.source(name, **options)  # This checks the options before any folder is made.
+    if not source:
+        _run_experiment(name, options, Path(output).expanduser(), as_json)
+    elif as_json:
+        print(json.dumps({"source": script}))
+    else:
+        print(script.rstrip())
+
+
+def _list_experiments(as_json: bool) -> None:
+    summaries = {name: catalogue.summary(name) for name in catalogue.NAMES}
+    if as_json:
+        print(json.dumps(summaries))
+    else:
+        for name, summary in summaries.items():
+            print(f"{name:12} {summary}")
+    print("\nRun one with 'deltaprop lab NAME'. Add --source for a script to change.", file=sys.stderr)
+
+
+def _run_experiment(name: str, options: ExperimentOptions, folder: Path, as_json: bool) -> None:
+    """Runs an experiment, and saves its pictures in the folder."""
     if folder.parent.is_dir():
         folder.mkdir(exist_ok=True)
     files.check_folder(folder)
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         started = time.perf_counter()
-        if options["hidden"] is None:  # the summary names the usual sizes
-            print(deltaprop.lab.summary(name), flush=True)
-        result = deltaprop.lab.run(name, **options)
-        scores = {"name": result.name, "seconds": time.perf_counter() - started, **result.scores}
-        paths = result.save(folder)
+        if options.get("hidden") is None:  # The summary names the usual sizes, so it is wrong for others.
+            print(catalogue.summary(name), flush=True)
+        result = catalogue.run(name, **options)
+        seconds = time.perf_counter() - started
+        paths = [str(path) for path in result.save(folder)]
     if as_json:
-        print(json.dumps({**scores, "pictures": list(map(str, paths))}))
+        print(json.dumps({"name": result.name, "seconds": seconds, **result.scores, "pictures": paths}))
 
 
-def _list_experiments(as_json: bool) -> None:
-    summaries = {name: deltaprop.lab.summary(name) for name in deltaprop.lab.NAMES}
-    print(
-        json.dumps(summaries)
-        if as_json
-        else "\n".join(f"{name:12} {text}" for name, text in summaries.items())
-    )
-    print("\nRun one with 'deltaprop lab NAME'. Add --source for a script to change.", file=sys.stderr)
+def explain(
+    rate: float, digits: int, markdown: bool, file: str | None, as_json: bool, **options: Any
+) -> None:
+    """Prints or saves one training step. The other options are the fields of `DemoOptions`."""
+    # This is imported here, so that the other commands start quickly.
+    from deltaprop.teaching.demo_network import DemoOptions, make_demo
 
-
-def explain(rate: float, digits: int, markdown: bool, file: str | None, as_json: bool, **given: Any) -> None:
-    from deltaprop.teaching.demo_network import example
-
-    net, x, y = example(**{name: value for name, value in given.items() if value is not None})
-    step = deltaprop.explain(net, x, y, rate, digits=digits)
-    text = step.markdown() if markdown or (file or "").lower().endswith(".md") else f"{step}\n"
+    chosen = {name: value for name, value in options.items() if value is not None}
+    demo = make_demo(DemoOptions(**chosen))
+    step = deltaprop.explain(demo.net, demo.x, demo.y, rate, digits=digits)
+    is_markdown_file = file is not None and file.lower().endswith(".md")
+    text = step.markdown() if markdown or is_markdown_file else f"{step}\n"
     if file is not None:
-        text = f"Saved the step to {files.write(files.check_output(file), text.encode())}\n"
-    print(json.dumps(step.as_dict()) + "\n" if as_json else text, end="")
+        path = files.write(files.check_output(file), text.encode())
+        text = f"Saved the step to {path}\n"
+    if as_json:
+        print(json.dumps(step.as_dict()))
+    else:
+        print(text, end="")
 
 
 def studio(port: int | None, browser: bool, as_json: bool) -> None:
+    """Serves the studio until Ctrl-C."""
+    # This is imported here, so that the other commands start quickly.
     from deltaprop.studio.server import serve
 
     def announce(address: str) -> None:
-        print(
-            json.dumps({"url": address}) if as_json else f"The studio is at {address} (Ctrl-C ends it)",
-            flush=True,
-        )
+        if as_json:
+            print(json.dumps({"url": address}), flush=True)
+        else:
+            print(f"The studio is at {address} (Ctrl-C ends it)", flush=True)
 
     serve(port, browser, announce)

@@ -1,1 +1,1 @@
-"""Seeing backpropagation at work, and checking one's own."""
+"""This package shows backpropagation at work (`explain`), and checks a user's own (`check_gradient`)."""

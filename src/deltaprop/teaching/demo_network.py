@@ -1,8 +1,12 @@
-"""A small network and a row for `explain`, with whatever the user left out filled in."""
+"""This module builds a small network and its rows for `deltaprop explain`.
+
+It makes up whatever the user left out. Those numbers have one decimal, to be easy to follow by hand.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,71 +15,152 @@ from deltaprop.maths.losses import CategoricalCrossEntropy
 from deltaprop.network import Network
 from deltaprop.teaching.explanation import check_size
 
-Rows = Sequence[Sequence[float]]
+TypedMatrix = Sequence[Sequence[float]]  # This is a matrix as it was typed on the command line.
+
+MADE_UP_VALUES = [tenths / 10 for tenths in range(-9, 10) if tenths != 0]
+DEFAULT_INPUTS = 2
+DEFAULT_HIDDEN = (2,)
+MIN_CLASSES = 2
+MAX_CLASSES = 10**6  # This keeps a huge class number from filling the memory before it is refused.
 
 
-def example(
-    inputs: Rows | None = None,
-    targets: Rows | None = None,
-    weights: Sequence[Rows] | None = None,
-    biases: Sequence[Rows] | None = None,
-    hidden: Sequence[int] | None = None,
-    seed: int = 0,
-    **options: Any,
-) -> tuple[Network, np.ndarray, np.ndarray]:
-    """The network, x and y. Made-up numbers have one decimal, to be easy to follow by hand."""
-    exclusive = options.get("output") == "softmax" or options.get("loss") == CategoricalCrossEntropy.name
-    if exclusive and targets is not None and len(targets[0]) == 1:  # class numbers
-        classes = int(np.clip(np.nan_to_num(np.max(targets)) + 1, 2, 10**6))
-        net, x, _ = example(inputs, [[0] * classes] * len(targets), weights, biases, hidden, seed, **options)
-        return net, x, np.ravel(targets)
-    sizes = _sizes(inputs, targets, weights, hidden, 2 if exclusive else 1)
-    check_size(sizes, 1)
-    if options.get("output") is None and options.get("loss") is None:
-        options["output"] = "sigmoid"
-    net = Network(sizes, seed=seed, dtype="float64", engine="reference", **options)
+@dataclass(frozen=True)
+class DemoOptions:
+    """These are the options of `deltaprop explain` that describe the network and its rows."""
 
-    def made_up(shape: Sequence[int]) -> np.ndarray:
-        return net.random.choice([tenths / 10 for tenths in range(-9, 10) if tenths], shape)
+    inputs: TypedMatrix | None = None
+    targets: TypedMatrix | None = None
+    weights: Sequence[TypedMatrix] | None = None
+    biases: Sequence[TypedMatrix] | None = None
+    bias: bool = True
+    hidden: Sequence[int] | None = None
+    activation: str = "sigmoid"
+    output: str | None = None
+    loss: str | None = None
+    seed: int = 0
 
-    net.weights = [made_up(shape) for shape in pairwise(sizes)] if weights is None else weights
-    if biases is not None:
-        if not net.biases:
+    @property
+    def has_exclusive_classes(self) -> bool:
+        """Returns whether the outputs are the probabilities of classes that exclude each other."""
+        return self.output == "softmax" or self.loss == CategoricalCrossEntropy.name
+
+
+class Demo(NamedTuple):
+    """A demo holds the first three arguments of `explain`."""
+
+    net: Network
+    x: np.ndarray
+    y: np.ndarray
+
+
+def make_demo(options: DemoOptions) -> Demo:
+    """Returns the network, the inputs and the targets that the options describe."""
+    targets = options.targets
+    if options.has_exclusive_classes and targets is not None and len(targets[0]) == 1:
+        return _make_demo_for_class_numbers(options, np.ravel(targets))
+
+    net = _make_network(options)
+    outputs = net.sizes[-1]
+    x = _make_up_row(net) if options.inputs is None else np.array(options.inputs)
+    if targets is None:  # Every row belongs to the first class.
+        y = np.zeros((len(x), outputs))
+        y[:, 0] = 1
+    else:
+        y = np.array(targets)
+    if outputs == 1 and y.shape == (1, len(x)):  # One line of targets holds a target for each row.
+        y = y.T
+    return Demo(net, x, y)
+
+
+def _make_demo_for_class_numbers(options: DemoOptions, class_numbers: np.ndarray) -> Demo:
+    """Makes a network with an output for each class."""
+    highest = np.nan_to_num(class_numbers.max())
+    classes = int(np.clip(highest + 1, MIN_CLASSES, MAX_CLASSES))
+    row_of_zeros = [0.0] * classes
+    demo = make_demo(replace(options, targets=[row_of_zeros for _ in class_numbers]))
+    return Demo(demo.net, demo.x, class_numbers)
+
+
+def _make_network(options: DemoOptions) -> Network:
+    if options.weights is None:
+        sizes = _sizes_from_rows(options)
+    else:
+        sizes = _sizes_from_weights(options, options.weights)
+    check_size(sizes, rows=1)
+    output = options.output
+    if output is None and options.loss is None:
+        output = "sigmoid"
+    net = Network(
+        sizes,
+        options.activation,
+        output,
+        options.loss,
+        bias=options.bias,
+        seed=options.seed,
+        dtype="float64",
+        engine="reference",
+    )
+
+    if options.weights is None:
+        net.weights = [_make_up(net, shape) for shape in pairwise(sizes)]
+    else:
+        net.weights = options.weights
+    if options.biases is not None:
+        if not options.bias:
             raise SettingError(
                 "Biases are given for a network without any: leave out one of the two options."
             )
-        given = [np.ravel(each) for each in biases]  # one number stands for all of a layer's
-        net.biases = [
-            np.repeat(each, size) if each.size == 1 else each
-            for each, size in zip(given, [*sizes[1:], *[1] * len(given)], strict=False)
-        ]
-    elif weights is None:  # with the user's weights, made-up biases would spoil their sums
-        net.biases = [made_up(each.shape) for each in net.biases]
-    x = abs(made_up((1, sizes[0]))) if inputs is None else np.array(inputs)
-    y = np.eye(sizes[-1])[[0] * len(x)] if targets is None else np.array(targets)
-    if y.shape == (1, len(x)) and sizes[-1] == 1:
-        y = y.T
-    return net, x, y
+        net.biases = _expand_biases(options.biases, sizes[1:])
+    elif options.weights is None:  # Beside the user's own weights, made-up biases would spoil their sums.
+        net.biases = [_make_up(net, biases.shape) for biases in net.biases]
+    return net
 
 
-def _sizes(
-    inputs: Rows | None,
-    targets: Rows | None,
-    weights: Sequence[Rows] | None,
-    hidden: Sequence[int] | None,
-    outputs: int,
-) -> list[int]:
-    if weights is None:
-        if targets is not None:  # one line of targets for several rows has one for each row
-            outputs = 1 if len(targets) == 1 and len(inputs or ()) > 1 else len(targets[0])
-        return [2 if inputs is None else len(inputs[0]), *([2] if hidden is None else hidden), outputs]
-    sizes = [len(weights[0] if inputs is None else inputs[0]), *(len(matrix[0]) for matrix in weights)]
-    for layer, matrix in enumerate(weights):
-        if len(matrix) != sizes[layer]:
+def _make_up(net: Network, shape: Sequence[int]) -> np.ndarray:
+    """Draws an array of simple numbers with the network's own random generator."""
+    return net.random.choice(MADE_UP_VALUES, shape)
+
+
+def _make_up_row(net: Network) -> np.ndarray:
+    """Draws one row of positive inputs."""
+    return np.abs(_make_up(net, (1, net.sizes[0])))
+
+
+def _expand_biases(typed_biases: Sequence[TypedMatrix], units: list[int]) -> list[np.ndarray]:
+    """Returns an array for each layer. A single number stands for all the biases of its layer."""
+    arrays = [np.ravel(matrix) for matrix in typed_biases]
+    # If there are too many or too few arrays, the network refuses them later.
+    for layer in range(min(len(arrays), len(units))):
+        if arrays[layer].size == 1:
+            arrays[layer] = np.repeat(arrays[layer], units[layer])
+    return arrays
+
+
+def _sizes_from_rows(options: DemoOptions) -> list[int]:
+    """Returns the sizes of the layers when the user gave no weights."""
+    inputs = DEFAULT_INPUTS if options.inputs is None else len(options.inputs[0])
+    hidden = DEFAULT_HIDDEN if options.hidden is None else options.hidden
+    has_several_rows = options.inputs is not None and len(options.inputs) > 1
+    if options.targets is None:
+        outputs = MIN_CLASSES if options.has_exclusive_classes else 1
+    elif has_several_rows and len(options.targets) == 1:  # That one line holds a target for each row.
+        outputs = 1
+    else:
+        outputs = len(options.targets[0])
+    return [inputs, *hidden, outputs]
+
+
+def _sizes_from_weights(options: DemoOptions, weights: Sequence[TypedMatrix]) -> list[int]:
+    """Returns the sizes of the layers, and checks that the matrices fit the inputs and each other."""
+    inputs = len(weights[0]) if options.inputs is None else len(options.inputs[0])
+    sizes = [inputs]
+    for number, matrix in enumerate(weights, 1):
+        if len(matrix) != sizes[-1]:
             raise ShapeError(
-                f"Layer {layer + 1} has {sizes[layer]} inputs, but its weights have {len(matrix)} rows: "
+                f"Layer {number} has {sizes[-1]} inputs, but its weights have {len(matrix)} rows: "
                 'give a row for each input and a column for each unit, as in "0.1,0.2;0.3,0.4".'
             )
-    if hidden is not None and list(hidden) != sizes[1:-1]:
+        sizes.append(len(matrix[0]))
+    if options.hidden is not None and list(options.hidden) != sizes[1:-1]:
         raise ShapeError(f"The weights make hidden layers of {sizes[1:-1]}: give them for every layer.")
     return sizes

@@ -1,4 +1,8 @@
-"""The equations of one step. Each pairs a formula with the number that the reference engine found."""
+"""This module builds the equations of one training step.
+
+Each equation pairs a formula with the number that the reference engine computed. The letters are
+those of `engines/reference/backpropagation.py`: z is a weighted sum, a is an output, and y a target.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,191 +13,263 @@ from deltaprop.engines.reference.backpropagation import LayerPass
 from deltaprop.errors import SettingError
 from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.losses import Loss
-from deltaprop.parameters import Parameters
-from deltaprop.teaching.terms import Quantity, Term, apply, dot, length, mean, total, written_out
+from deltaprop.parameters import Parameters, flatten
+from deltaprop.teaching.terms import Quantity, Term, apply, dot, elementwise, expand, length, mean, total
 
-LONGEST_FORMULA = 8  # names and numbers in an activation or its slope; a longer one goes by its name
+# An activation whose formula or slope has more names and numbers than this is shown by its name.
+MAX_FORMULA_LENGTH = 8
 
 
 class Equation(NamedTuple):
+    """An equation says how a quantity is computed. A number that is simply given has no formula."""
+
     result: Quantity
-    formula: Term | None = None  # None for a number that is given
+    formula: Term | None = None
 
 
 class Section(NamedTuple):
+    """A section holds the equations of one stage, such as the forward pass through one layer."""
+
     title: str
     equations: list[Equation]
 
 
-class RowPass(NamedTuple):
-    """What the engine computed for one row."""
+class FullPass(NamedTuple):
+    """This is what the engine computed, forward and backward, for one row or for a batch."""
 
     y: np.ndarray
-    passes: list[LayerPass]
+    layers: list[LayerPass]
     loss: float
     deltas: list[np.ndarray]
     gradients: list[np.ndarray]
 
 
-def named(letter: str, layer: int | None, values: np.ndarray) -> list[Quantity]:
-    """A quantity for each element, in C order. Layers and units count from 1, as in textbooks."""
-    text, latex = letter, r"\delta" if letter == "delta" else letter
+class LayerQuantities(NamedTuple):
+    """These are the named numbers of one layer, for one row."""
+
+    inputs: list[Quantity]
+    z: list[Quantity]
+    a: list[Quantity]
+    delta: list[Quantity]
+
+
+def quantities(letter: str, layer: int | None, values: np.ndarray) -> list[Quantity]:
+    """Names each element of an array, row by row. Layers and units count from 1, as in textbooks."""
+    text = letter
+    latex = r"\delta" if letter == "delta" else letter
     if layer is not None:
-        text, latex = f"{text}{layer + 1}", f"{latex}^{{({layer + 1})}}"
-    places = ((",".join(str(index + 1) for index in place), value) for place, value in np.ndenumerate(values))
-    return [Quantity(f"{text}[{at}]", f"{latex}_{{{at}}}", float(value)) for at, value in places]
-
-
-def _loss(row: str, value: float) -> Quantity:
-    return Quantity(f"L{row}", f"L_{{{row}}}" if row else "L", value)
-
-
-def _derivatives(row: str, variables: Sequence[Quantity], values: np.ndarray) -> list[Quantity]:
-    loss = _loss(row, 0)
-    return [
-        Quantity(f"d{loss.text}/d{by.text}", rf"\frac{{\partial {loss.latex}}}{{\partial {by.latex}}}", value)
-        for by, value in zip(variables, values.ravel().tolist(), strict=True)
-    ]
-
-
-def _equations(results: Sequence[Quantity], formulas: Sequence[Term]) -> list[Equation]:
-    return [Equation(*pair) for pair in zip(results, formulas, strict=True)]
-
-
-def _is_short(activation: Activation) -> bool:
-    try:
-        z, a = ([Quantity(letter, letter, 0)] for letter in "za")
-        formulas = written_out(activation.value, z) + written_out(activation.backward, z, a, [1])
-    except SettingError:  # a user's formula that only the reference engine can run
-        return False
-    return max(map(length, formulas)) <= LONGEST_FORMULA or type(activation).slope is Activation.slope
-
-
-def _activated(activation: Activation, z: Sequence[Term]) -> list[Term]:
-    if activation.name == "softmax":  # without the shift that keeps the engine from overflowing
-        powers = [apply("exp", each) for each in z]
-        return [apply("divide", power, total(powers)) for power in powers]
-    if _is_short(activation):
-        return written_out(activation.value, z)
-    return [apply(activation.name, each) for each in z]
-
-
-def _chained(
-    activation: Activation, z: Sequence[Term], a: Sequence[Term], upstream: Sequence[Term]
-) -> list[Term]:
-    if activation.name == "identity":
-        return list(upstream)
-    if _is_short(activation):
-        return written_out(activation.backward, z, a, upstream)
-    slopes = [apply(f"{activation.name}'", each) for each in z]
-    return [apply("multiply", *pair) for pair in zip(upstream, slopes, strict=True)]
+        text += str(layer + 1)
+        latex += f"^{{({layer + 1})}}"
+    named = []
+    for indices, value in np.ndenumerate(values):
+        subscript = ",".join(str(index + 1) for index in indices)
+        named.append(Quantity(f"{text}[{subscript}]", f"{latex}_{{{subscript}}}", float(value)))
+    return named
 
 
 class Derivation:
+    """This class writes the sections of one step for a network.
+
+    A `label` is the number of a row, as text. It is empty for the whole batch, or if there is one row.
+    """
+
     def __init__(self, parameters: Parameters, loss: Loss) -> None:
-        self._activations, self._loss, self._sizes = parameters.activations, loss, parameters.sizes
-        self._weights = [named("w", *pair) for pair in enumerate(parameters.weights)]
-        self._biases = [named("b", *pair) for pair in enumerate(parameters.biases)]
-        self._variables = self._weights + self._biases
+        self._activations = parameters.activations
+        self._loss = loss
+        self._weights = [quantities("w", layer, array) for layer, array in enumerate(parameters.weights)]
+        self._biases = [quantities("b", layer, array) for layer, array in enumerate(parameters.biases)]
+        # The weights come before the biases, as they do in a gradient.
+        self._variables: list[Quantity] = []
+        for array in self._weights + self._biases:
+            self._variables += array
 
-    def given(self, rate: float) -> Section:
-        known = [each for array in self._variables for each in array]
-        return Section("Given", [Equation(each) for each in (*known, _rate(rate))])
+    def given_section(self, rate: float) -> Section:
+        """Lists the weights, the biases and the rate."""
+        return _listing("Given", [*self._variables, _rate(rate)])
 
-    def of_row(self, row: RowPass, label: str) -> list[Section]:
-        """`label` tells this row from others, if there are any."""
-        layers = range(len(row.passes))
-        x, y = named("x", None, row.passes[0].x[0]), named("y", None, row.y[0])
-        z = [named("z", layer, row.passes[layer].z[0]) for layer in layers]
-        a = [named("a", layer, row.passes[layer].a[0]) for layer in layers]
-        delta = [named("delta", layer, row.deltas[layer][0]) for layer in layers]
-        inputs = [x, *a[:-1]]
+    def row_sections(self, row: FullPass, label: str) -> list[Section]:
+        """Follows one row forward to its loss, and back to its gradients."""
+        layers = _layer_quantities(row)
+        y = quantities("y", None, row.y[0])
+        sections = [_listing("Inputs and targets", layers[0].inputs + y)]
+        for index, layer in enumerate(layers):
+            sections.append(self._forward_section(index, layer))
+        sections += self._output_sections(row, label, y, layers[-1])
+        for index in reversed(range(len(layers) - 1)):
+            sections.append(self._backward_section(index, layers[index], layers[index + 1].delta))
+        sections.append(self._gradient_section(row, label, layers))
+        if label:
+            return [Section(f"Row {label}: {title}", equations) for title, equations in sections]
+        return sections
 
-        sections = [Section("Inputs and targets", [Equation(each) for each in x + y])]
-        sections += [self._forward(layer, inputs[layer], z[layer], a[layer]) for layer in layers]
-        sections += self._output_error(row, label, y, z[-1], a[-1], delta[-1])
-        for layer in reversed(layers[:-1]):
-            width, above = self._sizes[layer + 2], self._weights[layer + 1]
-            upstream = [dot(above[i : i + width], delta[layer + 1]) for i in range(0, len(above), width)]
-            formulas = _chained(self._activations[layer], z[layer], a[layer], upstream)
-            sections.append(Section(f"Backward, layer {layer + 1}", _equations(delta[layer], formulas)))
-        products: list[Sequence[Term]] = [
-            [apply("multiply", source, each) for source in inputs[layer] for each in delta[layer]]
-            for layer in layers
-        ]
-        formulas = [each for array in [*products, *delta][: len(self._variables)] for each in array]
-        sections.append(Section("Gradients", _equations(self._gradients(label, row.gradients), formulas)))
-        return [Section(f"Row {label}: {title}" if label else title, lines) for title, lines in sections]
+    def mean_section(self, rows: Sequence[FullPass], loss: float, gradients: Sequence[np.ndarray]) -> Section:
+        """Averages the loss and each derivative over the rows."""
+        by_row = []
+        for number, row in enumerate(rows, 1):
+            label = str(number)
+            by_row.append([_loss(label, row.loss), *self._derivatives(label, row.gradients)])
+        formulas = [mean(terms) for terms in zip(*by_row, strict=True)]
+        results = [_loss("", loss), *self._derivatives("", gradients)]
+        return Section("Mean of the rows", _equations(results, formulas))
 
-    def mean_of(self, rows: Sequence[RowPass], loss: float, gradients: Sequence[np.ndarray]) -> Section:
-        each_row = [
-            [_loss(str(number), row.loss), *self._gradients(str(number), row.gradients)]
-            for number, row in enumerate(rows, 1)
-        ]
-        means = [mean(terms) for terms in zip(*each_row, strict=True)]
-        return Section(
-            "Mean of the rows", _equations([_loss("", loss), *self._gradients("", gradients)], means)
-        )
-
-    def update(self, rate: float, gradients: Sequence[np.ndarray], new: Sequence[np.ndarray]) -> Section:
-        old = [each for array in self._variables for each in array]
-        values = [value for array in new for value in array.ravel().tolist()]
-        equations = [
-            Equation(
-                Quantity(f"new {before.text}", rf"\text{{new }} {before.latex}", value),
-                apply("subtract", before, apply("multiply", _rate(rate), slope)),
-            )
-            for before, slope, value in zip(old, self._gradients("", gradients), values, strict=True)
-        ]
+    def update_section(
+        self, rate: float, gradients: Sequence[np.ndarray], new_arrays: Sequence[np.ndarray]
+    ) -> Section:
+        """Moves each weight and bias against its derivative."""
+        derivatives = self._derivatives("", gradients)
+        equations = []
+        for old, derivative, value in zip(self._variables, derivatives, _values(new_arrays), strict=True):
+            new = Quantity(f"new {old.text}", rf"\text{{new }} {old.latex}", value)
+            step = apply("multiply", _rate(rate), derivative)
+            equations.append(Equation(new, apply("subtract", old, step)))
         return Section("New weights", equations)
 
-    def _gradients(self, label: str, arrays: Sequence[np.ndarray]) -> list[Quantity]:
-        pairs = zip(self._variables, arrays, strict=True)
-        return [each for variables, array in pairs for each in _derivatives(label, variables, array)]
+    def _derivatives(self, label: str, gradients: Sequence[np.ndarray]) -> list[Quantity]:
+        """Names the derivative of the loss by each weight and bias."""
+        loss = _loss(label, 0)
+        derivatives = []
+        for variable, value in zip(self._variables, _values(gradients), strict=True):
+            text = f"d{loss.text}/d{variable.text}"
+            latex = rf"\frac{{\partial {loss.latex}}}{{\partial {variable.latex}}}"
+            derivatives.append(Quantity(text, latex, value))
+        return derivatives
 
-    def _forward(self, layer: int, inputs: list[Quantity], z: list[Quantity], a: list[Quantity]) -> Section:
-        sums = [dot(inputs, self._weights[layer][unit :: len(z)]) for unit in range(len(z))]
+    def _forward_section(self, index: int, layer: LayerQuantities) -> Section:
+        units = len(layer.z)
+        sums = []
+        for unit in range(units):
+            incoming_weights = self._weights[index][unit::units]  # They are a column of the matrix.
+            sums.append(dot(layer.inputs, incoming_weights))
         if self._biases:
-            sums = [total(pair) for pair in zip(sums, self._biases[layer], strict=True)]
-        activation = self._activations[layer]
-        equations = _equations(z, sums) + _equations(a, _activated(activation, z))
-        return Section(f"Forward, layer {layer + 1} ({activation.name})", equations)
+            sums = elementwise("add", sums, self._biases[index])
+        activation = self._activations[index]
+        equations = _equations(layer.z, sums) + _equations(layer.a, _activate(activation, layer.z))
+        return Section(f"Forward, layer {index + 1} ({activation.name})", equations)
 
-    def _output_error(
-        self,
-        row: RowPass,
-        label: str,
-        y: list[Quantity],
-        z: list[Quantity],
-        a: list[Quantity],
-        delta: list[Quantity],
+    def _output_sections(
+        self, row: FullPass, label: str, y: list[Quantity], layer: LayerQuantities
     ) -> list[Section]:
-        loss, output, equations = self._loss, self._activations[-1], []
+        """Returns the section of the loss, and the section of the last layer's deltas."""
+        loss = self._loss
+        output = self._activations[-1]
+        equations = []
         targets = loss.smoothed(row.y)[0]
         if getattr(loss, "label_smoothing", 0):
-            smoothed = named("t", None, targets)
-            equations, y = _equations(smoothed, written_out(loss.smoothed, y)), smoothed
-        # With its usual output, the slopes of a likelihood loss and of the activation cancel.
-        cancels = loss.usual_output != "identity" and output.name in (loss.usual_output, "identity")
-        if cancels and output.name == "identity":
-            usual = get_activation(loss.usual_output)
-            a = named("p", None, usual.value(row.passes[-1].z)[0])
-            equations += _equations(a, _activated(usual, z))
-        equations.append(Equation(_loss(label, row.loss), total(written_out(loss.value, a, y))))
-        formulas: Sequence[Term]
-        if not cancels:
-            formulas = _chained(output, z, a, written_out(loss.slope, a, y))
+            smoothed = quantities("t", None, targets)
+            equations += _equations(smoothed, expand(loss.smoothed, y))
+            y = smoothed
+
+        a = layer.a
+        is_likelihood = loss.usual_output != "identity"
+        outputs_are_logits = is_likelihood and output.name == "identity"
+        if outputs_are_logits:  # The loss itself applies its usual activation to them.
+            usual_output = get_activation(loss.usual_output)
+            a = quantities("p", None, usual_output.value(row.layers[-1].z)[0])
+            equations += _equations(a, _activate(usual_output, layer.z))
+        equations.append(Equation(_loss(label, row.loss), total(expand(loss.value, a, y))))
+
+        # The slope of a likelihood loss and the slope of its usual activation cancel, and leave a - y.
+        slopes_cancel = is_likelihood and output.name in (loss.usual_output, "identity")
+        if not slopes_cancel:
+            deltas = _chain_rule(output, layer.z, a, expand(loss.slope, a, y))
         elif loss.usual_output == "softmax" and not np.isclose(targets.sum(), 1):
-            formulas = [
-                apply("subtract", apply("multiply", p, total(y)), t) for p, t in zip(a, y, strict=True)
-            ]
+            scaled = [apply("multiply", probability, total(y)) for probability in a]
+            deltas = elementwise("subtract", scaled, y)
         else:
-            formulas = [apply("subtract", *pair) for pair in zip(a, y, strict=True)]
+            deltas = elementwise("subtract", a, y)
         return [
             Section(f"Loss ({loss.name.replace('_', ' ')})", equations),
-            Section(f"Backward, layer {len(row.passes)}", _equations(delta, formulas)),
+            Section(f"Backward, layer {len(row.layers)}", _equations(layer.delta, deltas)),
         ]
+
+    def _backward_section(self, index: int, layer: LayerQuantities, next_delta: list[Quantity]) -> Section:
+        next_weights = self._weights[index + 1]
+        next_units = len(next_delta)
+        upstream = []
+        for start in range(0, len(next_weights), next_units):
+            outgoing_weights = next_weights[start : start + next_units]  # They are a row of the matrix.
+            upstream.append(dot(outgoing_weights, next_delta))
+        formulas = _chain_rule(self._activations[index], layer.z, layer.a, upstream)
+        return Section(f"Backward, layer {index + 1}", _equations(layer.delta, formulas))
+
+    def _gradient_section(self, row: FullPass, label: str, layers: list[LayerQuantities]) -> Section:
+        formulas: list[Term] = []
+        for layer in layers:
+            for layer_input in layer.inputs:
+                formulas += [apply("multiply", layer_input, delta) for delta in layer.delta]
+        if self._biases:
+            for layer in layers:
+                formulas += layer.delta
+        return Section("Gradients", _equations(self._derivatives(label, row.gradients), formulas))
+
+
+def _layer_quantities(row: FullPass) -> list[LayerQuantities]:
+    """Names the numbers of every layer, for one row."""
+    layers = []
+    inputs = quantities("x", None, row.layers[0].x[0])
+    for index, layer in enumerate(row.layers):
+        z = quantities("z", index, layer.z[0])
+        a = quantities("a", index, layer.a[0])
+        delta = quantities("delta", index, row.deltas[index][0])
+        layers.append(LayerQuantities(inputs, z, a, delta))
+        inputs = a
+    return layers
+
+
+def _loss(label: str, value: float) -> Quantity:
+    latex = f"L_{{{label}}}" if label else "L"
+    return Quantity(f"L{label}", latex, value)
 
 
 def _rate(rate: float) -> Quantity:
     return Quantity("rate", r"\eta", rate)
+
+
+def _values(arrays: Sequence[np.ndarray]) -> list[float]:
+    """Returns all the numbers of the arrays in one list."""
+    return flatten(arrays).tolist()
+
+
+def _listing(title: str, known: Sequence[Quantity]) -> Section:
+    """Returns a section of numbers that have no formulas."""
+    return Section(title, [Equation(quantity) for quantity in known])
+
+
+def _equations(results: Sequence[Quantity], formulas: Sequence[Term]) -> list[Equation]:
+    return [Equation(result, formula) for result, formula in zip(results, formulas, strict=True)]
+
+
+def _shows_formula(activation: Activation) -> bool:
+    """Returns whether an activation is written out in full, and not just by its name."""
+    z = [Quantity("z", "z", 0)]
+    a = [Quantity("a", "a", 0)]
+    try:
+        formulas = expand(activation.value, z) + expand(activation.backward, z, a, [1])
+    except SettingError:  # This is a user's formula that only the reference engine can run.
+        return False
+    is_short = all(length(formula) <= MAX_FORMULA_LENGTH for formula in formulas)
+    # An activation such as softmax has no slope of its own, so there is no f'(z) to write instead.
+    has_no_slope = type(activation).slope is Activation.slope
+    return is_short or has_no_slope
+
+
+def _activate(activation: Activation, z: Sequence[Term]) -> list[Term]:
+    """Returns the formula of each unit's output."""
+    if activation.name == "softmax":  # This leaves out the shift that keeps the engine from overflowing.
+        powers = [apply("exp", weighted_sum) for weighted_sum in z]
+        return [apply("divide", power, total(powers)) for power in powers]
+    if _shows_formula(activation):
+        return expand(activation.value, z)
+    return [apply(activation.name, weighted_sum) for weighted_sum in z]
+
+
+def _chain_rule(
+    activation: Activation, z: Sequence[Term], a: Sequence[Term], upstream: Sequence[Term]
+) -> list[Term]:
+    """Returns the formula of each unit's delta. `upstream` holds the derivatives of the loss by a."""
+    if activation.name == "identity":
+        return list(upstream)
+    if _shows_formula(activation):
+        return expand(activation.backward, z, a, upstream)
+    slopes = [apply(f"{activation.name}'", weighted_sum) for weighted_sum in z]
+    return elementwise("multiply", upstream, slopes)

@@ -1,117 +1,176 @@
-"""What is wrong with one array of a gradient, given the true slopes."""
+"""This module says what is wrong with one array of a user's gradient, given the true slopes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from deltaprop.teaching.finite_differences import Slopes
+from deltaprop.teaching.finite_differences import MIN_DIVISOR, Slopes
 
-GUARD = 1e-3  # the most that the epsilon in log(p + 1e-7) usually changes a slope by
+# The epsilon in a loss like log(p + 1e-7) usually changes a slope by less than this share.
+EPSILON_ERROR = 1e-3
+NEAR_MISS_ERROR = 50 * EPSILON_ERROR  # A smaller error is wrong, but may still come from an epsilon.
+WHOLE_NUMBER_TOLERANCE = 1e-3  # A factor this near to a whole number may be a count of rows.
+MIN_SIGN_AGREEMENT = 0.8  # With more right signs than this share, the formula is probably almost right.
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`fault` is None, "shape", "sign", "factor", "values", "not finite" or "missing"."""
+    """This is the result of `check_gradient` for one array.
+
+    Attributes:
+        fault: It is None if nothing is wrong. Otherwise it is "shape", "sign", "factor", "values",
+            "not finite" or "missing".
+        message: It says what was found, and what the cause may be.
+        where: This is the index of the entry that is furthest off, or None.
+        factor: This is your gradient divided by the true one, or None if that isn't constant.
+    """
 
     fault: str | None
     message: str
-    where: tuple[int, ...] | None = None  # the entry that is furthest off
-    factor: float | None = None  # yours over the true one, if that is constant
+    where: tuple[int, ...] | None = None
+    factor: float | Any = None  # With `float | None`, a type checker would refuse `round(finding.factor)`.
 
 
 def diagnose(claimed: np.ndarray, parameter: np.ndarray, slopes: Slopes) -> Finding:
+    """Compares the gradient that the user claims for a parameter with the measured slopes."""
     if claimed.shape != parameter.shape:
-        return Finding("shape", _wrong_shape(claimed, parameter.shape, slopes))
-    misses = slopes.misses(claimed)
-    checked = f"{len(misses):,}" + (f" checked, of {claimed.size:,}" if len(misses) < claimed.size else "")
-    if not np.isfinite(claimed).all():
-        where = _index(np.argmin(np.isfinite(claimed)), claimed.shape)
+        return Finding("shape", _describe_wrong_shape(claimed, parameter.shape, slopes))
+    is_finite = np.isfinite(claimed)
+    if not is_finite.all():
+        where = _unravel(np.argmin(is_finite), claimed.shape)
         message = f"is {claimed[where]} at {list(where)}: look for 0 / 0, log(0) or an exp that overflows"
         return Finding("not finite", message, where)
-    if not misses.any():
-        return Finding(None, f"agrees with finite differences (entries: {checked})")
+    if slopes.agree_with(claimed):
+        return Finding(None, f"agrees with finite differences (entries: {_count_checked(claimed, slopes)})")
+    return _diagnose_mismatch(claimed, parameter, slopes)
 
-    yours, true = claimed.ravel()[slopes.places], slopes.values
-    worst = np.argmax(np.where(misses, np.abs(yours - true), -1))
-    where = _index(slopes.places[worst], claimed.shape)
+
+def _diagnose_mismatch(claimed: np.ndarray, parameter: np.ndarray, slopes: Slopes) -> Finding:
+    """Looks for the usual mistakes, one after another, in a gradient whose values are wrong."""
+    yours = claimed.ravel()[slopes.indices]
+    true = slopes.values
+    mismatches = slopes.mismatches(claimed)
+    worst = np.argmax(np.where(mismatches, np.abs(yours - true), -1))
+    where = _unravel(slopes.indices[worst], claimed.shape)
     evidence = f"at {list(where)} yours is {yours[worst]:.6g}, and the true slope is {true[worst]:.6g}"
-    if not slopes.misses(-claimed).any():
+
+    if slopes.agree_with(-claimed):
         advice = "The gradient points uphill: it has a - y, not y - a"
         return Finding("sign", f"has the wrong sign: {evidence}. {advice}", where, -1.0)
-    factor = _ratio(yours, true, slopes.margins)
-    if factor and abs(factor - 1) > GUARD / 2 and not slopes.misses(claimed / factor).any():
-        message = f"is off by a constant factor of {factor:.4g}: {evidence}{_about_factor(factor, len(true))}"
-        return Finding("factor", message, where, factor)
-    if claimed.ndim == 2 and claimed.shape == claimed.T.shape and not slopes.misses(claimed.T).any():
-        return Finding("shape", f"is transposed: {evidence}", where)
-    gap = float(
-        np.max(
-            (np.abs(yours - true) - slopes.margins)
-            / np.maximum(np.abs(true), np.abs(true).max() / 10 or 1e-300)
-        )
-    )
-    if gap < GUARD:
+
+    factor = _fit_ratio(yours, true, slopes.margins)
+    is_notable_factor = factor != 0 and abs(factor - 1) > EPSILON_ERROR / 2
+    if is_notable_factor and slopes.agree_with(claimed / factor):
+        advice = _advise_on_factor(factor, len(true))
         return Finding(
-            None, f"agrees to {gap:.1g} of its size, as it would with an epsilon in the loss's logarithm"
+            "factor", f"is off by a constant factor of {factor:.4g}: {evidence}{advice}", where, factor
         )
-    advice = _about_values(yours, parameter.ravel()[slopes.places], slopes)
-    if gap < 50 * GUARD:
+
+    is_square = claimed.ndim == 2 and claimed.shape[0] == claimed.shape[1]
+    if is_square and slopes.agree_with(claimed.T):
+        return Finding("shape", f"is transposed: {evidence}", where)
+
+    error = _relative_error(yours, slopes)
+    if error < EPSILON_ERROR:
+        message = f"agrees to {error:.1g} of its size, as it would with an epsilon in the loss's logarithm"
+        return Finding(None, message)
+    if error < NEAR_MISS_ERROR:
         advice = "That is close: does the loss have an epsilon or a clip that the gradient ignores?"
-    return Finding(
-        "values", f"differs in {misses.sum():,} of its entries ({checked}): {evidence}. {advice}", where
-    )
+    else:
+        advice = _advise_on_values(yours, parameter.ravel()[slopes.indices], slopes)
+    count = f"{mismatches.sum():,} of its entries ({_count_checked(claimed, slopes)})"
+    return Finding("values", f"differs in {count}: {evidence}. {advice}", where)
 
 
-def _index(place: np.integer, shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(map(int, np.unravel_index(place, shape)))
+def _unravel(flat_index: np.integer, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Turns an index into the flattened array into an index for each axis."""
+    return tuple(int(index) for index in np.unravel_index(flat_index, shape))
 
 
-def _ratio(numerators: np.ndarray, denominators: np.ndarray, margins: np.ndarray) -> float:
-    """By least squares, trusting the precise entries most."""
+def _count_checked(claimed: np.ndarray, slopes: Slopes) -> str:
+    """Says how many entries were checked, and of how many if some were not."""
+    checked = len(slopes.indices)
+    if checked < claimed.size:
+        return f"{checked:,} checked, of {claimed.size:,}"
+    return f"{checked:,}"
+
+
+def _relative_error(yours: np.ndarray, slopes: Slopes) -> float:
+    """Returns the largest error beyond the margin, as a share of the true slope."""
+    excess = np.abs(yours - slopes.values) - slopes.margins
+    sizes = np.abs(slopes.values)
+    # A slope near zero would make a tiny error look huge, so it counts as a tenth of the largest.
+    min_size = sizes.max() / 10 or MIN_DIVISOR
+    return float(np.max(excess / np.maximum(sizes, min_size)))
+
+
+def _fit_ratio(numerators: np.ndarray, denominators: np.ndarray, margins: np.ndarray) -> float:
+    """Fits one ratio to all entries by least squares. Entries with small margins count the most."""
     weighted = denominators * (margins.min() / margins) ** 2
-    return float(numerators @ weighted / (denominators @ weighted)) if denominators @ weighted else 0.0
+    divisor = denominators @ weighted
+    if divisor == 0:
+        return 0.0
+    return float(numerators @ weighted / divisor)
 
 
-def _wrong_shape(claimed: np.ndarray, shape: tuple[int, ...], slopes: Slopes) -> str:
-    repairs = {"transpose it": claimed.T} if claimed.T.shape == shape else {}
+def _describe_wrong_shape(claimed: np.ndarray, shape: tuple[int, ...], slopes: Slopes) -> str:
+    """Tries the usual repairs of a wrong shape, and names the one that makes the gradient right."""
+    repairs = {}
+    if claimed.T.shape == shape:
+        repairs["transpose it"] = claimed.T
     repairs["reshape it"] = claimed
     for axis in range(claimed.ndim):
         batch = f"over axis {axis}, which looks like a batch of {claimed.shape[axis]} rows"
-        repairs |= {f"sum it {batch}": claimed.sum(axis), f"average it {batch}": claimed.mean(axis)}
-    fitting = {repair: array for repair, array in repairs.items() if array.size == np.prod(shape)}
+        repairs[f"sum it {batch}"] = claimed.sum(axis)
+        repairs[f"average it {batch}"] = claimed.mean(axis)
+    possible = [repair for repair, array in repairs.items() if array.size == np.prod(shape)]
+
     message = f"has shape {claimed.shape}, but the parameter has shape {shape}"
-    for repair, array in fitting.items():
-        if not slopes.misses(array).any():
+    if not possible:
+        return message
+    for repair in possible:
+        if slopes.agree_with(repairs[repair]):
             return f"{message}: {repair}, and it is right"
-    return f"{message}: {next(iter(fitting))}, and check again" if fitting else message
+    return f"{message}: {possible[0]}, and check again"
 
 
-def _about_factor(factor: float, entries: int) -> str:
+def _advise_on_factor(factor: float, entries: int) -> str:
+    """Guesses the cause of a constant factor. The text continues the message, and may be empty."""
     if factor < 0:
         return ". Is this the step, which is minus the rate times the gradient?"
-    count = max(abs(factor), 1 / abs(factor))
-    if abs(count - round(count)) > 1e-3 * count or round(count) == 1:
+    ratio = max(factor, 1 / factor)
+    count = round(ratio)
+    may_be_count = count > 1 and abs(ratio - count) <= WHOLE_NUMBER_TOLERANCE * ratio
+    if not may_be_count:
         return "" if entries > 1 else ". With one entry, though, any mistake looks like a factor"
-    if round(count) == 2:
+    if count == 2:
         return ". Does the squared loss have a 1/2 that the gradient lacks, or the reverse?"
-    yours, theirs = ("sums", "averages") if abs(factor) > 1 else ("averages", "sums")
+    gradient_does = "sums" if factor > 1 else "averages"
+    loss_does = "averages" if factor > 1 else "sums"
     return (
-        f". Perhaps the gradient {yours} over {round(count)} rows or outputs where the loss {theirs}"
+        f". Perhaps the gradient {gradient_does} over {count} rows or outputs where the loss {loss_does}"
         " (or half or twice as many, if the two also differ by the 1/2 of squared error)"
     )
 
 
-def _about_values(yours: np.ndarray, parameter: np.ndarray, slopes: Slopes) -> str:
-    true, margins = slopes.values, slopes.margins
-    clear = np.abs(true) > margins
-    if not clear.any():
+def _advise_on_values(yours: np.ndarray, parameter: np.ndarray, slopes: Slopes) -> str:
+    """Guesses the cause of wrong values that no sign, factor or transposition explains."""
+    true = slopes.values
+    is_nonzero = np.abs(true) > slopes.margins
+    if not is_nonzero.any():
         return "The loss doesn't change with this array: does it use the one that it is given?"
     if not yours.any():
         return "Yours is zero at every entry checked: is it ever filled in?"
-    strength = _ratio(true - yours, parameter, margins)
-    if len(yours) > 2 and (np.abs(true - yours - strength * parameter) <= margins).all():
-        return f"It lacks {strength:.4g} times the parameter: is the L2 term the same in both functions?"
-    if np.mean(np.sign(yours[clear]) == np.sign(true[clear])) > 0.8:
+
+    l2 = _fit_ratio(true - yours, parameter, slopes.margins)
+    l2_explains_all = (np.abs(true - yours - l2 * parameter) <= slopes.margins).all()
+    if l2_explains_all and len(yours) > 2:  # One or two entries could fit by chance.
+        return f"It lacks {l2:.4g} times the parameter: is the L2 term the same in both functions?"
+
+    sign_agreement = np.mean(np.sign(yours[is_nonzero]) == np.sign(true[is_nonzero]))
+    if sign_agreement > MIN_SIGN_AGREEMENT:
+        # The slope of an activation is usually below 1, so applying it twice makes a gradient too small.
         fault = "applied twice" if np.abs(yours).sum() < np.abs(true).sum() else "left out"
         return f"The signs mostly agree, but no constant factor fits: is a slope {fault}, or a term missing?"
     return (

@@ -1,33 +1,51 @@
-"""`check_gradient`: your own gradient against finite differences of your own loss."""
+"""This module has `check_gradient`, which tests a user's gradient against finite differences."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 from deltaprop.checks import check_count
+from deltaprop.keywords import checks_keywords
 from deltaprop.teaching import trees
 from deltaprop.teaching.diagnosis import Finding
 from deltaprop.teaching.user_functions import UserFunctions
 
-_OF_THE_POINT = ("values", "factor", "sign")  # faults that a kink can feign
-_TOO_COARSE = Finding(None, "can't be judged, as rounding hides its slopes: use float64 throughout")
-_TOO_FLAT = Finding(None, "can't be judged, as the loss barely changes with it here: try other parameters")
+# A right gradient can seem to have one of these faults when the parameters sit on a kink.
+KINK_FAULTS = ("values", "factor", "sign")
+SAME_FACTOR_TOLERANCE = 0.01
+
+_LOW_PRECISION = Finding(None, "can't be judged, as rounding hides its slopes: use float64 throughout")
+_FLAT_LOSS = Finding(None, "can't be judged, as the loss barely changes with it here: try other parameters")
+_INCONCLUSIVE = (_FLAT_LOSS, _LOW_PRECISION)
 
 
 @dataclass(frozen=True, repr=False)
 class GradientCheck:
-    """True if no array is wrong, or hidden by rounding. `findings` has one for each array, by name."""
+    """This is the result of `check_gradient`. It is true if the check passed, and prints as the report.
+
+    Attributes:
+        findings: It holds a `Finding` for each array of the parameters, by the array's name.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> check = dp.check_gradient(lambda w: w @ w, lambda w: -2 * w, [1.0, 2.0], verbose=False)
+        >>> check
+        GradientCheck(passed=False, wrong=['parameters'])
+        >>> check.findings["parameters"].fault
+        'sign'
+    """
 
     findings: dict[str, Finding]
 
     @property
     def wrong(self) -> list[str]:
+        """Returns the names of the arrays whose gradient is wrong."""
         return [name for name, finding in self.findings.items() if finding.fault]
 
     @property
     def passed(self) -> bool:
-        return not self.wrong and _TOO_COARSE not in self.findings.values()
+        """Returns whether no array is wrong, and rounding hides the slopes of none."""
+        return not self.wrong and _LOW_PRECISION not in self.findings.values()
 
     def __bool__(self) -> bool:
         return self.passed
@@ -36,60 +54,97 @@ class GradientCheck:
         return f"GradientCheck(passed={self.passed}, wrong={self.wrong})"
 
     def __str__(self) -> str:
-        unjudged = ", ".join(
-            name for name, finding in self.findings.items() if finding in (_TOO_FLAT, _TOO_COARSE)
-        )
-        verdict = (
-            f"No mistake showed, but {unjudged} couldn't be judged." if unjudged else "The gradient is right."
-        )
-        lines = [f"The gradient is wrong for {', '.join(self.wrong)}." if self.wrong else verdict]
-        for name, finding in self.findings.items():
-            mark = "WRONG" if finding.fault else "?" if finding in (_TOO_FLAT, _TOO_COARSE) else "ok"
-            end = "" if finding.message.endswith("?") else "."
-            lines.append(f"  {mark:5}  {name} {finding.message}{end}")
-        return "\n".join(lines)
+        lines = [_report_line(name, finding) for name, finding in self.findings.items()]
+        return "\n".join([self._headline(), *lines])
+
+    def _headline(self) -> str:
+        if self.wrong:
+            return f"The gradient is wrong for {', '.join(self.wrong)}."
+        inconclusive = [name for name, finding in self.findings.items() if finding in _INCONCLUSIVE]
+        if inconclusive:
+            return f"No mistake showed, but {', '.join(inconclusive)} couldn't be judged."
+        return "The gradient is right."
 
 
+def _report_line(name: str, finding: Finding) -> str:
+    if finding.fault:
+        mark = "WRONG"
+    elif finding in _INCONCLUSIVE:
+        mark = "?"
+    else:
+        mark = "ok"
+    full_stop = "" if finding.message.endswith("?") else "."
+    return f"  {mark:5}  {name} {finding.message}{full_stop}"
+
+
+@checks_keywords
 def check_gradient(
-    loss: Callable[..., Any], gradient: Any, parameters: Any, *, entries: int = 50, verbose: bool = True
+    loss: Callable[..., object],
+    gradient: object,
+    parameters: object,
+    *,
+    entries: int = 50,
+    verbose: bool = True,
 ) -> GradientCheck:
     """Says which arrays of a gradient are wrong, where and how. The parameters end as they began.
 
-    loss: a function of the parameters that returns one number.
-    gradient: a function of the parameters that returns arrays laid out like them; or those arrays.
-    parameters: an array, or lists, tuples and dictionaries of arrays.
-    entries: how many of a larger array to check singly; the rest are checked together.
-    verbose: print the report.
+    Args:
+        loss: A function of the parameters that returns one number.
+        gradient: A function of the parameters that returns arrays laid out like them. It may also be
+            those arrays themselves.
+        parameters: An array, or lists, tuples and dictionaries of arrays.
+        entries: How many entries of a large array to check one by one. The rest are checked together.
+        verbose: Whether to print the report.
+
+    Returns:
+        A `GradientCheck`, which is true if the gradient is right.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> check = dp.check_gradient(lambda w: w @ w, lambda w: 2 * w, [1.0, 2.0])
+        The gradient is right.
+          ok     parameters agrees with finite differences (entries: 2).
+        >>> check.passed
+        True
     """
     entries = check_count("entries", entries, least=2)
-    with UserFunctions(loss, gradient, parameters).restoring() as subject:
-        findings, blind = subject.examine(list(subject.arrays), entries)
-        # Exactly on kinks there is no slope to find, and at zero weights most mistakes don't show.
-        doubtful = [path for path, each in findings.items() if each.fault in _OF_THE_POINT or path in blind]
-        if doubtful and callable(gradient) and subject.sidestep():
-            nearby, blind = subject.examine(doubtful, entries)
-            findings |= {path: _settle(findings[path], nearby[path], path in blind) for path in doubtful}
-        for path in blind:
-            findings[path] = (
-                findings[path] if findings[path].fault else _TOO_COARSE if subject.is_coarse else _TOO_FLAT
-            )
-    result = GradientCheck({trees.name_of(path): finding for path, finding in findings.items()})
+    with UserFunctions(loss, gradient, parameters).restoring() as functions:
+        findings, unmeasurable = functions.check(list(functions.arrays), entries)
+
+        # On a kink there is no slope to find, and at zero weights most mistakes don't show.
+        # So the doubtful arrays are checked again at a point nearby.
+        doubtful = [path for path in findings if findings[path].fault in KINK_FAULTS or path in unmeasurable]
+        can_check_again = bool(doubtful) and callable(gradient)
+        if can_check_again and functions.move_nearby():
+            nearby, unmeasurable = functions.check(doubtful, entries)
+            for path in doubtful:
+                findings[path] = _combine(findings[path], nearby[path], path in unmeasurable)
+
+        for path in unmeasurable:
+            if not findings[path].fault:
+                findings[path] = _LOW_PRECISION if functions.is_low_precision else _FLAT_LOSS
+    result = GradientCheck({trees.leaf_name(path): finding for path, finding in findings.items()})
     if verbose:
         print(result)
     return result
 
 
-def _same_factor(here: Finding, nearby: Finding) -> bool:
-    return here.factor is not None and math.isclose(here.factor, nearby.factor or 0, rel_tol=0.01)
-
-
-def _settle(here: Finding, nearby: Finding, blind_nearby: bool) -> Finding:
+def _combine(here: Finding, nearby: Finding, is_unmeasurable_nearby: bool) -> Finding:
+    """Chooses between the finding at the user's parameters and the finding at a point nearby."""
     if not here.fault:
         return nearby
-    if nearby.fault or blind_nearby:  # a kink can make one fault look like another
-        return (
-            here
-            if blind_nearby or nearby.fault == here.fault == "values" or _same_factor(here, nearby)
-            else nearby
-        )
-    return replace(nearby, message=f"{nearby.message}, just beside the kink that these parameters sit on")
+    if is_unmeasurable_nearby:
+        return here
+    if not nearby.fault:
+        return replace(nearby, message=f"{nearby.message}, just beside the kink that these parameters sit on")
+    # A kink can make one fault look like another. If the two findings differ, the nearby one is right.
+    both_have_wrong_values = here.fault == "values" and nearby.fault == "values"
+    if both_have_wrong_values or _have_same_factor(here, nearby):
+        return here
+    return nearby
+
+
+def _have_same_factor(here: Finding, nearby: Finding) -> bool:
+    if here.factor is None or nearby.factor is None:
+        return False
+    return math.isclose(here.factor, nearby.factor, rel_tol=SAME_FACTOR_TOLERANCE)

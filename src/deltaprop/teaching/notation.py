@@ -1,79 +1,134 @@
-"""Writing a term down: in plain text or in LaTeX, with names or with their numbers."""
+"""This module writes a term down, in plain text or in LaTeX, with names or with their numbers."""
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from deltaprop.teaching.terms import Operation, Quantity, Term
 
-COMPARISON, SUM, NEGATION, PRODUCT, POWER, ATOM = range(6)  # how tightly each binds
+# These are the levels of precedence, from the loosest to the tightest. An atom is a name or a number.
+COMPARISON, SUM, NEGATION, PRODUCT, POWER, ATOM = range(6)
 
-# The symbol in text and in LaTeX, and its strength.
-_INFIX = {
-    "add": ("+", "+", SUM),
-    "subtract": ("-", "-", SUM),
-    "multiply": ("*", r"\cdot", PRODUCT),
-    "divide": ("/", "/", PRODUCT),
-    "less": ("<", "<", COMPARISON),
-    "less_equal": ("<=", r"\le", COMPARISON),
-    "greater": (">", ">", COMPARISON),
-    "greater_equal": (">=", r"\ge", COMPARISON),
-    "equal": ("==", "=", COMPARISON),
-    "not_equal": ("!=", r"\ne", COMPARISON),
+
+class Infix(NamedTuple):
+    """This is an operator that stands between its operands."""
+
+    text: str
+    latex: str
+    precedence: int
+
+
+class Written(NamedTuple):
+    """This is the text of a term. The precedence of its outermost operator decides if it needs brackets."""
+
+    text: str
+    precedence: int
+
+
+_INFIX_OPERATORS = {
+    "add": Infix("+", "+", SUM),
+    "subtract": Infix("-", "-", SUM),
+    "multiply": Infix("*", r"\cdot", PRODUCT),
+    "divide": Infix("/", "/", PRODUCT),
+    "less": Infix("<", "<", COMPARISON),
+    "less_equal": Infix("<=", r"\le", COMPARISON),
+    "greater": Infix(">", ">", COMPARISON),
+    "greater_equal": Infix(">=", r"\ge", COMPARISON),
+    "equal": Infix("==", "=", COMPARISON),
+    "not_equal": Infix("!=", r"\ne", COMPARISON),
 }
 _SHORT_NAMES = {"maximum": "max", "minimum": "min", "log": "ln"}
+_LATEX_FUNCTIONS = ("exp", "tanh", "max", "min", "ln")  # LaTeX has a command for each of these.
 
 
 @dataclass(frozen=True)
 class Notation:
+    """A notation says whether to write LaTeX or plain text, and how many significant digits to show."""
+
     latex: bool
-    digits: int  # significant ones
+    digits: int
 
     def number(self, value: float) -> str:
-        text = f"{value + 0:.{self.digits}g}"  # adding zero turns -0.0 into 0.0
-        return re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text) if self.latex else text
+        """Writes one number."""
+        text = f"{value + 0:.{self.digits}g}"  # Adding zero turns -0.0 into 0.0.
+        if self.latex:  # An exponent, as in 1e-07, becomes a power of ten.
+            return re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text)
+        return text
 
-    def formula(self, term: Term) -> str:
-        return self._write(term, False)[0]
+    def with_names(self, term: Term) -> str:
+        """Writes a term with the names of its quantities."""
+        return self._write(term, use_names=True).text
 
-    def numbers(self, term: Term) -> str:
-        return self._write(term, True)[0]
+    def with_numbers(self, term: Term) -> str:
+        """Writes a term with the values of its quantities."""
+        return self._write(term, use_names=False).text
 
-    def _write(self, term: Term, numeric: bool) -> tuple[str, int]:
-        """The text, and how tightly it holds together."""
+    def inline(self, text: str) -> str:
+        """Marks a formula that stands inside a sentence."""
+        return f"${text}$" if self.latex else text
+
+    def _write(self, term: Term, use_names: bool) -> Written:
         if isinstance(term, Operation):
-            return self._operation(term.name, [self._write(each, numeric) for each in term.arguments])
-        if isinstance(term, Quantity) and not numeric:
-            return term.latex if self.latex else term.text, POWER if self.latex else ATOM
-        text = self.number(term.value if isinstance(term, Quantity) else term)
-        return text, NEGATION if text.startswith("-") else PRODUCT if "times" in text else ATOM
+            operands = [self._write(argument, use_names) for argument in term.arguments]
+            return self._write_operation(term.name, operands)
+        if not isinstance(term, Quantity):
+            return self._write_number(term)
+        if not use_names:
+            return self._write_number(term.value)
+        if self.latex:  # A name in LaTeX may have a superscript, so it needs brackets under a power.
+            return Written(term.latex, POWER)
+        return Written(term.text, ATOM)
 
-    def _operation(self, name: str, parts: list[tuple[str, int]]) -> tuple[str, int]:
-        texts = [text for text, _ in parts]
+    def _write_number(self, value: float) -> Written:
+        text = self.number(value)
+        if text.startswith("-"):
+            return Written(text, NEGATION)
+        if r"\times" in text:
+            return Written(text, PRODUCT)
+        return Written(text, ATOM)
+
+    def _write_operation(self, name: str, operands: list[Written]) -> Written:
         if name == "negative":
-            return f"-{self._bracketed(*parts[0], PRODUCT)}", NEGATION
+            return Written("-" + self._bracket(operands[0], PRODUCT), NEGATION)
         if name == "pow":
-            power = f"{{{texts[1]}}}" if self.latex else self._bracketed(*parts[1], ATOM)
-            return f"{self._bracketed(*parts[0], ATOM)}^{power}", POWER
+            base, exponent = operands
+            superscript = "{" + exponent.text + "}" if self.latex else self._bracket(exponent, ATOM)
+            return Written(f"{self._bracket(base, ATOM)}^{superscript}", POWER)
         if name == "divide" and self.latex:
-            return rf"\frac{{{texts[0]}}}{{{texts[1]}}}", POWER
+            numerator, denominator = operands
+            return Written(rf"\frac{{{numerator.text}}}{{{denominator.text}}}", POWER)
         if name == "log1p":
-            return self._operation("log", [self._operation("add", [("1", ATOM), parts[0]])])
-        if name in _INFIX:
-            *symbols, strength = _INFIX[name]
-            needed = strength + (name in ("subtract", "divide"))
-            first = self._bracketed(*parts[0], min(strength, NEGATION), leads=True)
-            rest = [self._bracketed(*part, needed) for part in parts[1:]]
-            return f" {symbols[self.latex]} ".join([first, *rest]), strength
-        name = _SHORT_NAMES.get(name, name)
-        if self.latex:
-            escaped = re.sub(r"[^\w']|_", r"\\_", name)
-            name = (
-                f"\\{name}" if name in ("exp", "tanh", *_SHORT_NAMES.values()) else f"\\mathrm{{{escaped}}}"
-            )
-        return f"{name}({', '.join(texts)})", ATOM
+            one_plus_x = self._write_infix("add", [Written("1", ATOM), operands[0]])
+            return self._write_call("log", [one_plus_x])
+        if name in _INFIX_OPERATORS:
+            return self._write_infix(name, operands)
+        return self._write_call(name, operands)
 
-    def _bracketed(self, text: str, strength: int, needed: int, leads: bool = False) -> str:
-        """A minus sign may lead a sum or a product, but never follows another sign."""
-        if strength >= needed and (leads or not text.startswith("-")):
-            return text
-        return rf"\left({text}\right)" if self.latex else f"({text})"
+    def _write_infix(self, name: str, operands: list[Written]) -> Written:
+        operator = _INFIX_OPERATORS[name]
+        right_precedence = operator.precedence
+        if name in ("subtract", "divide"):  # The brackets matter in a - (b - c), but not in a + (b + c).
+            right_precedence += 1
+        first = self._bracket(operands[0], min(operator.precedence, NEGATION), is_first=True)
+        others = [self._bracket(operand, right_precedence) for operand in operands[1:]]
+        symbol = operator.latex if self.latex else operator.text
+        return Written(f" {symbol} ".join([first, *others]), operator.precedence)
+
+    def _write_call(self, name: str, arguments: list[Written]) -> Written:
+        name = _SHORT_NAMES.get(name, name)
+        if self.latex and name in _LATEX_FUNCTIONS:
+            name = "\\" + name
+        elif self.latex:
+            escaped = re.sub(r"[^\w']|_", r"\\_", name)
+            name = rf"\mathrm{{{escaped}}}"
+        listed = ", ".join(argument.text for argument in arguments)
+        return Written(f"{name}({listed})", ATOM)
+
+    def _bracket(self, operand: Written, min_precedence: int, is_first: bool = False) -> str:
+        """Puts brackets around an operand that binds too loosely, or whose minus would follow a sign."""
+        doubles_a_sign = operand.text.startswith("-") and not is_first
+        if operand.precedence >= min_precedence and not doubles_a_sign:
+            return operand.text
+        if self.latex:
+            return rf"\left({operand.text}\right)"
+        return f"({operand.text})"

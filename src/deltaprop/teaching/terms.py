@@ -1,9 +1,9 @@
-"""Formulas as trees, made from the very functions in `maths` that the engines run."""
+"""This module represents formulas as trees. It builds them from the functions that the engines run."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
-from typing import Any, TypeAlias
+from functools import cache
+from typing import TypeAlias
 
 from deltaprop.maths.losses import TINY
 from deltaprop.maths.symbols import trace
@@ -11,7 +11,7 @@ from deltaprop.maths.symbols import trace
 
 @dataclass(frozen=True)
 class Quantity:
-    """A number with a name, which is written one way in text and another in LaTeX."""
+    """A quantity is a number with a name, which is written one way in text and another in LaTeX."""
 
     text: str
     latex: str
@@ -20,7 +20,9 @@ class Quantity:
 
 @dataclass(frozen=True)
 class Operation:
-    name: str  # as `maths.symbols` has it, or the name of any function
+    """An operation applies an operator or a function to other terms."""
+
+    name: str  # It is a name from `maths.symbols`, such as "add", or the name of any function.
     arguments: tuple["Term", ...]
 
 
@@ -28,58 +30,87 @@ Term: TypeAlias = Quantity | Operation | float
 
 
 def apply(name: str, *arguments: Term) -> Operation:
+    """Returns the term that applies the named operation to the arguments."""
     return Operation(name, arguments)
 
 
 def total(terms: Sequence[Term]) -> Term:
+    """Returns the sum of the terms."""
     return terms[0] if len(terms) == 1 else apply("add", *terms)
 
 
 def mean(terms: Sequence[Term]) -> Term:
+    """Returns the sum of the terms, divided by their number."""
     return apply("divide", total(terms), len(terms))
 
 
+def maximum(terms: Sequence[Term]) -> Term:
+    """Returns the largest of the terms, as in max(max(a, b), c)."""
+    largest = terms[0]
+    for term in terms[1:]:
+        largest = apply("maximum", largest, term)
+    return largest
+
+
+def elementwise(name: str, left: Sequence[Term], right: Sequence[Term]) -> list[Term]:
+    """Applies the named operation to each pair of terms from two rows of the same length."""
+    return [apply(name, first, second) for first, second in zip(left, right, strict=True)]
+
+
 def dot(left: Sequence[Term], right: Sequence[Term]) -> Term:
-    return total([apply("multiply", *pair) for pair in zip(left, right, strict=True)])
+    """Returns the dot product of two rows of terms."""
+    return total(elementwise("multiply", left, right))
 
 
 def length(term: Term) -> int:
-    return sum(map(length, term.arguments)) if isinstance(term, Operation) else 1
+    """Counts the names and numbers in a term."""
+    if isinstance(term, Operation):
+        return sum(length(argument) for argument in term.arguments)
+    return 1
 
 
-def written_out(formula: Callable[..., Any], *rows: Sequence[Term]) -> list[Term]:
-    """What a formula does to rows of terms: a term for each unit."""
+# These operations combine all the units of a row. Every other operation works on one unit.
+_ROW_REDUCTIONS = {"sum": total, "mean": mean, "max": maximum}
+
+
+def expand(formula: Callable[..., object], *rows: Sequence[Term]) -> list[Term]:
+    """Returns a term for each unit, which shows what a function from `maths` does to the rows of terms."""
     graph, constants = trace(lambda *inputs: [formula(*inputs)], len(rows))
     units = range(len(rows[0]))
 
     @cache
-    def term(position: int, unit: int) -> Term:
-        name, arguments = graph.nodes[position]
+    def build_term(node: int, unit: int) -> Term:
+        name, arguments = graph.nodes[node]
         if name == "input":
             return rows[arguments[0]][unit]
-        if name in ("constant", "integer"):
-            return constants[arguments[0]] if name == "constant" else arguments[0]
-        if name in _ALONG_ROW:
-            return _ALONG_ROW[name]([term(arguments[0], each) for each in units])
-        return _tidied(Operation(name, tuple(term(argument, unit) for argument in arguments)))
+        if name == "constant":
+            return constants[arguments[0]]
+        if name == "integer":
+            return arguments[0]
+        if name in _ROW_REDUCTIONS:
+            row = [build_term(arguments[0], other_unit) for other_unit in units]
+            return _ROW_REDUCTIONS[name](row)
+        operands = [build_term(argument, unit) for argument in arguments]
+        return _simplify(apply(name, *operands))
 
-    return [term(graph.results[0], unit) for unit in units]
-
-
-_ALONG_ROW: dict[str, Callable[[Sequence[Term]], Term]] = {
-    "sum": total,
-    "mean": mean,
-    "max": lambda terms: reduce(lambda left, right: apply("maximum", left, right), terms),
-}
+    return [build_term(graph.results[0], unit) for unit in units]
 
 
-def _tidied(operation: Operation) -> Term:
-    """As a textbook would write it: max and min for their `where`, squares, and no guard for a log."""
+def _simplify(operation: Operation) -> Term:
+    """Rewrites an operation as a textbook would: x * x as a square, and `where` as max or min."""
     match operation:
-        case Operation("where", (Operation("less" | "greater" as test, (x, bound)), yes, no)):
-            if (yes, no) == (bound, x):
-                idle_guard = bound == TINY and not (isinstance(x, Quantity) and x.value < TINY)
-                return x if idle_guard else apply("maximum" if test == "less" else "minimum", x, bound)
         case Operation("multiply", (left, right)) if left == right:
             return apply("pow", left, 2)
+        case Operation("where", (Operation("less" | "greater" as comparison, (x, bound)), if_true, if_false)):
+            if if_true == bound and if_false == x:
+                return _clip(x, bound, "maximum" if comparison == "less" else "minimum")
     return operation
+
+
+def _clip(x: Term, bound: Term, name: str) -> Term:
+    """Returns max or min of x and the bound. The guard against log(0) is left out unless it has an effect."""
+    is_guard = bound == TINY
+    is_below_guard = isinstance(x, Quantity) and x.value < TINY
+    if is_guard and not is_below_guard:
+        return x
+    return apply(name, x, bound)

@@ -1,9 +1,9 @@
-"""A user's loss, gradient and parameters, set up so that they can be probed and come to no harm."""
+"""This module calls a user's loss and gradient, in such a way that their parameters come to no harm."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,123 +11,167 @@ from deltaprop.errors import DataError, NotFiniteError
 from deltaprop.network.inputs import as_numbers
 from deltaprop.teaching import trees
 from deltaprop.teaching.diagnosis import Finding, diagnose
-from deltaprop.teaching.finite_differences import FiniteDifferences
-from deltaprop.teaching.trees import KeyPath
+from deltaprop.teaching.finite_differences import FiniteDifferences, Slopes
+from deltaprop.teaching.trees import KeyPath, UserFunction
 
-FAIR = 0.05  # a margin of more than this share of every slope proves little
-SIDESTEP = 1e-2  # of an array's typical value: far enough to leave a kink, and still the same problem
+# With low precision, a slope proves little if its margin is more than this share of it.
+MAX_USEFUL_MARGIN = 0.05
+# This share of an array's typical value is enough to leave a kink, but keeps the problem the same.
+NEARBY_DISTANCE = 1e-2
+
+_MISSING = Finding("missing", "has no gradient: return one for each parameter, laid out alike")
 
 
 class UserFunctions:
-    """The user's functions, on float64 copies or, if the loss ignores those, on the user's own arrays."""
+    """This class holds a user's loss and gradient, and the arrays at which they are evaluated.
 
-    def __init__(self, loss: Callable[..., Any], gradient: Any, parameters: Any) -> None:
+    Those arrays are float64 copies of the parameters. If the loss ignores the copies, as a method
+    that reads its object's weights does, they are the user's own arrays.
+    """
+
+    def __init__(self, loss: UserFunction, gradient: object, parameters: object) -> None:
         self._random = np.random.default_rng(0)
-        self._loss = trees.caller("loss", loss, parameters)
-        self._gradient = trees.caller("gradient", gradient, parameters) if callable(gradient) else None
-        self._given_gradient, self.is_coarse = gradient, False
-        originals = trees.leaves(parameters)
-        if not originals:
+        self._parameters = parameters
+        self._loss = trees.adapt("loss", loss, parameters)
+        if callable(gradient):
+            self._gradient = trees.adapt("gradient", gradient, parameters)
+        else:
+            self._gradient = lambda tree: gradient
+        self.is_low_precision = False
+
+        leaves = trees.leaves(parameters)
+        if not leaves:
             raise DataError("There are no parameters: give an array, or a list or a dictionary of arrays.")
-        copies = {
-            path: as_numbers(trees.name_of(path), array, np.float64).astype(np.float64)
-            for path, array in originals.items()
-        }
-        self._originals = {
-            path: np.asarray(array)
-            for path, array in originals.items()
-            if isinstance(array, np.ndarray) and array.dtype.kind == "f" and array.flags.writeable
-        }
-        self._matrices = [path for path, array in originals.items() if isinstance(array, np.matrix)]
-        self._start, self._parameters = copies, parameters
-        self.arrays = {path: array.copy() for path, array in copies.items()}
-
-    def _nest(self) -> Any:
-        matrices = {path: self.arrays[path].view(np.matrix) for path in self._matrices}  # on which * differs
-        return trees.refilled(self._parameters, self.arrays | matrices)
-
-    def _reset(self, arrays: Mapping[KeyPath, np.ndarray]) -> None:
-        for path, array in arrays.items():
-            array[...] = self._start[path]
+        self._start: dict[KeyPath, np.ndarray] = {}
+        self._own_arrays: dict[KeyPath, np.ndarray] = {}
+        for path, leaf in leaves.items():
+            self._start[path] = as_numbers(trees.leaf_name(path), leaf, np.float64).astype(np.float64)
+            if isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f" and leaf.flags.writeable:
+                self._own_arrays[path] = np.asarray(leaf)
+        self._matrix_paths = [path for path, leaf in leaves.items() if isinstance(leaf, np.matrix)]
+        self.arrays = {path: array.copy() for path, array in self._start.items()}
 
     @contextmanager
-    def restoring(self) -> Iterator["UserFunctions"]:
+    def restoring(self) -> Iterator[Self]:
+        """Prepares the arrays for a check, and gives the user's own their first values back afterwards."""
         try:
             self._choose_arrays()
             yield self
         finally:
-            self._reset(self._originals)
+            self._reset(self._own_arrays)
+
+    def loss(self) -> float:
+        """Returns the user's loss at the current arrays."""
+        value: Any = self._loss(self._tree())
+        if isinstance(value, tuple) and value:  # The loss often comes with a cache for the backward pass.
+            value = value[0]
+        if value is None or isinstance(value, dict) or np.size(value) != 1:
+            raise DataError("loss must return one number: sum or average over the rows and the outputs.")
+        return float(trees.as_floats("The loss", value).item())
+
+    def move_nearby(self) -> bool:
+        """Moves the arrays to a random point nearby, and returns whether the loss is finite there."""
+        for array in self.arrays.values():
+            typical_value = float(np.sqrt(np.mean(array**2))) if array.any() else 1.0
+            array += self._random.normal(0, NEARBY_DISTANCE * typical_value, array.shape)
+        with np.errstate(all="ignore"):
+            return math.isfinite(self.loss())
+
+    def check(self, paths: list[KeyPath], entries: int) -> tuple[dict[KeyPath, Finding], list[KeyPath]]:
+        """Returns a finding for each path, and the paths whose slopes are all too small to measure."""
+        gradients = self._claimed_gradients()
+        differences = FiniteDifferences(self.loss, list(self.arrays.values()), self._random)
+        findings = {}
+        unmeasurable = []
+        for path in paths:
+            array = self.arrays[path]
+            if path not in gradients:
+                findings[path] = _MISSING
+                continue
+            claimed = gradients[path]
+            # The claimed gradient guides the choice of entries, which it can't with the wrong size.
+            guide = claimed if claimed.size == array.size else np.zeros_like(array)
+            slopes = differences.slopes(array, guide, entries)
+            findings[path] = diagnose(claimed, array, slopes)
+            if _are_unmeasurable(slopes, differences.is_low_precision):
+                unmeasurable.append(path)
+                self.is_low_precision = differences.is_low_precision
+        return findings, unmeasurable
+
+    def _tree(self) -> object:
+        """Returns the current arrays, laid out like the user's parameters."""
+        # An np.matrix must stay one, because * means the matrix product for it.
+        matrices = {path: self.arrays[path].view(np.matrix) for path in self._matrix_paths}
+        return trees.replace_leaves(self._parameters, self.arrays | matrices)
+
+    def _reset(self, arrays: Mapping[KeyPath, np.ndarray]) -> None:
+        """Writes the starting values into the arrays."""
+        for path, array in arrays.items():
+            array[...] = self._start[path]
 
     def _choose_arrays(self) -> None:
-        first = self.loss()
-        if not math.isfinite(first):
-            raise NotFiniteError(f"The loss is {first} at these parameters: mend it before its gradient.")
-        if self.loss() != first:
+        """Finds out whether the loss reads the copies or the user's own arrays, and keeps those."""
+        first_loss = self.loss()
+        if not math.isfinite(first_loss):
+            raise NotFiniteError(
+                f"The loss is {first_loss} at these parameters: mend it before its gradient."
+            )
+        if self.loss() != first_loss:
             raise DataError(
                 "The loss changes from call to call: fix the batch and any dropout mask during the check, "
                 "and don't update the parameters in it."
             )
-        for arrays in (self.arrays, self._originals):
-            if len(arrays) == len(self._start):
-                self.arrays = arrays
-                self.sidestep()
-                responds = self.loss() != first
-                self._reset(arrays)
-                if responds:
-                    return
+        candidates = [self.arrays]
+        if len(self._own_arrays) == len(self._start):  # Every parameter can be changed in place.
+            candidates.append(self._own_arrays)
+        for arrays in candidates:
+            self.arrays = arrays
+            self.move_nearby()
+            loss_has_changed = self.loss() != first_loss
+            self._reset(arrays)
+            if loss_has_changed:
+                return
         raise DataError(
             "The loss doesn't change with these parameters: compute it from those that it is given or, if it "
             "reads an object's own, make every one of them a NumPy array of floats."
         )
 
-    def loss(self) -> float:
-        value = self._loss(self._nest())
-        value = value[0] if isinstance(value, tuple) and value else value  # and what a backward pass needs
-        if isinstance(value, dict) or np.size(value) != 1 or value is None:
-            raise DataError("loss must return one number: sum or average over the rows and the outputs.")
-        return float(trees.as_floats("The loss", value).item())
+    def _claimed_gradients(self) -> dict[KeyPath, np.ndarray]:
+        """Returns the user's gradient at the current arrays, for each parameter that has one."""
+        before = {path: array.copy() for path, array in self.arrays.items()}
+        loss = self.loss()  # A backward pass often reads what the last forward pass kept.
+        gradient = self._strip_loss(self._gradient(self._tree()), loss)
+        gradients = {}
+        for path in self.arrays:
+            part = trees.find_gradient(gradient, self._parameters, path)
+            if part is not None:
+                gradients[path] = trees.as_floats(f"The gradient of {trees.leaf_name(path)}", part)
 
-    def sidestep(self) -> bool:
-        """Moves to a point nearby, and says whether the loss is finite there."""
-        for array in self.arrays.values():
-            size = float(np.sqrt(np.mean(array**2))) if array.any() else 1.0
-            array += self._random.normal(0, SIDESTEP * size, array.shape)
-        with np.errstate(all="ignore"):
-            return math.isfinite(self.loss())
-
-    def _claims(self) -> dict[KeyPath, np.ndarray | None]:
-        point = {path: array.copy() for path, array in self.arrays.items()}
-        loss = self.loss()  # a backward pass often reads what the last forward pass kept
-        gradient = self._gradient(self._nest()) if self._gradient else self._given_gradient
-        if isinstance(gradient, tuple) and len(gradient) > 1 and np.isscalar(gradient[0]):
-            fits = trees.leaves(gradient).keys() == point.keys()
-            if gradient[0] == loss and not (fits and next(iter(point.values())).size in (1, len(gradient))):
-                gradient = gradient[1] if len(gradient) == 2 else gradient[1:]  # the loss came first
-        parts = {path: trees.counterpart(gradient, self._parameters, path) for path in point}
-        claims = {
-            path: None if part is None else trees.as_floats(f"The gradient of {trees.name_of(path)}", part)
-            for path, part in parts.items()
-        }
-        for path, array in self.arrays.items():  # and often takes the step too
-            array[...] = point[path]
+        # A backward pass often updates the parameters too, and that is undone here.
+        for path, array in self.arrays.items():
+            array[...] = before[path]
         if self.loss() != loss:
             raise DataError("The gradient function replaced the parameters: take the step somewhere else.")
-        return claims
+        return gradients
 
-    def examine(self, paths: list[KeyPath], entries: int) -> tuple[dict[KeyPath, Finding], list[KeyPath]]:
-        """A finding for each array, and the arrays whose slopes are all too small to measure."""
-        claims, findings, blind = self._claims(), {}, []
-        prober = FiniteDifferences(self.loss, list(self.arrays.values()), self._random)
-        for path in paths:
-            array, claimed = self.arrays[path], claims[path]
-            if claimed is None:
-                findings[path] = Finding(
-                    "missing", "has no gradient: return one for each parameter, laid out alike"
-                )
-                continue
-            slopes = prober.slopes(array, claimed if claimed.size == array.size else 0 * array, entries)
-            findings[path] = diagnose(claimed, array, slopes)
-            if (np.abs(slopes.values) * (FAIR if prober.is_coarse else 1) <= slopes.margins).all():
-                blind.append(path)
-                self.is_coarse = prober.is_coarse
-        return findings, blind
+    def _strip_loss(self, result: object, loss: float) -> object:
+        """Returns the gradient alone, if the user's function returned the loss in front of it."""
+        if not isinstance(result, tuple) or len(result) < 2:
+            return result
+        starts_with_loss = np.isscalar(result[0]) and result[0] == loss
+        if not starts_with_loss:
+            return result
+        # The first slope may equal the loss by chance. Then the whole tuple fits the parameters.
+        first_array = next(iter(self.arrays.values()))
+        has_same_layout = trees.leaves(result).keys() == self.arrays.keys()
+        if has_same_layout and first_array.size in (1, len(result)):
+            return result
+        return result[1] if len(result) == 2 else result[1:]
+
+
+def _are_unmeasurable(slopes: Slopes, is_low_precision: bool) -> bool:
+    """Returns whether every slope is so small, beside its margin, that a wrong gradient could pass."""
+    max_margins = np.abs(slopes.values)
+    if is_low_precision:
+        max_margins = max_margins * MAX_USEFUL_MARGIN
+    return bool((slopes.margins >= max_margins).all())
