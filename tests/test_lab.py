@@ -1,4 +1,6 @@
+import inspect
 import json
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -6,8 +8,9 @@ import pytest
 from helpers import run_python
 from PIL import Image
 
-from deltaprop import lab, plots
+from deltaprop import Network, lab, plots
 from deltaprop.cli import main
+from deltaprop.errors import SettingError, UnknownKeywordError
 
 GOALS = {
     "perceptron": lambda s: s["accuracy"] == 1 > s["xor_accuracy"],
@@ -67,6 +70,36 @@ def test_the_source_runs_by_itself_with_the_options_and_keeps_earlier_pictures(c
 def test_a_mistake_is_named(arguments, cause, capsys):
     assert main(["lab", *arguments.split()]) == 1
     assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("function", [lab.run, lab.source])
+def test_a_misspelt_or_unused_option_is_refused(function):
+    with pytest.raises(UnknownKeywordError, match="did you mean 'rate'"):
+        function("xor", learning_rate=0.5)
+    with pytest.raises(UnknownKeywordError, match="did you mean 'epochs'"):
+        function("xor", epoch=None)
+    with pytest.raises(SettingError, match="no hidden layer"):
+        function("perceptron", hidden=3)
+
+
+@pytest.mark.parametrize("name", lab.NAMES)
+def test_hidden_is_the_only_option_that_an_experiment_may_lack(name):
+    experiment = import_module(f"deltaprop.lab.experiments.{name.replace('-', '_')}")
+    assert set(inspect.signature(experiment.run).parameters) - {"hidden"} == {"epochs", "rate", "seed"}
+
+
+def test_a_scoreboard_takes_only_pairs():
+    with pytest.raises(UnknownKeywordError, match="did you mean 'verbose'"):
+        lab.Scoreboard(Network([2, 1]), verbos=False)
+    with pytest.raises(SettingError, match=r"test=\(x, y\)"):
+        lab.Scoreboard(Network([2, 1]), test=np.eye(3))
+
+
+def test_a_plot_refuses_what_it_cannot_use():
+    with pytest.raises(UnknownKeywordError, match="did you mean 'ylabel'"):
+        plots.curves({"train": [2, 1]}, y_label="error")
+    with pytest.raises(SettingError, match="one for each"):
+        plots.images(np.eye(4), captions=list("abcde"))
 
 
 def test_the_boundary_shows_each_class_where_it_is():

@@ -1,4 +1,4 @@
-"""The usual pictures of a network. Each is a Matplotlib figure, so you can go on drawing in it."""
+"""This module draws the usual plots of a network. Each is a Matplotlib figure, so you can add to it."""
 
 import io
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +14,9 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from deltaprop.errors import ShapeError
+from deltaprop.arithmetic import ceil_div
+from deltaprop.errors import SettingError, ShapeError
+from deltaprop.keywords import checks_keywords
 from deltaprop.network import Network
 from deltaprop.runtime import files
 
@@ -26,48 +28,84 @@ CHINESE_FONTS = (
     "WenQuanYi Micro Hei",
 )
 DOTS_PER_INCH = 130
-BOUNDARY_GRID = 300
-GAP = 2  # pixels between the images of a sheet
+MAX_LARGE_MARKERS = 20  # More points than this would crowd each other, so their markers shrink or go.
+CLASS_MARKERS = "os^Dv"  # These are Matplotlib's codes for a circle, a square, and other shapes.
+LINE_POINTS = 400  # A function is drawn through this many points.
+BOUNDARY_GRID = 300  # The regions of the classes are drawn with this many cells along each side.
+BOUNDARY_MARGIN = 0.15  # They reach beyond the points by this share of the points' range.
+IMAGE_GAP = 2  # This many pixels lie between the images of a sheet.
+IMAGE_INCHES = 0.75
 
 
 class Plot(Figure):
-    """Needs no window, and displays itself in Jupyter."""
+    """A plot is a Matplotlib figure that needs no window, and that displays itself in Jupyter.
 
+    Args:
+        width: The width in inches.
+        height: The height in inches.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> plot = dp.plots.Plot(width=8)
+        >>> lines = plot.add_subplot().plot([1, 4, 9])
+    """
+
+    @checks_keywords
     def __init__(self, width: float = 6.0, height: float = 4.0) -> None:
         super().__init__((width, height), DOTS_PER_INCH, layout="constrained")
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        """Matplotlib's own font has no Chinese, so any that the system has stands behind it."""
+        """Saves as Matplotlib does, but adds the system's Chinese fonts, because Matplotlib has none."""
         fonts = [name for name in CHINESE_FONTS if name in fontManager.get_font_names()]
         for text in self.findobj(Text):
             if not text.get_text().isascii():
-                text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *fonts])))
+                own_fonts = text.get_fontfamily()
+                fallbacks = [name for name in fonts if name not in own_fonts]
+                text.set_fontfamily(own_fonts + fallbacks)
         super().savefig(*arguments, **options)
 
+    @checks_keywords
     def save(self, path: files.PathLike, replace: bool = True) -> Path:
-        """In the format that the name ends with. Without `replace`, a name that is taken gets a number."""
-        return files.write(path, self._encoded(Path(path).suffix[1:] or "png"), replace)
+        """Saves the plot, and returns the path of the file.
 
-    def _encoded(self, kind: str) -> bytes:
+        Args:
+            path: The name of the file. Its ending, such as .png or .pdf, chooses the format.
+            replace: Whether to replace a file of that name. If not, the new name gets a number.
+
+        Example:
+            >>> import tempfile
+            >>> import deltaprop as dp
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     dp.plots.curves({"train": [3, 2, 1]}).save(f"{folder}/loss.pdf").name
+            'loss.pdf'
+        """
+        file_format = Path(path).suffix.removeprefix(".") or "png"
+        return files.write(path, self._to_bytes(file_format), replace)
+
+    def _to_bytes(self, file_format: str) -> bytes:
         content = io.BytesIO()
-        self.savefig(content, format=kind)
+        self.savefig(content, format=file_format)
         return content.getvalue()
 
     def _repr_png_(self) -> bytes:
-        return self._encoded("png")
+        """Returns the picture that Jupyter displays."""
+        return self._to_bytes("png")
 
 
 # This is the former name of `Plot`.
 Picture = Plot
 
 
+@checks_keywords
 def chart(title: str, xlabel: str, ylabel: str, *, height: float = 4.0) -> tuple[Plot, Axes]:
-    picture = Plot(height=height)
-    axes = picture.add_subplot(title=title, xlabel=xlabel, ylabel=ylabel)
+    """Returns an empty plot, and its one pair of axes. `height` is in inches."""
+    plot = Plot(height=height)
+    axes = plot.add_subplot(title=title, xlabel=xlabel, ylabel=ylabel)
     axes.spines[["top", "right"]].set_visible(False)
-    return picture, axes
+    return plot, axes
 
 
+@checks_keywords
 def curves(
     series: Mapping[str, ArrayLike],
     ylabel: str = "loss",
@@ -77,19 +115,34 @@ def curves(
     xlabel: str = "epoch",
     title: str = "",
 ) -> Plot:
-    """A line for each named series, by epoch unless `x` is given."""
-    picture, axes = chart(title, xlabel, ylabel)
-    for name, given in series.items():
-        values = np.asarray(given)
-        places = np.arange(1, len(values) + 1) if x is None else x
-        axes.plot(places, values, marker="o" if len(values) <= 20 else "", markersize=4, label=name)
+    """Returns a plot with a line for each series of values.
+
+    Args:
+        series: The lists of values, by their names in the legend.
+        ylabel: The label of the vertical axis.
+        log: Whether the vertical axis is logarithmic.
+        x: The horizontal position of each value. By default these are the epochs 1, 2, 3 and so on.
+        xlabel: The label of the horizontal axis.
+        title: The text above the plot.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> plot = dp.plots.curves({"train": [0.9, 0.4, 0.1], "test": [1.0, 0.6, 0.5]}, log=True)
+    """
+    plot, axes = chart(title, xlabel, ylabel)
+    for name in series:
+        values = np.asarray(series[name])
+        positions = np.arange(1, len(values) + 1) if x is None else x
+        marker = "o" if len(values) <= MAX_LARGE_MARKERS else ""
+        axes.plot(positions, values, marker=marker, markersize=4, label=name)
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axes.set_yscale("log" if log else "linear")
     axes.grid(alpha=0.3)
     axes.legend(frameon=False)
-    return picture
+    return plot
 
 
+@checks_keywords
 def fits(
     x: ArrayLike,
     y: ArrayLike,
@@ -98,16 +151,29 @@ def fits(
     labels: Sequence[str] = ("x", "y"),
     title: str = "",
 ) -> Plot:
-    """Points, and a line for each named function of a column of x."""
-    picture, axes = chart(title, *labels)
-    axes.scatter(np.ravel(x), np.ravel(y), 10, "0.65", label="data")
-    grid = np.linspace(np.min(x), np.max(x), 400)[:, None]
+    """Returns a plot of points, with a line for each function.
+
+    Args:
+        x: The one input of each point.
+        y: The target of each point.
+        functions: The functions, by their names in the legend. Each gets a column of inputs.
+        labels: The labels of the horizontal and the vertical axis.
+        title: The text above the plot.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> plot = dp.plots.fits([0, 1, 2], [0.1, 1.9, 4.2], {"line": lambda x: 2 * x})
+    """
+    plot, axes = chart(title, *labels)
+    axes.scatter(np.ravel(x), np.ravel(y), s=10, c="0.65", label="data")
+    grid = np.linspace(np.min(x), np.max(x), LINE_POINTS)[:, None]
     for name, function in functions.items():
         axes.plot(grid, np.ravel(function(grid)), label=name)
     axes.legend(frameon=False)
-    return picture
+    return plot
 
 
+@checks_keywords
 def boundary(
     classify: Callable[[np.ndarray], ArrayLike],
     x: ArrayLike,
@@ -117,74 +183,153 @@ def boundary(
     classes: Sequence[str] | None = None,
     title: str = "",
 ) -> Plot:
-    """Points with two inputs and a class number, over the regions that `classify` gives each class."""
-    points, numbers = np.asarray(x, float), np.ravel(y).astype(int)
-    if points.shape != (len(numbers), 2):
+    """Returns a plot of points with two inputs, over the region that a classifier gives to each class.
+
+    Args:
+        classify: A function that returns a class number for each row, such as `net.classify`.
+        x: A row of two inputs for each point.
+        y: The class number of each point.
+        labels: The labels of the horizontal and the vertical axis.
+        classes: The names of the classes, for the legend.
+        title: The text above the plot.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> plot = dp.plots.boundary(lambda rows: rows[:, 0] > rows[:, 1], [[0, 1], [1, 0]], [0, 1])
+    """
+    points = np.asarray(x, float)
+    class_numbers = np.ravel(y).astype(int)
+    if points.shape != (len(class_numbers), 2):
         raise ShapeError(f"x has shape {points.shape}: a boundary needs two inputs and a class for each row.")
-    margin = np.maximum(np.ptp(points, axis=0), 1e-6) * 0.15
-    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
-    grid = np.stack(np.meshgrid(*np.linspace(low, high, BOUNDARY_GRID).T), axis=-1)
-    regions = np.reshape(classify(grid.reshape(-1, 2)), grid.shape[:2]).astype(int)
-    count = max(regions.max(), numbers.max()) + 1
-    picture, axes = chart(title, *labels)
+    ranges = np.maximum(np.ptp(points, axis=0), 1e-6)  # An input that never changes still needs a width.
+    low = points.min(axis=0) - ranges * BOUNDARY_MARGIN
+    high = points.max(axis=0) + ranges * BOUNDARY_MARGIN
+    horizontal, vertical = np.linspace(low, high, BOUNDARY_GRID).T
+    grid = np.stack(np.meshgrid(horizontal, vertical), axis=-1).reshape(-1, 2)
+    regions = np.reshape(classify(grid), (BOUNDARY_GRID, BOUNDARY_GRID)).astype(int)
+
+    plot, axes = chart(title, *labels)
+    count = max(regions.max(), class_numbers.max()) + 1
     colours = ListedColormap([f"C{number}" for number in range(count)])
     extent = (low[0], high[0], low[1], high[1])
     axes.imshow(
         regions, colours, vmin=-0.5, vmax=count - 0.5, alpha=0.2, origin="lower", extent=extent, aspect="auto"
     )
-    for number in np.unique(numbers):
-        name, marker = classes[number] if classes else f"class {number}", "os^Dv"[number % 5]
-        size = 120 if len(points) <= 20 else 25
-        first, second = points[numbers == number].T
-        axes.scatter(first, second, size, f"C{number}", marker=marker, label=name)
+    size = 120 if len(points) <= MAX_LARGE_MARKERS else 25
+    for number in np.unique(class_numbers):
+        name = classes[number] if classes else f"class {number}"
+        marker = CLASS_MARKERS[number % len(CLASS_MARKERS)]
+        members = points[class_numbers == number]
+        axes.scatter(members[:, 0], members[:, 1], s=size, c=f"C{number}", marker=marker, label=name)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    return picture
+    return plot
 
 
+@checks_keywords
 def images(rows: ArrayLike, captions: Sequence[str] = (), *, columns: int = 10, title: str = "") -> Plot:
-    """A sheet of square images, flattened or not. With negative values: blue below zero, red above."""
+    """Returns a sheet of square images. If any value is negative, it shows those in blue, and others in red.
+
+    Args:
+        rows: The images. Each may be a square, or one flat row of pixels.
+        captions: A text to put under each image.
+        columns: How many images stand side by side.
+        title: The text above the sheet.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> plot = dp.plots.images([[0, 1, 1, 0], [1, 1, 0, 0]], captions=["diagonal", "top"])
+    """
     stack = np.asarray(rows, float)
-    side = round(np.sqrt(np.prod(stack.shape[1:])))
-    if side * side != np.prod(stack.shape[1:]):
+    pixels = np.prod(stack.shape[1:])
+    side = round(np.sqrt(pixels))
+    if side * side != pixels:
         raise ShapeError(f"Images of shape {stack.shape[1:]} aren't square: give rows such as 784 pixels.")
+    if captions and len(captions) != len(stack):
+        raise SettingError(f"There are {len(stack)} images, but {len(captions)} captions: give one for each.")
     columns = max(1, min(columns, len(stack)))
-    lines, tall, wide = max(1, -(-len(stack) // columns)), side + GAP + side // 3 * bool(captions), side + GAP
-    picture = Plot(max(5, 0.75 * columns), 0.75 * lines * tall / wide + 0.5)
-    axes = picture.add_subplot(title=title)
-    sheet = np.full((lines * tall, columns * wide), np.nan)
+    lines = max(1, ceil_div(len(stack), columns))
+    caption_height = side // 3 if captions else 0
+    cell_width = side + IMAGE_GAP
+    cell_height = side + IMAGE_GAP + caption_height
+
+    # The title needs a width of five inches, and half an inch of height.
+    plot = Plot(max(5, IMAGE_INCHES * columns), IMAGE_INCHES * lines * cell_height / cell_width + 0.5)
+    axes = plot.add_subplot(title=title)
+    sheet = np.full((lines * cell_height, columns * cell_width), np.nan)
     for index, image in enumerate(stack):
-        top, left = index // columns * tall, index % columns * wide
-        sheet[top : top + side, left : left + side] = image.reshape(side, side) / (np.abs(image).max() or 1)
+        line, column = divmod(index, columns)
+        top = line * cell_height
+        left = column * cell_width
+        scale = np.abs(image).max() or 1  # A blank image must not be divided by zero.
+        sheet[top : top + side, left : left + side] = image.reshape(side, side) / scale
         if captions:
             axes.text(left + side / 2, top + side + 1, captions[index], ha="center", va="top", size=8)
-    signed = bool((stack < 0).any())
-    axes.imshow(
-        sheet, "RdBu_r" if signed else "gray", vmin=-1 if signed else 0, vmax=1, interpolation="nearest"
-    )
+    if (stack < 0).any():
+        axes.imshow(sheet, "RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
+    else:
+        axes.imshow(sheet, "gray", vmin=0, vmax=1, interpolation="nearest")
     axes.set_axis_off()
-    return picture
+    return plot
 
 
+@checks_keywords
 def weights(matrix: ArrayLike, count: int = 50) -> Plot:
-    """The weights into the first units of a layer whose inputs are the pixels of a square image."""
-    return images(
-        np.transpose(matrix)[:count], title="Weights into each unit: red is positive, blue negative"
-    )
+    """Returns a sheet that shows the weights into each unit of a layer as an image.
+
+    Args:
+        matrix: The weights of a layer whose inputs are the pixels of a square image.
+        count: How many units to show, from the first one on.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> plot = dp.plots.weights(dp.Network([784, 10], seed=0).weights[0])
+    """
+    by_unit = np.transpose(matrix)
+    return images(by_unit[:count], title="Weights into each unit: red is positive, blue negative")
 
 
+@checks_keywords
 def mistakes(x: ArrayLike, y: ArrayLike, predicted: ArrayLike, count: int = 40) -> Plot:
-    """The first images whose prediction is wrong."""
-    labels, answers = np.asarray(y), np.asarray(predicted)
-    wrong = np.flatnonzero(labels != answers)
-    captions = [f"{labels[index]} read as {answers[index]}" for index in wrong[:count]]
-    title = f"{len(captions)} of the {len(wrong):,} mistakes"
-    return images(np.asarray(x)[wrong[:count]], captions, title=title)
+    """Returns a sheet of the first images whose prediction is wrong.
+
+    Args:
+        x: The square images.
+        y: The true label of each image.
+        predicted: The predicted label of each image.
+        count: How many mistakes to show at most.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> plot = dp.plots.mistakes([[0, 1, 1, 0], [1, 1, 0, 0]], y=[1, 7], predicted=[1, 2])
+        >>> plot.axes[0].get_title()
+        '1 of the 1 mistakes'
+    """
+    labels = np.asarray(y)
+    predictions = np.asarray(predicted)
+    wrong = np.flatnonzero(labels != predictions)
+    shown = wrong[:count]
+    captions = [f"{labels[index]} read as {predictions[index]}" for index in shown]
+    return images(np.asarray(x)[shown], captions, title=f"{len(shown)} of the {len(wrong):,} mistakes")
 
 
+@checks_keywords
 def of_classifier(
     net: Network, accuracy: Mapping[str, ArrayLike], x_test: ArrayLike, y_test: ArrayLike
 ) -> dict[str, Plot]:
-    """The four pictures of a report on a network that reads images."""
+    """Returns the four plots of a report on a network that reads images, by their names.
+
+    Args:
+        net: The trained network.
+        accuracy: Lists of the accuracy by epoch, such as a `Scoreboard` records.
+        x_test: The test images, each as one row of pixels.
+        y_test: The class number of each test image.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> net = dp.Network([4, 2], seed=0)
+        >>> list(dp.plots.of_classifier(net, {"test": [0.5, 1.0]}, [[0, 1, 1, 0]], [1]))
+        ['loss', 'accuracy', 'weights', 'mistakes']
+    """
     return {
         "loss": curves({"train": net.history.loss}),
         "accuracy": curves(accuracy, "accuracy"),

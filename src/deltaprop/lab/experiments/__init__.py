@@ -1,1 +1,1 @@
-"""One script for each experiment. The first line of each is its entry in the list."""
+"""This package has a script for each experiment. The first line of a script is its entry in the list."""

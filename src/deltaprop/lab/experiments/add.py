@@ -19,10 +19,12 @@ def run(epochs: int = 2000, rate: float = 0.1, hidden: Sequence[int] = (40,), se
     pairs, new_pairs = np.random.default_rng(seed).integers(LIMIT, size=(2, 1000, 2))
 
     net = dp.Network([2, *hidden, 1], "sigmoid", output="identity", seed=seed)
-    x, y = pairs / LIMIT, pairs.sum(axis=1) / (2 * LIMIT)
+    x = pairs / LIMIT
+    y = pairs.sum(axis=1) / (2 * LIMIT)
     history = net.fit(x, y, epochs=epochs, batch=1, rate=rate, schedule="linear")
 
-    answers, sums = net.forward(new_pairs / LIMIT).ravel() * (2 * LIMIT), new_pairs.sum(axis=1)
+    answers = net.forward(new_pairs / LIMIT).ravel() * (2 * LIMIT)
+    sums = new_pairs.sum(axis=1)
     for (a, b), answer in zip(new_pairs[:5], answers[:5], strict=True):
         print(f"{a:4} + {b:4} = {answer:7.1f} (exactly {a + b})")
     rmse = float(np.sqrt(np.mean((answers - sums) ** 2)))

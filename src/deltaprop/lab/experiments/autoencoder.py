@@ -23,7 +23,7 @@ def run(epochs: int = 10, rate: float = 0.003, hidden: Sequence[int] = (32,), se
     guess = float(np.sqrt(np.mean((x.mean(axis=0) - x_test) ** 2)))
     print(f"RMSE {rmse:.4f} on the test pixels, which run from 0 to 1; the mean image would give {guess:.4f}")
 
-    shown = np.unique(y_test, return_index=True)[1]  # the first of each digit
+    _, shown = np.unique(y_test, return_index=True)  # This finds the first image of each digit.
     pictures = {
         "digits": plots.images([*x_test[shown], *rebuilt[shown]], title="Test digits, and the same rebuilt"),
         "loss": plots.curves({"train": history.loss, "test": history.validation_loss}),

@@ -20,16 +20,22 @@ def wave(x: np.ndarray) -> np.ndarray:
 def run(
     epochs: int = 3000, rate: float = 0.02, hidden: Sequence[int] = (1, 3, 8, 32), seed: int = 0
 ) -> Result:
-    x, x_test = np.linspace(-1, 1, 200), np.random.default_rng(seed).uniform(-1, 1, 1000)
+    x = np.linspace(-1, 1, 200)
+    x_test = np.random.default_rng(seed).uniform(-1, 1, 1000)
 
-    nets, errors = {}, []
+    nets = {}
+    errors = []
     for width in hidden:
-        net = nets[f"width {width}"] = dp.Network([1, width, 1], "tanh", seed=seed)
-        # Steep steps all along the range; from small weights, every unit starts as the same line.
+        net = dp.Network([1, width, 1], "tanh", seed=seed)
+        nets[f"width {width}"] = net
+        # From small weights, every unit would start as the same line. So the units start as steep
+        # steps, whose centres are spread evenly from -1 to 1.
+        centres = 2 * (np.arange(width) + 0.5) / width - 1
         net.weights[0][:] = 6
-        net.biases[0][:] = -6 * (2 * (np.arange(width) + 0.5) / width - 1)
+        net.biases[0][:] = -6 * centres
         net.fit(x, wave(x), epochs=epochs, batch=20, solver="adam", rate=rate, schedule="cosine")
-        errors.append(float(np.sqrt(np.mean((net.forward(x_test).ravel() - wave(x_test)) ** 2))))
+        residuals = net.forward(x_test).ravel() - wave(x_test)
+        errors.append(float(np.sqrt(np.mean(residuals**2))))
         print(f"width {width:3}: RMSE {errors[-1]:.4f} on new points")
 
     pictures = {

@@ -15,19 +15,21 @@ IMAGES = 1000
 
 def run(epochs: int = 40, rate: float = 0.2, hidden: Sequence[int] = (512, 512), seed: int = 0) -> Result:
     x, y, x_test, y_test = dp.load_data("mnist", flat=True, scale=True)
-    x, y = x[:IMAGES], y[:IMAGES]
+    x = x[:IMAGES]
+    y = y[:IMAGES]
 
-    losses, accuracy = {}, {}
+    losses = {}
+    accuracy = {}
     curves: dict[str, list[float]] = {}
     for name, dropout in {"plain": 0.0, "dropout": 0.5}.items():
         net = dp.Network([784, *hidden, 10], "relu", output="softmax", seed=seed)
         board = Scoreboard(net, verbose=False, train=(x, y), test=(x_test, y_test))
-        losses[name] = net.fit(
-            x, y, epochs=epochs, batch=50, rate=rate, dropout=dropout, callbacks=[board]
-        ).loss
+        history = net.fit(x, y, epochs=epochs, batch=50, rate=rate, dropout=dropout, callbacks=[board])
+        losses[name] = history.loss
         curves |= {f"{name}, {part}": values for part, values in board.accuracy.items()}
-        on_train, accuracy[name] = board.accuracy["train"][-1], board.accuracy["test"][-1]
-        print(f"{name:7}  train error {1 - on_train:.2%}, test error {1 - accuracy[name]:.2%}")
+        train_accuracy = board.accuracy["train"][-1]
+        accuracy[name] = board.accuracy["test"][-1]
+        print(f"{name:7}  train error {1 - train_accuracy:.2%}, test error {1 - accuracy[name]:.2%}")
 
     pictures = {"loss": plots.curves(losses, log=True), "accuracy": plots.curves(curves, "accuracy")}
     pictures["accuracy"].axes[0].set_ylim(min(accuracy.values()) - 0.1, 1.005)

@@ -17,28 +17,38 @@ FOLDS = 5
 
 
 def standardise(x: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """Scales each column of x by the mean and the standard deviation that it has in `like`."""
     return (x - like.mean(axis=0)) / like.std(axis=0)
 
 
 def run(epochs: int = 300, rate: float = 1.0, hidden: Sequence[int] = (30,), seed: int = 0) -> Result:
     iris = load_iris()
 
-    sepals, species = iris.data[iris.target < 2, :2], iris.target[iris.target < 2]
+    is_in_pair = iris.target < 2
+    sepals = iris.data[is_in_pair, :2]
+    species = iris.target[is_in_pair]
     pair = dp.Network([2, *hidden, 1], "sigmoid", output="sigmoid", seed=seed)
     pair.fit(standardise(sepals, sepals), species, epochs=epochs, batch=10, rate=rate)
     accuracy = pair.accuracy(standardise(sepals, sepals), species)
     print(f"Setosa or versicolor, from the sepals: {accuracy:.1%} of the training rows")
 
-    x, y = iris.data, iris.target
+    x = iris.data
+    y = iris.target
     fold = np.random.default_rng(seed).permutation(len(y)) % FOLDS
     boards = []
-    for aside in (fold == number for number in range(FOLDS)):
-        scaled = standardise(x, like=x[~aside])
-        train, held_out = (scaled[~aside], y[~aside]), (scaled[aside], y[aside])
+    for number in range(FOLDS):
+        is_held_out = fold == number
+        scaled = standardise(x, like=x[~is_held_out])
+        train = (scaled[~is_held_out], y[~is_held_out])
+        held_out = (scaled[is_held_out], y[is_held_out])
         net = dp.Network([4, *hidden, 3], "sigmoid", output="sigmoid", seed=seed)
-        boards.append(Scoreboard(net, verbose=False, train=train, test=held_out))
-        net.fit(*train, epochs=epochs, batch=10, rate=rate, callbacks=[boards[-1]])
-    means = {part: np.mean([board.accuracy[part] for board in boards], axis=0) for part in ("train", "test")}
+        board = Scoreboard(net, verbose=False, train=train, test=held_out)
+        net.fit(*train, epochs=epochs, batch=10, rate=rate, callbacks=[board])
+        boards.append(board)
+    means = {
+        "train": np.mean([board.accuracy["train"] for board in boards], axis=0),
+        "test": np.mean([board.accuracy["test"] for board in boards], axis=0),
+    }
     held_out_accuracy = float(means["test"][-1])
     print(f"All three species, from four columns: {held_out_accuracy:.1%} of the held-out rows")
 

@@ -19,7 +19,8 @@ def run(epochs: int = 200, rate: float = 0.3, seed: int = 0) -> Result:
     net = dp.Network([1, 1], seed=seed, dtype="float64")
     history = net.fit(x, y, epochs=epochs, batch=None, rate=rate)
 
-    slope, intercept = net.weights[0].item(), net.biases[0].item()
+    slope = net.weights[0].item()
+    intercept = net.biases[0].item()
     exact = np.polyfit(x, y, 1)
     rmse = float(np.sqrt(np.mean((net.forward(x).ravel() - y) ** 2)))
     print(f"Gradient descent: y = {slope:.6f} x + {intercept:.6f}, RMSE {rmse:.4f}")

@@ -20,7 +20,8 @@ def run(epochs: int = 10_000, rate: float = 1.0, seed: int = 0) -> Result:
 
     for row, target in zip(x, y, strict=True):
         print(f"{row} -> {net.forward(row).item():.4f} (target {target})")
-    accuracy, unseen = net.accuracy(x, y), net.forward([1, 1, 0]).item()
+    accuracy = net.accuracy(x, y)
+    unseen = net.forward([1, 1, 0]).item()
     print(f"[1 1 0] -> {unseen:.4f} (never seen)")
     print(f"Accuracy {accuracy:.0%}, with the weights {net.weights[0].ravel().round(2)}")
 

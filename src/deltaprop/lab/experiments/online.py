@@ -15,7 +15,8 @@ from deltaprop.lab import Result, Scoreboard
 
 def run(epochs: int = 5, rate: float = 0.1, hidden: Sequence[int] = (200,), seed: int = 0) -> Result:
     x, y, x_test, y_test = dp.load_data("mnist", flat=True, scale=True)
-    x, x_test = 0.01 + 0.99 * x, 0.01 + 0.99 * x_test
+    x = 0.01 + 0.99 * x
+    x_test = 0.01 + 0.99 * x_test
     targets = 0.01 + 0.98 * np.eye(10)[y]
 
     net = dp.Network([784, *hidden, 10], "sigmoid", "sigmoid", "squared", bias=False, init="lecun", seed=seed)

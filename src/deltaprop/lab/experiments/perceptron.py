@@ -11,6 +11,8 @@ from deltaprop.lab import Result
 
 
 class Perceptron:
+    """A perceptron answers 1 if its weighted sum is above zero, and otherwise 0."""
+
     def __init__(self, inputs: int, seed: int) -> None:
         self.weights = np.random.default_rng(seed).uniform(-0.5, 0.5, inputs)
         self.bias = 0.0
@@ -19,7 +21,7 @@ class Perceptron:
         return np.where(x @ self.weights + self.bias > 0, 1, 0)
 
     def learn(self, x: np.ndarray, y: np.ndarray, rate: float) -> int:
-        """One epoch. Returns how many rows it got wrong on the way."""
+        """Trains for one epoch, and returns how many rows it got wrong on the way."""
         mistakes = 0
         for row, target in zip(x, y, strict=True):
             error = int(target - self.classify(row))
@@ -31,7 +33,9 @@ class Perceptron:
 
 def run(epochs: int = 30, rate: float = 0.1, seed: int = 0) -> Result:
     x = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
-    accuracy, mistakes, pictures = {}, {}, {}
+    accuracy = {}
+    mistakes = {}
+    pictures = {}
     for gate, y in {"AND": np.array([0, 0, 0, 1]), "XOR": np.array([0, 1, 1, 0])}.items():
         unit = Perceptron(2, seed)
         mistakes[gate] = [unit.learn(x, y, rate) for _ in range(epochs)]

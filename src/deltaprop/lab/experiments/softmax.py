@@ -14,18 +14,18 @@ TOO_HIGH = 0.3
 def run(epochs: int = 15, rate: float = 0.002, seed: int = 0) -> Result:
     x, y, x_test, y_test = dp.load_data("mnist", flat=True, scale=True)
 
-    losses, accuracies = {}, []
+    losses = {}
+    accuracies = []
     curves: dict[str, list[float]] = {}
-    for each_rate in (TOO_HIGH, rate):
+    for tried_rate in (TOO_HIGH, rate):
         net = dp.Network([784, 10], output="softmax", loss="cross_entropy", seed=seed)
         board = Scoreboard(net, verbose=False, train=(x, y), test=(x_test, y_test))
-        losses[f"rate {each_rate}"] = net.fit(
-            x, y, epochs=epochs, batch=1, rate=each_rate, callbacks=[board]
-        ).loss
-        curves |= {f"rate {each_rate}, {part}": values for part, values in board.accuracy.items()}
+        history = net.fit(x, y, epochs=epochs, batch=1, rate=tried_rate, callbacks=[board])
+        losses[f"rate {tried_rate}"] = history.loss
+        curves |= {f"rate {tried_rate}, {part}": values for part, values in board.accuracy.items()}
         accuracies.append(board.accuracy["test"][-1])
         print(
-            f"Rate {each_rate}: test accuracy {accuracies[-1]:.2%}, after {board.seconds:.1f} s of training"
+            f"Rate {tried_rate}: test accuracy {accuracies[-1]:.2%}, after {board.seconds:.1f} s of training"
         )
 
     pictures = {

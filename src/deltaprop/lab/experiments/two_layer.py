@@ -15,7 +15,8 @@ def run(epochs: int | None = None, rate: float = 0.1, hidden: Sequence[int] = (5
 
     net = dp.Network([784, *hidden, 10], "sigmoid", output="softmax", init=0.01, seed=seed)
     board = Scoreboard(net, train=(x, y), test=(x_test, y_test))
-    net.fit(x, y, epochs=epochs, steps=None if epochs else 20_000, batch=100, rate=rate, callbacks=[board])
+    steps = None if epochs else 20_000  # A number of epochs replaces the textbook's number of steps.
+    net.fit(x, y, epochs=epochs, steps=steps, batch=100, rate=rate, callbacks=[board])
 
     return Result("two-layer", board.report(), plots.of_classifier(net, board.accuracy, x_test, y_test))
 

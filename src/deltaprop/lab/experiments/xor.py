@@ -12,7 +12,7 @@ import deltaprop as dp
 from deltaprop import plots
 from deltaprop.lab import Result
 
-CLOSE = 0.1  # a run has converged once every output is this near its target
+CLOSE = 0.1  # A run has converged once every output is this near its target.
 
 
 def run(epochs: int = 5000, rate: float = 2.0, hidden: Sequence[int] = (4,), seed: int = 0) -> Result:
@@ -20,7 +20,7 @@ def run(epochs: int = 5000, rate: float = 2.0, hidden: Sequence[int] = (4,), see
     y = np.array([0, 1, 1, 0])
 
     def train(loss: str) -> tuple[dp.Network, np.ndarray]:
-        """The network, and how far each output was from its target after each epoch."""
+        """Returns the trained network, and how far each output was from its target after each epoch."""
         net = dp.Network([2, *hidden, 1], "sigmoid", output="sigmoid", loss=loss, seed=seed)
         errors = []
 
@@ -31,13 +31,18 @@ def run(epochs: int = 5000, rate: float = 2.0, hidden: Sequence[int] = (4,), see
         return net, np.array(errors)
 
     # The two losses have different scales, so the runs are compared by their largest error.
-    nets, largest, accuracies, converged = {}, {}, {}, {}
+    nets = {}
+    largest = {}
+    accuracies = {}
+    converged = {}
     for loss in ("squared", "cross_entropy"):
         nets[loss], errors = train(loss)
-        largest[loss], accuracies[loss] = errors.max(axis=1), np.mean(errors < 0.5, axis=1)
+        largest[loss] = errors.max(axis=1)
+        accuracies[loss] = np.mean(errors < 0.5, axis=1)
         outcome = "did not converge"
         if largest[loss][-1] < CLOSE:
-            converged[loss] = int(np.argmax(largest[loss] < CLOSE)) + 1
+            close_epochs = np.flatnonzero(largest[loss] < CLOSE) + 1
+            converged[loss] = int(close_epochs[0])
             outcome = f"converged in epoch {converged[loss]}"
         outputs = " ".join(f"{output:.3f}" for output in nets[loss].forward(x).ravel())
         print(f"{loss:13}  outputs {outputs}, accuracy {nets[loss].accuracy(x, y):.0%}, {outcome}")
