@@ -1,152 +1,225 @@
-"""The pictures of a report."""
+"""This module draws the plots of a report."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from deltaprop import plots
+from deltaprop.arithmetic import ceil_div
 from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.plots import Plot, chart
 from deltaprop.training.run import History
 
-MOST_POINTS = 2000
-MOST_CURVES = 10
-MOST_BARS = 20
-MOST_TARGETS = 6
-MOST_LABELLED_CLASSES = 40
+# These limits keep the plots readable, and the page small.
+MAX_POINTS = 2000
+MAX_CURVES = 10
+MAX_BARS = 20
+MAX_TARGETS = 6
+MAX_MISTAKES = 40
+
+# These decide how a confusion matrix is drawn.
+MAX_SMALL_MATRIX_CLASSES = 12
+MAX_LABELLED_CLASSES = 40
+MAX_LEVEL_CHARACTERS = 40  # Labels with more characters in all don't fit side by side, and are slanted.
+MIN_DARK_SHARE = 0.35  # A cell with a larger share of its row is dark, and needs white text.
+
+LAST_NARROW_CHARACTER = "\u2e7f"  # The Chinese characters come after it, and are twice as wide.
 
 
-def pictures(assessment: Evaluation, histories: Sequence[History]) -> dict[str, Plot]:
-    found = {"learning": _learning(histories)} if any(history.loss for history in histories) else {}
-    if assessment.classes is None:
-        for at in range(min(assessment.y.shape[1], MOST_TARGETS)):
-            name = assessment.targets[at] if assessment.targets else f"output {at}"
-            suffix, y, outputs = (
-                f" {name}" * (assessment.y.shape[1] > 1),
-                assessment.y[:, at],
-                assessment.outputs[:, at],
-            )
-            found |= {
-                f"predicted{suffix}": _against_truth(y, outputs, name),
-                f"errors{suffix}": _errors(outputs - y, name),
-            }
+def pictures(evaluation: Evaluation, histories: Sequence[History]) -> dict[str, Plot]:
+    """Returns all the plots of a report, by name."""
+    by_name = {}
+    if any(history.loss for history in histories):
+        by_name["learning"] = _plot_learning_curves(histories)
+    if evaluation.classes is None:
+        by_name |= _regression_plots(evaluation)
     else:
-        labels = list(map(str, assessment.classes))
-        found |= {"confusion": _confusion(assessment.confusion, labels), "roc": _roc(assessment, labels)}
-        x = np.concatenate([trial.x for trial in assessment.trials]) if not assessment.inputs else np.empty(0)
-        if x.ndim == 3 and x.shape[1] == x.shape[2]:
-            worst = worst_rows(assessment, 40)
-            truth, predicted = assessment.y[worst, 0].astype(int), assessment.outputs[worst].argmax(axis=1)
-            captions = [
-                f"{labels[t] if t >= 0 else '?'} as {labels[p]}"
-                for t, p in zip(truth, predicted, strict=True)
-            ]
-            found["mistakes"] = plots.images(
-                x[worst] - float(x.min()), captions, title="The most confident mistakes"
-            )
-    return found | {"importance": _importance(assessment)}
+        by_name |= _classification_plots(evaluation, [str(label) for label in evaluation.classes])
+    by_name["importance"] = _plot_importance(evaluation)
+    return by_name
 
 
-def worst_rows(assessment: Evaluation, count: int) -> np.ndarray:
-    """Positions of the largest errors, or of the most confident mistakes."""
-    y, outputs = assessment.y, assessment.outputs
-    if assessment.classes is None:
-        badness = np.abs((outputs - y) / np.maximum(y.std(axis=0), 1e-300)).max(axis=1)
+def worst_rows(evaluation: Evaluation, count: int) -> np.ndarray:
+    """Returns the positions of the largest errors, or of the most confident mistakes."""
+    y = evaluation.y
+    outputs = evaluation.outputs
+    if evaluation.classes is None:
+        deviations = np.maximum(y.std(axis=0), 1e-300)  # A constant target must not be divided by zero.
+        severity = np.abs((outputs - y) / deviations).max(axis=1)
     else:
-        badness = outputs.max(axis=1) * (outputs.argmax(axis=1) != y[:, 0])
-    return np.argsort(-badness, kind="stable")[: min(count, np.count_nonzero(badness))]
-
-
-def _learning(histories: Sequence[History]) -> Plot:
-    picture, axes = chart("Learning curves", "epoch or iteration", "loss")
-    for colour, (name, field) in enumerate({"training": "loss", "validation": "validation_loss"}.items()):
-        curves = [values for history in histories if (values := getattr(history, field))]
-        for number, values in enumerate(curves[:: -(-len(curves) // MOST_CURVES) or 1]):
-            epochs, alpha = np.arange(1, len(values) + 1), 1 if len(curves) == 1 else 0.5
-            axes.plot(epochs, values, f"C{colour}", alpha=alpha, lw=1.2, label=None if number else name)
-    axes.set_yscale("log" if min(min(history.loss, default=1) for history in histories) > 0 else "linear")
-    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
-    axes.legend(frameon=False)
-    return picture
-
-
-def _against_truth(y: np.ndarray, outputs: np.ndarray, name: str) -> Plot:
-    picture, axes = chart(_short(name, 50), "true", "predicted")
-    shown = slice(None, None, -(-len(y) // MOST_POINTS))
-    axes.scatter(y[shown], outputs[shown], 12, alpha=0.5, linewidths=0)
-    axes.axline((y[0], y[0]), slope=1, color="0.3", lw=1)
-    return picture
-
-
-def _errors(errors: np.ndarray, name: str) -> Plot:
-    picture, axes = chart(f"Errors in {_short(name, 40)}", "predicted less true", "rows")
-    axes.hist(errors, int(np.clip(np.sqrt(len(errors)), 5, 50)), rwidth=0.9)
-    axes.axvline(0, color="0.3", lw=1)
-    return picture
-
-
-def _confusion(counts: np.ndarray, labels: list[str]) -> Plot:
-    picture, axes = chart("Confusion matrix", "predicted", "true", height=4 if len(labels) <= 12 else 6)
-    shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
-    axes.imshow(np.sqrt(shares), "Blues", vmin=0, vmax=1, interpolation="nearest")
-    if len(labels) <= MOST_LABELLED_CLASSES:
-        short, size = [_short(label, 14) for label in labels], min(10, 100 / len(labels) + 1.5)
-        slanted: dict[str, Any] = (
-            {"rotation": 40, "ha": "right"} if sum(map(len, short)) > 40 and max(map(len, short)) > 2 else {}
-        )
-        axes.set_xticks(range(len(labels)), short, size=max(size, 7), **slanted)
-        axes.set_yticks(range(len(labels)), short, size=max(size, 7))
-        for row, column in np.argwhere(counts):
-            colour = "white" if shares[row, column] > 0.35 else "black"
-            axes.text(
-                column, row, str(counts[row, column]), ha="center", va="center", size=size, color=colour
-            )
-    return picture
+        is_wrong = outputs.argmax(axis=1) != y[:, 0]
+        severity = np.where(is_wrong, outputs.max(axis=1), 0)
+    worst_first = np.argsort(-severity, kind="stable")
+    return worst_first[: min(count, np.count_nonzero(severity))]
 
 
 def roc_curve(is_positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """False and true positive rates, at each distinct score as the threshold."""
+    """Returns the false and the true positive rates, with each distinct score as the threshold."""
     order = np.argsort(-scores, kind="stable")
-    ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
-    hits = np.cumsum(is_positive[order])[ends]
-    return np.r_[0, (ends + 1 - hits) / np.sum(~is_positive)], np.r_[0, hits / np.sum(is_positive)]
+    # Rows with equal scores pass a threshold together, so only the last of them makes a point.
+    last_of_equals = np.flatnonzero(np.diff(scores[order], append=-np.inf))
+    true_positives = np.cumsum(is_positive[order])[last_of_equals]
+    false_positives = last_of_equals + 1 - true_positives
+    false_rates = false_positives / np.sum(~is_positive)
+    true_rates = true_positives / np.sum(is_positive)
+    return np.append(0, false_rates), np.append(0, true_rates)
 
 
-def _roc(assessment: Evaluation, labels: list[str]) -> Plot:
-    """Each class against the rest; of many classes, the hardest."""
-    picture, axes = chart("ROC curves", "false positive rate", "true positive rate")
+def _regression_plots(evaluation: Evaluation) -> dict[str, Plot]:
+    """Returns two plots for each target."""
+    by_name = {}
+    targets = evaluation.y.shape[1]
+    for column in range(min(targets, MAX_TARGETS)):
+        name = evaluation.targets[column] if evaluation.targets else f"output {column}"
+        suffix = f" {name}" if targets > 1 else ""
+        y = evaluation.y[:, column]
+        outputs = evaluation.outputs[:, column]
+        by_name[f"predicted{suffix}"] = _plot_predictions(y, outputs, name)
+        by_name[f"errors{suffix}"] = _plot_errors(outputs - y, name)
+    return by_name
+
+
+def _classification_plots(evaluation: Evaluation, labels: list[str]) -> dict[str, Plot]:
+    """Returns the confusion matrix and the ROC curves and, for square images, the worst mistakes."""
+    by_name = {
+        "confusion": _plot_confusion(evaluation.confusion, labels),
+        "roc": _plot_roc(evaluation, labels),
+    }
+    if not evaluation.inputs:  # Only the inputs of a table have names.
+        x = np.concatenate([fold.x for fold in evaluation.trials])
+        are_square_images = x.ndim == 3 and x.shape[1] == x.shape[2]
+        if are_square_images:
+            by_name["mistakes"] = _plot_mistakes(evaluation, x, labels)
+    return by_name
+
+
+def _plot_learning_curves(histories: Sequence[History]) -> Plot:
+    plot, axes = chart("Learning curves", "epoch or iteration", "loss")
+    training = [history.loss for history in histories if history.loss]
+    validation = [history.validation_loss for history in histories if history.validation_loss]
+    _draw_curves(axes, training, "training", colour="C0")
+    _draw_curves(axes, validation, "validation", colour="C1")
+    lowest_loss = min(min(curve) for curve in training)
+    axes.set_yscale("log" if lowest_loss > 0 else "linear")
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    axes.legend(frameon=False)
+    return plot
+
+
+def _draw_curves(axes: Axes, curves: list[list[float]], name: str, colour: str) -> None:
+    """Draws some of the curves in one colour, with one entry in the legend."""
+    stride = max(1, ceil_div(len(curves), MAX_CURVES))
+    alpha = 1 if len(curves) == 1 else 0.5
+    for index, losses in enumerate(curves[::stride]):
+        epochs = np.arange(1, len(losses) + 1)
+        axes.plot(epochs, losses, colour, alpha=alpha, lw=1.2, label=name if index == 0 else None)
+
+
+def _plot_predictions(y: np.ndarray, outputs: np.ndarray, name: str) -> Plot:
+    plot, axes = chart(_shorten(name, 50), "true", "predicted")
+    stride = ceil_div(len(y), MAX_POINTS)
+    axes.scatter(y[::stride], outputs[::stride], s=12, alpha=0.5, linewidths=0)
+    axes.axline((y[0], y[0]), slope=1, color="0.3", lw=1)
+    return plot
+
+
+def _plot_errors(errors: np.ndarray, name: str) -> Plot:
+    plot, axes = chart(f"Errors in {_shorten(name, 40)}", "predicted less true", "rows")
+    bins = int(np.clip(np.sqrt(len(errors)), 5, 50))
+    axes.hist(errors, bins, rwidth=0.9)
+    axes.axvline(0, color="0.3", lw=1)
+    return plot
+
+
+def _plot_confusion(counts: np.ndarray, labels: list[str]) -> Plot:
+    height = 4 if len(labels) <= MAX_SMALL_MATRIX_CLASSES else 6
+    plot, axes = chart("Confusion matrix", "predicted", "true", height=height)
+    shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
+    # The square root makes the rare mistakes visible beside the diagonal.
+    axes.imshow(np.sqrt(shares), "Blues", vmin=0, vmax=1, interpolation="nearest")
+    if len(labels) > MAX_LABELLED_CLASSES:
+        return plot
+
+    count_size = min(10, 100 / len(labels) + 1.5)
+    _label_classes(axes, labels, font_size=max(count_size, 7))
+    for row, column in np.argwhere(counts):
+        colour = "white" if shares[row, column] > MIN_DARK_SHARE else "black"
+        text = str(counts[row, column])
+        axes.text(column, row, text, ha="center", va="center", size=count_size, color=colour)
+    return plot
+
+
+def _label_classes(axes: Axes, labels: list[str], font_size: float) -> None:
+    """Writes the names of the classes along both axes of a confusion matrix."""
+    names = [_shorten(label, 14) for label in labels]
+    lengths = [len(name) for name in names]
+    positions = range(len(names))
+    are_words = max(lengths) > 2  # One or two characters always fit under their column.
+    if are_words and sum(lengths) > MAX_LEVEL_CHARACTERS:
+        axes.set_xticks(positions, names, size=font_size, rotation=40, ha="right")
+    else:
+        axes.set_xticks(positions, names, size=font_size)
+    axes.set_yticks(positions, names, size=font_size)
+
+
+def _plot_roc(evaluation: Evaluation, labels: list[str]) -> Plot:
+    """Plots each class against the rest. Of many classes, it shows the hardest."""
+    plot, axes = chart("ROC curves", "false positive rate", "true positive rate")
+    # With two classes, the curve of the first would only mirror the curve of the second.
+    first_class = 1 if len(labels) == 2 else 0
     curves = {}
-    for position in range(len(labels) == 2, len(labels)):
-        is_positive = assessment.y[:, 0] == position
-        if 0 < is_positive.sum() < len(is_positive):
-            curves[labels[position]] = roc_curve(is_positive, assessment.outputs[:, position])
-    areas = {label: float(np.trapezoid(true, false)) for label, (false, true) in curves.items()}
-    for label in sorted(areas, key=areas.__getitem__)[:MOST_CURVES]:
-        axes.plot(*curves[label], label=f"AUC {areas[label]:.4f}: {_short(label, 20)}")
+    areas = {}
+    for position in range(first_class, len(labels)):
+        is_positive = evaluation.y[:, 0] == position
+        if is_positive.any() and not is_positive.all():
+            false_rates, true_rates = roc_curve(is_positive, evaluation.outputs[:, position])
+            curves[labels[position]] = (false_rates, true_rates)
+            areas[labels[position]] = float(np.trapezoid(true_rates, false_rates))
+    hardest_first = sorted(areas, key=lambda label: areas[label])
+    for label in hardest_first[:MAX_CURVES]:
+        axes.plot(*curves[label], label=f"AUC {areas[label]:.4f}: {_shorten(label, 20)}")
     axes.plot([0, 1], [0, 1], color="0.7", lw=1, ls="--", label="chance")
     axes.legend(frameon=False, loc="lower right", fontsize=8)
-    return picture
+    return plot
 
 
-def _importance(assessment: Evaluation) -> Plot:
-    growth, error = assessment.importance, "RMSE" if assessment.classes is None else "error"
-    if growth.ndim > 1:
-        picture, axes = chart("Which parts of the picture matter", "", "")
-        picture.colorbar(axes.imshow(growth, "Oranges"), label=f"growth of the {error} when shuffled")
+def _plot_mistakes(evaluation: Evaluation, images: np.ndarray, labels: list[str]) -> Plot:
+    worst = worst_rows(evaluation, MAX_MISTAKES)
+    captions = []
+    for row in worst:
+        true_class = int(evaluation.y[row, 0])
+        true_label = labels[true_class] if true_class >= 0 else "?"  # The model doesn't know class -1.
+        predicted_label = labels[evaluation.outputs[row].argmax()]
+        captions.append(f"{true_label} as {predicted_label}")
+    # Negative pixels would be drawn in colour, so the darkest pixel becomes zero.
+    return plots.images(images[worst] - float(images.min()), captions, title="The most confident mistakes")
+
+
+def _plot_importance(evaluation: Evaluation) -> Plot:
+    """Plots the permutation importance of the inputs of a table, or of the parts of an image."""
+    importance = evaluation.importance
+    error = "RMSE" if evaluation.classes is None else "error"
+    label = f"growth of the {error} when shuffled"
+    if importance.ndim > 1:
+        plot, axes = chart("Which parts of the picture matter", "", "")
+        plot.colorbar(axes.imshow(importance, "Oranges"), label=label)
         axes.set_axis_off()
-        return picture
-    order = np.argsort(growth, kind="stable")[-MOST_BARS:]
-    picture, axes = chart("Which inputs matter", f"growth of the {error} when shuffled", "")
-    axes.barh(range(len(order)), growth[order])
-    names = [_short(assessment.inputs[at] if assessment.inputs else str(at), 28) for at in order]
-    axes.set_yticks(range(len(order)), names, size=9)
-    return picture
+        return plot
+
+    columns = np.argsort(importance, kind="stable")[-MAX_BARS:]
+    names = [evaluation.inputs[column] if evaluation.inputs else str(column) for column in columns]
+    plot, axes = chart("Which inputs matter", label, "")
+    axes.barh(range(len(columns)), importance[columns])
+    axes.set_yticks(range(len(columns)), [_shorten(name, 28) for name in names], size=9)
+    return plot
 
 
-def _short(text: str, columns: int) -> str:
-    """Fitted into a width, in which a Chinese character takes two columns; and never read as mathematics."""
-    widths = np.cumsum([1 + (character > "\u2e7f") for character in text])
-    cut = text if not text or widths[-1] <= columns else text[: np.searchsorted(widths, columns)] + "…"
-    return cut.replace("$", r"\$")
+def _shorten(text: str, max_width: int) -> str:
+    """Cuts a text to a width, and escapes the dollar signs that Matplotlib would read as mathematics."""
+    widths = [2 if character > LAST_NARROW_CHARACTER else 1 for character in text]
+    if sum(widths) > max_width:
+        kept = np.searchsorted(np.cumsum(widths), max_width)
+        text = text[:kept] + "…"
+    return text.replace("$", r"\$")
