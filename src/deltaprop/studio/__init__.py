@@ -1,1 +1,1 @@
-"""A local server and its one page, on top of the public API."""
+"""This package is the studio: a local server and its one page, on top of the public API."""

@@ -1,7 +1,7 @@
-"""The routes. None takes a path."""
+"""This module defines the routes of the server. No route takes the path of a file from the browser."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -11,24 +11,52 @@ import deltaprop as dp
 from deltaprop.errors import SettingError
 from deltaprop.maths.activations import ACTIVATIONS
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SOLVER_NAMES
-from deltaprop.studio import drawing, forms
+from deltaprop.studio import drawing
+from deltaprop.studio.forms import SampleForm, SamplesForm, StepForm, TrainingForm
 from deltaprop.studio.guard import MAX_REQUEST_BYTES, Guard
 from deltaprop.studio.toys import toy_csv
 from deltaprop.studio.trainer import Trainer
+from deltaprop.studio.views import JsonObject
 
 PAGE = Path(__file__).parent / "page"
-# Windows' registry may give scripts a type that browsers refuse.
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+# The types are listed here because the registry of Windows may give scripts a type that browsers refuse.
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
-async def _body(request: Request) -> bytes:
+async def _read_body(request: Request) -> bytes:
     return await request.body()
 
 
-Content = Annotated[bytes, Depends(_body)]
+# FastAPI gives an argument of this type the bytes that were uploaded.
+Upload = Annotated[bytes, Depends(_read_body)]
+
+
+def make_app(trainer: Trainer, port: int) -> FastAPI:
+    """Returns the web application. It answers only requests that are addressed to `port`."""
+    app = FastAPI(openapi_url=None)
+    app.add_exception_handler(dp.DeltapropError, _error_response)
+    app.add_exception_handler(RequestValidationError, _error_response)
+    app.add_middleware(Guard, port=port)
+    _add_draw_routes(app, trainer)
+    _add_train_routes(app, trainer)
+    _add_step_route(app)
+    _add_page_routes(app)
+    return app
+
+
+async def _error_response(request: Request, error: Exception) -> Response:
+    """Turns an error into a message that the page can show."""
+    message = str(error)
+    if isinstance(error, RequestValidationError):
+        first_error = error.errors()[0]
+        # The location of the error is a path of field names and list positions.
+        field_names = [part for part in first_error["loc"] if isinstance(part, str)]
+        message = f"{field_names[-1]}: {first_error['msg']}."
+    return JSONResponse({"error": message}, 400)
 
 
 def _download(content: bytes | str, name: str) -> Response:
+    """Returns a response that the browser saves as a file."""
     return Response(
         content,
         media_type="application/octet-stream",
@@ -36,101 +64,100 @@ def _download(content: bytes | str, name: str) -> Response:
     )
 
 
-async def _complain(request: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        names = [part for part in first["loc"] if isinstance(part, str)]
-        return JSONResponse({"error": f"{names[-1]}: {first['msg']}."}, 400)
-    return JSONResponse({"error": str(error)}, 400)
-
-
-def _add_drawing(app: FastAPI, trainer: Trainer) -> None:
-    def model_for(reader: str) -> dp.Model | None:
-        if reader == "trained" and trainer.digit_model is None:
+def _add_draw_routes(app: FastAPI, trainer: Trainer) -> None:
+    def chosen_model(reader: str) -> dp.Model | None:
+        """Returns the user's own model, or None if `reader` names an alphabet of the built-in one."""
+        if reader != "trained":
+            return None
+        if trainer.digit_model is None:
             raise SettingError("There is no model of yours yet: train one on MNIST.")
-        return trainer.digit_model if reader == "trained" else None
+        return trainer.digit_model
 
     @app.post("/api/read")
-    def read(content: Content, reader: str = "digits", photo: bool = False) -> Response:
-        return JSONResponse(drawing.reading_of(content, reader, model_for(reader), photo))
+    def read(content: Upload, reader: str = "digits", photo: bool = False) -> Response:
+        return JSONResponse(drawing.read_picture(content, reader, chosen_model(reader), photo))
 
     @app.post("/api/inspect")
-    def inspect(sample: forms.SampleForm, reader: str = "digits") -> dict[str, Any]:
-        return drawing.insides(sample.pixels, model_for(reader))
+    def inspect(sample: SampleForm, reader: str = "digits") -> JsonObject:
+        return drawing.inspect_glyph(sample.pixels, chosen_model(reader))
 
     @app.post("/api/samples/check")
-    def check(sample: forms.SampleForm) -> None:
+    def check_sample(sample: SampleForm) -> None:
         drawing.check_label(sample.label)
 
     @app.post("/api/samples")
-    def samples(form: forms.SamplesForm) -> Response:
-        return _download(drawing.class_folders(form.samples), "samples.zip")
+    def download_samples(form: SamplesForm) -> Response:
+        return _download(drawing.zip_samples(form.samples), "samples.zip")
 
 
-def _add_training(app: FastAPI, trainer: Trainer) -> None:
+def _add_train_routes(app: FastAPI, trainer: Trainer) -> None:
     @app.post("/api/table")
-    def table(content: Content, name: str) -> dict[str, Any]:
+    def upload_table(content: Upload, name: str) -> JsonObject:
         return trainer.accept_table(name, content)
 
     @app.get("/api/toy/{name}")
-    def toy(name: Literal["xor", "circles", "spirals"]) -> Response:
+    def download_toy(name: Literal["xor", "circles", "spirals"]) -> Response:
         return _download(toy_csv(name), f"{name}.csv")
 
     @app.post("/api/run")
-    def start(wish: forms.TrainingForm) -> None:
-        trainer.start(wish)
+    def start(form: TrainingForm) -> None:
+        trainer.start(form)
 
     @app.get("/api/run")
-    def state(since: int = -1) -> Response:
-        return JSONResponse(None if trainer.state["version"] == since else trainer.state)
+    def get_state(since: int = -1) -> Response:
+        """Returns the state of the run, or null if the page already has this version of it."""
+        state = trainer.state
+        return JSONResponse(None if state["version"] == since else state)
 
     @app.post("/api/run/{word}")
-    def command(word: Literal["pause", "resume", "stop"]) -> None:
-        trainer.command(word)
+    def send_command(word: Literal["pause", "resume", "stop"]) -> None:
+        trainer.send_command(word)
 
     @app.get("/api/model")
-    def model() -> Response:
+    def download_model() -> Response:
         trainer.check_model()
         return _download(trainer.model_file.read_bytes(), "model.safetensors")
 
     @app.get("/api/report")
-    def report() -> Response:
+    def download_report() -> Response:
         return _download(trainer.report(), "report.html")
 
 
-def make_app(trainer: Trainer, port: int) -> FastAPI:
-    app = FastAPI(
-        openapi_url=None, exception_handlers={dp.DeltapropError: _complain, RequestValidationError: _complain}
-    )
-    app.add_middleware(Guard, port=port)
-    _add_drawing(app, trainer)
-    _add_training(app, trainer)
-    files = {path.name: path for path in PAGE.iterdir() if path.suffix in _TYPES}
+def _add_step_route(app: FastAPI) -> None:
+    @app.post("/api/step")
+    def step(form: StepForm) -> JsonObject:
+        sizes = [len(form.inputs)] + [len(biases) for biases in form.biases]
+        net = dp.Network(sizes, form.activation, "sigmoid", form.loss, dtype="float64", engine="reference")
+        net.weights = form.weights
+        net.biases = form.biases
+        explanation = dp.explain(net, form.inputs, form.targets, form.rate, digits=4)
+        # The first two sections only list the numbers that the page has sent.
+        stages = [equations for _, equations in explanation.worked()[2:]]
+        return explanation.as_dict() | {"stages": stages}
+
+
+def _add_page_routes(app: FastAPI) -> None:
+    files = {path.name: path for path in PAGE.iterdir() if path.suffix in _MEDIA_TYPES}
 
     @app.get("/api/choices")
-    def choices() -> dict[str, Any]:
-        activations = [name for name, each in ACTIVATIONS.items() if name == each.name and name != "softmax"]
+    def get_choices() -> JsonObject:
+        """Returns what the page offers in its menus."""
+        activations = []
+        for name, activation in ACTIVATIONS.items():
+            is_alias = name != activation.name
+            if not is_alias and name != "softmax":  # Softmax is only meant for the last layer.
+                activations.append(name)
         return {
             "activations": activations,
             "solvers": list(SOLVER_NAMES),
             "full_batch": list(FULL_BATCH_NAMES),
-            "most_bytes": MAX_REQUEST_BYTES,
+            "max_bytes": MAX_REQUEST_BYTES,
         }
-
-    @app.post("/api/step")
-    def step(form: forms.StepForm) -> dict[str, Any]:
-        sizes = [len(form.inputs), *map(len, form.biases)]
-        net = dp.Network(sizes, form.activation, "sigmoid", form.loss, dtype="float64", engine="reference")
-        net.weights, net.biases = form.weights, form.biases
-        explanation = dp.explain(net, form.inputs, form.targets, form.rate, digits=4)
-        return explanation.as_dict() | {"stages": [lines for _, lines in explanation.worked()[2:]]}
 
     @app.get("/")
     @app.get("/{name}")
-    def page(name: str = "index.html") -> Response:
-        path = files.get(name)
-        return (
-            Response(path.read_bytes(), media_type=_TYPES[path.suffix]) if path else Response(status_code=404)
-        )
-
-    return app
+    def get_file(name: str = "index.html") -> Response:
+        if name not in files:
+            return Response(status_code=404)
+        path = files[name]
+        return Response(path.read_bytes(), media_type=_MEDIA_TYPES[path.suffix])

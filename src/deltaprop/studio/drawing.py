@@ -1,4 +1,4 @@
-"""The Draw page's answers: a reading with what the network saw, and corrected samples as a zip."""
+"""This module answers the Draw tab: it reads a picture, shows what the network saw, and zips samples."""
 
 import base64
 import io
@@ -14,51 +14,62 @@ from deltaprop.errors import DataError
 from deltaprop.images.pictures import open_picture
 from deltaprop.images.sheet import to_png
 from deltaprop.studio.forms import SampleForm
-from deltaprop.studio.views import packed
+from deltaprop.studio.views import JsonObject, pack, pack_signed
 
-LIKELIEST = 5
-PREVIEW = 1600  # pixels along the longer side
-_UNFIT_FOR_A_FOLDER = re.compile(
-    r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d|__macosx.*)$', re.IGNORECASE
+MAX_GUESSES = 5  # The page shows a bar for each of a character's likeliest labels.
+MAX_PREVIEW_PIXELS = 1600  # This limits the longer side of a photo that is sent back.
+PREVIEW_QUALITY = 88
+
+_BAD_FOLDER_NAME = re.compile(
+    r"""
+    [\x00-\x1f/\\:*?"<>|]                         # Windows forbids these characters.
+    | ^[. ] | [. ]$                               # Systems treat a dot or a space at either end specially.
+    | ^(con|prn|aux|nul|com\d|lpt\d|__macosx.*)$  # Windows and macOS reserve these names.
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
-def reading_of(content: bytes, alphabet: str, model: dp.Model | None, is_photo: bool) -> dict[str, Any]:
+def read_picture(content: bytes, alphabet: str, model: dp.Model | None, is_photo: bool) -> JsonObject:
+    """Reads the handwriting in a picture file, with the user's model or else in the named alphabet."""
     picture = open_picture(content)
     reading = dp.read(picture, None if model else alphabet, model)
     answer: dict[str, Any] = reading.as_dict() | {"size": picture.size}
-    for facts, character in zip(answer["characters"], reading.characters, strict=True):
-        likeliest = sorted(character.probabilities.items(), key=lambda item: -item[1])[:LIKELIEST]
-        facts |= {
-            "starts_group": character.starts_group,
-            "likeliest": likeliest,
-            "glyph": packed(np.asarray(character.glyph) / 255),
-        }
-    if is_photo:  # a browser can't show every format, and might turn it another way
-        picture.thumbnail((PREVIEW, PREVIEW))
+    for description, character in zip(answer["characters"], reading.characters, strict=True):
+        guesses = sorted(character.probabilities.items(), key=lambda guess: guess[1], reverse=True)
+        description["starts_group"] = character.starts_group
+        description["likeliest"] = guesses[:MAX_GUESSES]
+        description["glyph"] = pack(np.asarray(character.glyph) / 255)
+    if is_photo:  # A browser can't show every format, and might turn the photo another way.
+        picture.thumbnail((MAX_PREVIEW_PIXELS, MAX_PREVIEW_PIXELS))
         file = io.BytesIO()
-        picture.save(file, "JPEG", quality=88)
+        picture.save(file, "JPEG", quality=PREVIEW_QUALITY)
         answer["preview"] = base64.b64encode(file.getvalue()).decode()
     return answer
 
 
-def insides(glyph: np.ndarray, model: dp.Model | None) -> dict[str, Any]:
-    model = model or dp.read(np.zeros((1, 1))).model
+def inspect_glyph(glyph: np.ndarray, model: dp.Model | None) -> JsonObject:
+    """Returns the inputs and the hidden layers of a model for one character."""
+    if model is None:  # Every reading holds the built-in model, even the reading of a blank picture.
+        model = dp.read(np.zeros((1, 1))).model
     assert model is not None
     picture, inputs, layers = model.inspect(glyph)
+    reads_directions = model.encoding.kind == "handwriting"
     return {
-        "picture": packed(picture),
-        "directions": packed(inputs / inputs.max()) if model.encoding.kind == "handwriting" else None,
-        "hidden": [packed(0.5 + layer / (2 * np.abs(layer).max() + 1e-30)) for layer in layers[:-1]],
+        "picture": pack(picture),
+        "directions": pack(inputs / inputs.max()) if reads_directions else None,
+        "hidden": [pack_signed(layer) for layer in layers[:-1]],
     }
 
 
 def check_label(label: str) -> None:
-    if _UNFIT_FOR_A_FOLDER.search(label):
+    """Refuses a label that some system would not accept as the name of a folder."""
+    if _BAD_FOLDER_NAME.search(label):
         raise DataError(f"{label!r} can't name a folder: use a word for it.")
 
 
-def class_folders(samples: list[SampleForm]) -> bytes:
+def zip_samples(samples: list[SampleForm]) -> bytes:
+    """Returns a zip file with a folder of pictures for each label, which `deltaprop train` can open."""
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         for number, sample in enumerate(samples, 1):

@@ -1,4 +1,4 @@
-"""Starting and ending the server."""
+"""This module starts the server, and cleans up after it."""
 
 import socket
 import webbrowser
@@ -18,47 +18,53 @@ from deltaprop.errors import SettingError
 from deltaprop.studio.app import make_app
 from deltaprop.studio.trainer import Trainer
 
-HOST, USUAL_PORT = "127.0.0.1", 8765
-
-
-def _listen(port: int | None) -> socket.socket:
-    if port is not None and not 0 <= port < 2**16:
-        raise SettingError(f"A port is a number up to 65535, not {port}.")
-    try:
-        return socket.create_server((HOST, USUAL_PORT if port is None else port))
-    except OSError as error:
-        if port is None:
-            return _listen(0)
-        trouble = "isn't allowed" if isinstance(error, PermissionError) else "is in use"
-        raise SettingError(f"Port {port} {trouble}: choose another with --port, or leave that out.") from None
-
-
-def _warm_up() -> None:
-    """So that the first stroke doesn't wait for compiling or loading."""
-    picture = Image.new("L", (200, 200), 255)
-    ImageDraw.Draw(picture).line([20, 30, 150, 30, 80, 180], 0, 5)
-    dp.read(np.asarray(picture))
+HOST = "127.0.0.1"
+DEFAULT_PORT = 8765
+ANY_FREE_PORT = 0  # For this number, the system chooses a port.
+MAX_PORT = 65535
 
 
 def serve(port: int | None, browser: bool, announce: Callable[[str], object]) -> None:
-    """Until Ctrl-C. BLAS keeps to one thread here, since its idle ones would spin while a network trains."""
+    """Serves the studio until Ctrl-C. When it is ready, it calls `announce` with its address."""
     with (
         _listen(port) as listener,
         TemporaryDirectory(prefix="deltaprop-", ignore_cleanup_errors=True) as folder,
         closing(Trainer(Path(folder))) as trainer,
-        threadpool_limits(1, "blas"),
+        threadpool_limits(1, "blas"),  # Idle BLAS threads would keep the cores busy while a network trains.
     ):
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or small answers wait 40 ms
-        port = int(listener.getsockname()[1])
+        # Without this option, the system holds a small answer back for 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        _, actual_port = listener.getsockname()
         config = uvicorn.Config(
-            make_app(trainer, port),
+            make_app(trainer, actual_port),
             log_level="warning",
             ws="none",
             proxy_headers=False,
             timeout_graceful_shutdown=1,
         )
         _warm_up()
-        announce(address := f"http://{HOST}:{port}/")
+        address = f"http://{HOST}:{actual_port}/"
+        announce(address)
         if browser:
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
         uvicorn.Server(config).run([listener])
+
+
+def _listen(port: int | None) -> socket.socket:
+    """Opens the port. For None it opens the default port or, if that is taken, any free one."""
+    if port is not None and not 0 <= port <= MAX_PORT:
+        raise SettingError(f"A port is a number up to {MAX_PORT}, not {port}.")
+    try:
+        return socket.create_server((HOST, DEFAULT_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listen(ANY_FREE_PORT)
+        problem = "isn't allowed" if isinstance(error, PermissionError) else "is in use"
+        raise SettingError(f"Port {port} {problem}: choose another with --port, or leave that out.") from None
+
+
+def _warm_up() -> None:
+    """Reads a drawn 7, so that the user's first stroke doesn't wait for compiling or loading."""
+    picture = Image.new("L", (200, 200), color=255)
+    ImageDraw.Draw(picture).line([(20, 30), (150, 30), (80, 180)], fill=0, width=5)
+    dp.read(np.asarray(picture))

@@ -1,7 +1,7 @@
-"""A model in training, as the numbers that the page draws."""
+"""This module turns a model in training into the numbers that the page draws."""
 
 import base64
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,79 +9,121 @@ import deltaprop as dp
 from deltaprop.data.frames import read_table
 from deltaprop.metrics.evaluation import Evaluation
 
-SHOWN_ROWS, SHOWN_UNITS, SHOWN_CLASSES, GRID = 600, 36, 12, 60
+JsonObject = dict[str, object]
+
+# These limits keep a view quick to make and to draw.
+MAX_SCORED_ROWS = 600
+MAX_SCATTER_POINTS = 1200
+MAX_SHOWN_UNITS = 36
+MAX_SHOWN_CLASSES = 12
+BOUNDARY_GRID = 60  # A decision boundary is drawn with this many cells along each side.
+BOUNDARY_MARGIN = 0.06  # It reaches beyond the points by this share of their range.
 
 
-def packed(values: np.ndarray) -> str:
-    """From 0..1, as a byte each."""
-    return base64.b64encode(
-        (np.nan_to_num(values).clip(0, 1) * 255 + 0.5).astype(np.uint8).tobytes()
-    ).decode()
+class ScoredView(NamedTuple):
+    """This is what the page shows of a model at one moment."""
+
+    score: float  # It is the accuracy or the RMSE.
+    view: JsonObject
 
 
-def _listed(values: np.ndarray) -> Any:
-    return np.nan_to_num(values).tolist()
+def pack(values: np.ndarray) -> str:
+    """Rounds values from 0 to 1 to one byte each, and returns the bytes in Base64."""
+    shares = np.nan_to_num(values).clip(0, 1)
+    rounded = (shares * 255 + 0.5).astype(np.uint8)
+    return base64.b64encode(rounded.tobytes()).decode()
 
 
-class DigitView:
-    """The test accuracy is only shown: nothing is chosen by it."""
+def pack_signed(values: np.ndarray) -> str:
+    """Packs values of either sign. Zero becomes the middle byte, and the largest value reaches an end."""
+    width = 2 * np.abs(values).max() + 1e-30  # The tiny term prevents a division by zero.
+    return pack(0.5 + values / width)
+
+
+class DigitViewer:
+    """This class shows the first layer's weights of a model for MNIST.
+
+    Its score is the test accuracy. That is only shown, and nothing is chosen by it.
+    """
 
     def __init__(self) -> None:
-        self._test = dp.load_data("mnist")[2:]
+        _, _, self._x_test, self._y_test = dp.load_data("mnist")
 
-    def of(self, model: dp.Model) -> tuple[float, dict[str, Any]]:
-        weights = model.networks[0].weights[0].T[:SHOWN_UNITS]
-        scaled = 0.5 + weights / (2 * np.abs(weights).max(axis=1, keepdims=True) + 1e-30)
+    def look_at(self, model: dp.Model) -> ScoredView:
+        """Returns the model's score and its view."""
+        weights_by_unit = model.networks[0].weights[0].T[:MAX_SHOWN_UNITS]
         kind = "directions" if model.encoding.kind == "handwriting" else "weights"
-        return model.evaluate(*self._test)["accuracy"], {"kind": kind, "units": list(map(packed, scaled))}
+        units = [pack_signed(weights) for weights in weights_by_unit]
+        accuracy = model.evaluate(self._x_test, self._y_test)["accuracy"]
+        return ScoredView(accuracy, {"kind": kind, "units": units})
 
 
-class TableView:
-    """On some of the training rows."""
+class TableViewer:
+    """This class shows a model's predictions for a random sample of the training rows."""
 
     def __init__(self, path: str) -> None:
         table = read_table(path)
-        self._rows = table.select(np.sort(np.random.default_rng(0).permutation(len(table))[:SHOWN_ROWS]))
+        sample = np.random.default_rng(0).permutation(len(table))[:MAX_SCORED_ROWS]
+        self._rows = table.select(np.sort(sample))
 
-    def of(self, model: Any) -> tuple[float, dict[str, Any]]:
-        assessment = model.assess(self._rows)
-        is_plane = model.classes is not None and [each.kind for each in model.schema.inputs] == ["number"] * 2
-        view = _boundary(model, assessment) if is_plane else outcomes(assessment)
-        return float(np.nan_to_num(assessment.scores[assessment.headline])), view
+    def look_at(self, model: dp.Model) -> ScoredView:
+        """Returns the model's score and its view."""
+        evaluation = model.assess(self._rows)
+        if model.classes is not None and _has_two_numeric_inputs(model):
+            view = _boundary_view(model, model.classes, evaluation)
+        else:
+            view = prediction_view(evaluation)
+        score = evaluation.scores[evaluation.headline]
+        return ScoredView(float(np.nan_to_num(score)), view)
 
 
-def outcomes(assessment: Evaluation) -> dict[str, Any]:
-    """Predicted against true."""
-    if assessment.classes is not None:
-        counts = assessment.confusion
-        common = np.sort(np.argsort(-counts.sum(axis=1))[:SHOWN_CLASSES])
+def prediction_view(evaluation: Evaluation) -> JsonObject:
+    """Compares the predictions with the truth, in a confusion matrix or in a scatter plot."""
+    if evaluation.classes is not None:
+        counts = evaluation.confusion
+        commonest_first = np.argsort(-counts.sum(axis=1))
+        shown = np.sort(commonest_first[:MAX_SHOWN_CLASSES])
         return {
             "kind": "confusion",
-            "classes": assessment.classes[common].tolist(),
-            "counts": counts[common][:, common].tolist(),
+            "classes": evaluation.classes[shown].tolist(),
+            "counts": counts[shown][:, shown].tolist(),
         }
-    pairs = np.column_stack([assessment.y[:, 0], assessment.outputs[:, 0]])
-    return {
-        "kind": "scatter",
-        "points": _listed(pairs[:: 1 + len(pairs) // (2 * SHOWN_ROWS)]),
-        "name": assessment.targets[0],
-    }
+    points = np.column_stack([evaluation.y[:, 0], evaluation.outputs[:, 0]])
+    stride = 1 + len(points) // MAX_SCATTER_POINTS
+    return {"kind": "scatter", "points": _to_json(points[::stride]), "name": evaluation.targets[0]}
 
 
-def _boundary(model: dp.Model, assessment: Evaluation) -> dict[str, Any]:
-    assert model.classes is not None
-    points = assessment.trials[0].x
-    low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
-    low, high = low - 0.06 * (high - low), high + 0.06 * (high - low)
-    across, up = np.linspace(low, high, GRID).T
-    probabilities = model.predict_proba(np.stack(np.meshgrid(across, up[::-1]), axis=-1).reshape(-1, 2))
-    chance = 1 / len(model.classes)
+def _has_two_numeric_inputs(table_model: Any) -> bool:
+    kinds = [column.kind for column in table_model.schema.inputs]
+    return kinds == ["number", "number"]
+
+
+def _boundary_view(model: dp.Model, classes: np.ndarray, evaluation: Evaluation) -> JsonObject:
+    """Predicts the class of every cell in a grid around the points."""
+    points = evaluation.trials[0].x
+    smallest = np.nanmin(points, axis=0)
+    largest = np.nanmax(points, axis=0)
+    margin = BOUNDARY_MARGIN * (largest - smallest)
+    low = smallest - margin
+    high = largest + margin
+    horizontal, vertical = np.linspace(low, high, BOUNDARY_GRID).T
+    # The page draws the rows of the grid from the top down.
+    grid = np.stack(np.meshgrid(horizontal, vertical[::-1]), axis=-1).reshape(-1, 2)
+    probabilities = model.predict_proba(grid)
+    chance = 1 / len(classes)
+    confidence = (probabilities.max(axis=1) - chance) / (1 - chance)  # It is 0 for a guess, and 1 if sure.
+    is_complete = ~np.isnan(points).any(axis=1)
     return {
         "kind": "boundary",
-        "names": list(assessment.inputs),
-        "classes": model.classes.tolist(),
-        "range": _listed(np.array([low, high]).T),
+        "names": list(evaluation.inputs),
+        "classes": classes.tolist(),
+        "range": _to_json(np.column_stack([low, high])),
         "winners": probabilities.argmax(axis=1).tolist(),
-        "margins": packed((probabilities.max(axis=1) - chance) / (1 - chance)),
-        "points": _listed(np.column_stack([points, assessment.y])[~np.isnan(points).any(axis=1)]),
+        "margins": pack(confidence),
+        "points": _to_json(np.column_stack([points, evaluation.y])[is_complete]),
     }
+
+
+def _to_json(matrix: np.ndarray) -> list[list[float]]:
+    """Returns the rows as lists. JSON has no NaN and no infinity, so finite numbers replace them."""
+    return np.nan_to_num(matrix).tolist()

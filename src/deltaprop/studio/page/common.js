@@ -1,4 +1,4 @@
-// Talking to the server, and building elements. Text only ever goes in as text.
+// This module talks to the server, and builds elements. It never inserts text as HTML.
 
 import { say } from "./words.js";
 
@@ -33,27 +33,43 @@ export const showingTrouble = (action) => async (...values) => {
   }
 };
 
+// A request without a body is a GET. A file is posted as it is, and anything else as JSON.
+function fetchOptions(body) {
+  if (body === undefined) return {};
+  if (body instanceof Blob) return { method: "POST", body };
+  return { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+}
+
 async function request(path, body) {
-  const isJson = body !== undefined && !(body instanceof Blob);
-  const headers = isJson ? { "Content-Type": "application/json" } : {};
-  const options = body === undefined ? {} : { method: "POST", headers, body: isJson ? JSON.stringify(body) : body };
-  const response = await fetch(`api/${path}`, options).catch(() => Promise.reject(new Error(say("offline"))));
+  let response;
+  try {
+    response = await fetch(`api/${path}`, fetchOptions(body));
+  } catch {
+    throw new Error(say("offline"));
+  }
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({}));
   throw new Error(error ? say("failure", error) : say("unexpected"));
 }
 
-export const ask = async (path, body) => (await request(path, body)).json();
+export async function ask(path, body) {
+  const response = await request(path, body);
+  return response.json();
+}
+
 export const choices = await ask("choices");
 
 export function checkSize(file) {
-  if (file.size > choices.most_bytes) throw new Error(say("tooLarge", file.name, choices.most_bytes >> 20));
+  const maxMegabytes = choices.max_bytes / 2 ** 20;
+  if (file.size > choices.max_bytes) throw new Error(say("tooLarge", file.name, maxMegabytes));
 }
 
 export async function download(path, body) {
   const response = await request(path, body);
   const href = URL.createObjectURL(await response.blob());
-  element("a", { href, download: response.headers.get("Content-Disposition").split('"')[1] }).click();
+  // The name of the file stands between the quotation marks of this header.
+  const [, fileName] = response.headers.get("Content-Disposition").split('"');
+  element("a", { href, download: fileName }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 

@@ -1,4 +1,4 @@
-// Tabs, language and theme. Each tab draws itself again on the event "repaint".
+// This module switches the tabs, the language and the theme. Each tab draws itself again on the event "repaint".
 
 import { $, complain } from "./common.js";
 import { translate } from "./words.js";
@@ -23,12 +23,13 @@ function repaint() {
   dispatchEvent(new Event("repaint"));
 }
 
-tabs.forEach((name, at) => {
+tabs.forEach((name, index) => {
   $(`tab-${name}`).onclick = () => (location.hash = `/${name}`);
   $(`tab-${name}`).onkeydown = ({ key }) => {
+    // A move to the left is a move to the right by all the other tabs, which wraps around.
     const move = { ArrowRight: 1, ArrowLeft: tabs.length - 1 }[key];
     if (!move) return;
-    const next = $(`tab-${tabs[(at + move) % tabs.length]}`);
+    const next = $(`tab-${tabs[(index + move) % tabs.length]}`);
     next.focus();
     next.click();
   };

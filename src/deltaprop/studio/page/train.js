@@ -1,4 +1,4 @@
-// The Train tab.
+// This module runs the Train tab.
 
 import { curve, surface, VIEWS } from "./charts.js";
 import { $, ask, checkSize, choices, complain, download, fillChoices, percent, short, showingTrouble } from "./common.js";
@@ -21,8 +21,10 @@ let shownCode = "command";
 let isFollowing = false;
 
 function showFields() {
-  for (const each of document.querySelectorAll("[data-for]")) each.hidden = each.dataset.for !== fields.data.value;
-  fields.rate.disabled = fields.dropout.disabled = choices.full_batch.includes(fields.solver.value);
+  for (const field of document.querySelectorAll("[data-for]")) field.hidden = field.dataset.for !== fields.data.value;
+  const isFullBatch = choices.full_batch.includes(fields.solver.value);
+  fields.rate.disabled = isFullBatch;
+  fields.dropout.disabled = isFullBatch;
   fields.target.required = fields.data.value === "table";
   $("table-facts").textContent = table ? say("tableFacts", table.name, table.rows.toLocaleString()) : "";
 }
@@ -32,56 +34,82 @@ function suggest() {
   showFields();
 }
 
-function wish() {
-  const sizes = fields.hidden.value.normalize("NFKC").split(/[\s,;、x-]+/).filter(Boolean).map(Number);
+// Returns the settings as the server takes them.
+function trainingForm() {
+  const words = fields.hidden.value.normalize("NFKC").split(/[\s,;、x-]+/);
+  const sizes = words.filter((word) => word !== "").map(Number);
   if (!sizes.every(Number.isInteger)) throw new Error(say("badLayers"));
-  const numbers = ["rate", "dropout", "epochs", "seed"].map((name) => [name, Number(fields[name].value)]);
   return {
     data: fields.data.value,
     target: fields.data.value === "table" ? fields.target.value : null,
     directions: Boolean(fields.directions.value),
-    hidden: sizes.filter(Boolean),
+    hidden: sizes.filter((size) => size !== 0),
     activation: fields.activation.value,
     solver: fields.solver.value,
-    ...Object.fromEntries(numbers),
+    rate: Number(fields.rate.value),
+    dropout: Number(fields.dropout.value),
+    epochs: Number(fields.epochs.value),
+    seed: Number(fields.seed.value),
   };
 }
 
 const figure = (measure, value) => (measure === "accuracy" ? percent(value) : short(value, 4));
 
+// Each point of the curve holds an epoch, its loss and its score.
+const lastEpoch = (points) => points?.at(-1)[0] ?? 0;
+
 function statusText({ status, scores, measure, message, curve: points, epochs }) {
   if (status === "failed") return say("failure", message);
-  if (scores?.[measure] == null) return say(status, points?.at(-1)[0], epochs);
-  return say("result", say(measure), figure(measure, scores[measure]), scores.rows.toLocaleString());
+  const score = scores?.[measure] ?? null;
+  if (score === null) return say(status, lastEpoch(points), epochs);
+  return say("result", say(measure), figure(measure, score), scores.rows.toLocaleString());
 }
 
 function invite(canvas) {
   const { context, width, height, size } = surface(canvas);
-  Object.assign(context, { font: `${1.25 * size}px system-ui`, textAlign: "center" }).fillText(say("noView"), width / 2, height / 2, 0.9 * width);
+  context.font = `${1.25 * size}px system-ui`;
+  context.textAlign = "center";
+  context.fillText(say("noView"), width / 2, height / 2, 0.9 * width);
+}
+
+function viewTitle(view) {
+  if (!view) return "";
+  const showsRows = view.kind === "scatter" || view.kind === "confusion";
+  if (!showsRows) return say(view.kind);
+  return say(view.unseen ? "onUnseen" : "onTraining", say(view.kind));
 }
 
 function paintCharts({ curve: points = [], epochs = Number(fields.epochs.value) || 1, measure = "accuracy", view, data }) {
-  const latest = points.at(-1);
-  $("loss-title").textContent = say("loss") + (latest ? `: ${short(latest[1])}` : "");
-  $("score-title").textContent = say(data === "mnist" ? "onTest" : "onTraining", say(measure)) + (latest ? `: ${figure(measure, latest[2])}` : "");
-  curve($("loss"), points.map(([epoch, loss]) => [epoch, loss]), epochs, "accent", false);
-  curve($("score"), points.map(([epoch, , score]) => [epoch, score]), epochs, "cool", measure === "accuracy");
-  const title = view ? say(view.kind) : "";
-  $("view-title").textContent = ["scatter", "confusion"].includes(view?.kind) ? say(view.unseen ? "onUnseen" : "onTraining", title) : title;
+  let lossTitle = say("loss");
+  let scoreTitle = say(data === "mnist" ? "onTest" : "onTraining", say(measure));
+  if (points.length) {
+    const [, loss, score] = points.at(-1);
+    lossTitle += `: ${short(loss)}`;
+    scoreTitle += `: ${figure(measure, score)}`;
+  }
+  $("loss-title").textContent = lossTitle;
+  $("score-title").textContent = scoreTitle;
+  const losses = points.map(([epoch, loss]) => [epoch, loss]);
+  const scores = points.map(([epoch, , score]) => [epoch, score]);
+  curve($("loss"), losses, epochs, "accent", false);
+  curve($("score"), scores, epochs, "cool", measure === "accuracy");
+  $("view-title").textContent = viewTitle(view);
   $("view").classList.toggle("empty", !view);
-  (VIEWS[view?.kind] ?? invite)($("view"), view);
+  const drawView = VIEWS[view?.kind] ?? invite;
+  drawView($("view"), view);
 }
 
 function paint() {
   const isBusy = BUSY.includes(state.status);
-  $("fields").disabled = $("start").disabled = isBusy;
+  $("fields").disabled = isBusy;
+  $("start").disabled = isBusy;
   $("stop").disabled = !isBusy;
   $("pause").disabled = !["running", "paused"].includes(state.status);
   $("pause").textContent = say(state.status === "paused" ? "resume" : "pause");
   $("status").textContent = statusText(state);
   $("status").className = state.status;
   $("status").setAttribute("aria-busy", state.status === "running");
-  $("progress").value = state.status === "finished" ? 1 : (state.curve?.at(-1)[0] ?? 0) / (state.epochs ?? 1);
+  $("progress").value = state.status === "finished" ? 1 : lastEpoch(state.curve) / (state.epochs ?? 1);
   $("results").hidden = !state.scores;
   $("draw-against").hidden = state.data !== "mnist";
   $("reader").querySelector("[value=trained]").disabled = !state.drawable;
@@ -91,17 +119,22 @@ function paint() {
   if (!$("train").hidden) paintCharts(state);
 }
 
+const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+// Asks the server for the state of the run again and again, until the run has ended.
 async function follow() {
   if (isFollowing) return;
   isFollowing = true;
   try {
-    do {
+    while (true) {
       const news = await ask(`run?since=${state.version}`);
       if (news) {
         state = news;
         paint();
       }
-    } while (BUSY.includes(state.status) && (await new Promise((go) => setTimeout(go, POLL_MILLISECONDS, true))));
+      if (!BUSY.includes(state.status)) break;
+      await sleep(POLL_MILLISECONDS);
+    }
   } catch (error) {
     complain(error.message);
   }
@@ -115,7 +148,10 @@ const openTable = showingTrouble(async (file) => {
   try {
     table = await ask(`table?name=${encodeURIComponent(file.name)}`, file);
     fillChoices(fields.target, table.columns);
-    fields.target.prepend(new Option(say("chooseTarget"), "", true, true));
+    const prompt = new Option(say("chooseTarget"), "");
+    prompt.defaultSelected = true;
+    prompt.selected = true;
+    fields.target.prepend(prompt);
   } finally {
     showFields();
   }
@@ -142,7 +178,7 @@ addEventListener("drop", ({ dataTransfer: { files } }) => {
 $("settings").onsubmit = (event) => {
   event.preventDefault();
   showingTrouble(async () => {
-    await ask("run", wish());
+    await ask("run", trainingForm());
     follow();
   })();
 };

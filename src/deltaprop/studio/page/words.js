@@ -1,4 +1,4 @@
-// Every text of the page, in English and in Chinese. {0} stands for the first value.
+// This module holds every text of the page, in English and in Chinese. {0} stands for the first value.
 
 const WORDS = {
   studio: ["studio", "工作室"],
@@ -130,11 +130,12 @@ const WORDS = {
 };
 
 export function say(key, ...values) {
-  const text = WORDS[key][document.documentElement.lang === "en" ? 0 : 1];
-  return text.replace(/\{(\d)\}/g, (_, at) => values[at]);
+  const [english, chinese] = WORDS[key];
+  const text = document.documentElement.lang === "en" ? english : chinese;
+  return text.replace(/\{(\d)\}/g, (_, index) => values[index]);
 }
 
 export function translate() {
-  for (const each of document.querySelectorAll("[data-text]")) each.textContent = say(each.dataset.text);
-  for (const each of document.querySelectorAll("[data-label]")) each.setAttribute("aria-label", say(each.dataset.label));
+  for (const node of document.querySelectorAll("[data-text]")) node.textContent = say(node.dataset.text);
+  for (const node of document.querySelectorAll("[data-label]")) node.setAttribute("aria-label", say(node.dataset.label));
 }
