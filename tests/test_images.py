@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import ndimage
 
 from deltaprop.images.distortion import Distortion
-from deltaprop.images.formula import DESKEW, LEAST_SPREAD, SPREAD, pooling
+from deltaprop.images.glyph_formula import DESKEW, MIN_SPREAD, SPREAD, pooling
 from deltaprop.images.glyphs import Glyphs
 from deltaprop.images.strokes import is_handwriting
 
@@ -18,7 +18,7 @@ def expected_picture(image, affine, ripple_x, ripple_y):
     slant = np.clip(covariance[0, 1] / max(covariance[1, 1], 1), -1, 1)
     at_x, at_y = affine.reshape(2, 3) @ [(x - x.mean()).ravel(), (y - y.mean()).ravel(), np.ones(x.size)]
     variances = np.array([covariance[0, 0] - slant * covariance[0, 1], covariance[1, 1]])
-    spreads = np.maximum(np.sqrt(np.abs(variances)) / image.shape[::-1], LEAST_SPREAD)
+    spreads = np.maximum(np.sqrt(np.abs(variances)) / image.shape[::-1], MIN_SPREAD)
     zoom_x, zoom_y = np.sqrt(spreads * spreads.max()) / SPREAD
     at_x, at_y = (at_x + ripple_x) * zoom_x, (at_y + ripple_y) * zoom_y
     centre_y, centre_x = ndimage.center_of_mass(ink)

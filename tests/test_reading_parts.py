@@ -11,9 +11,9 @@ from scipy import ndimage
 from deltaprop.handwriting.alphabets import _chain
 from deltaprop.handwriting.lines import best_path
 from deltaprop.handwriting.segments import Segments
+from deltaprop.images.components import connected_components
 from deltaprop.images.filters import closed, dilated
 from deltaprop.images.ink import find_ink
-from deltaprop.images.patches import patches
 from deltaprop.images.strips import INKED, glyph_of
 
 PLANES = arrays.array_shapes(min_dims=2, max_dims=2, max_side=30)
@@ -28,7 +28,7 @@ def test_filters_match_scipy(plane, radius):
 
 @given(arrays.arrays(bool, PLANES))
 def test_patches_match_scipy(mask):
-    y, x, starts = patches(mask.copy())
+    y, x, starts = connected_components(mask.copy())
     labels = np.zeros(mask.shape, int)
     labels[y, x] = np.repeat(np.arange(1, len(starts)), np.diff(starts))
     assert_array_equal(labels, ndimage.label(mask, np.ones((3, 3)))[0])

@@ -5,7 +5,7 @@ import paper
 from PIL import Image, ImageFilter
 from writing import Writer, any_text
 
-from deltaprop.handwriting.kinds import DIRT, KINDS, OTHER, WRONG_CUT
+from deltaprop.handwriting.classes import CANDIDATE_CLASSES, DIRT, OTHER, WRONG_CUT
 from deltaprop.handwriting.layout import Layout
 from deltaprop.handwriting.segments import Segments
 from deltaprop.images.ink import find_ink
@@ -39,7 +39,9 @@ def _kinds(pieces, owners, texts):
     overlaps *= np.where(is_speck[pieces.firsts] | is_speck[pieces.stops - 1], 0.75, 1)[:, None]
     best, overlap = overlaps.argmax(axis=1), overlaps.max(axis=1)
     is_closest = overlap >= overlaps.max(axis=0)[best] - 0.01
-    classes = np.array([KINDS.index(text if text in KINDS else OTHER) for text in texts])
+    classes = np.array(
+        [CANDIDATE_CLASSES.index(text if text in CANDIDATE_CLASSES else OTHER) for text in texts]
+    )
     kinds = np.where(overlap < WRONG, WRONG_CUT, -1)
     kinds = np.where((overlap > WHOLE) | (is_closest & (overlap > ACCEPTABLE)), classes[best], kinds)
     is_idle = written < 0.15 * held.sum(axis=1)
@@ -74,7 +76,9 @@ def _rows(random, picture, owners, texts, as_one_line=False, main_line_only=Fals
         if len(chosen):
             glyphs, features, settings = pieces.describe(chosen)
             rows = np.rint(np.hstack([features, settings]) * BYTE).clip(0, 255).astype(np.uint8)
-            is_glyph = (kinds[chosen] <= KINDS.index(OTHER)) & is_exemplary[chosen] & ("/" not in texts)
+            is_glyph = (
+                (kinds[chosen] <= CANDIDATE_CLASSES.index(OTHER)) & is_exemplary[chosen] & ("/" not in texts)
+            )
             yield rows, kinds[chosen], glyphs[is_glyph], kinds[chosen][is_glyph]
 
 

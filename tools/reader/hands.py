@@ -80,8 +80,10 @@ def ink_of(scan):
     ink = find_ink(picture)
     if ink is None:
         return None
-    weight = ink.blots.area * ink.blots.tone**2
-    kept = ((weight > 0.06 * weight.max()) & ~ink.blots.at_border | (weight == weight.max()))[ink.blot]
+    weight = ink.components.area * ink.components.tone**2
+    kept = ((weight > 0.06 * weight.max()) & ~ink.components.at_border | (weight == weight.max()))[
+        ink.component
+    ]
     plane = np.zeros(ink.shape, np.uint8)
     plane[ink.y[kept].astype(int), ink.x[kept].astype(int)] = 255 * ink.value[kept]
     return Image.fromarray(plane)

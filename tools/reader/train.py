@@ -13,8 +13,8 @@ from hands import all_shapes, by_source, read_scans
 from joblib import Parallel, cpu_count, delayed
 
 import deltaprop as dp
+from deltaprop.handwriting.classes import CANDIDATE_CLASSES, CHARACTERS
 from deltaprop.handwriting.classifiers import MODELS
-from deltaprop.handwriting.kinds import CHARACTERS, KINDS
 from deltaprop.models.encodings import Handwriting, Pixels
 from deltaprop.models.sources import ImageBatchSource
 
@@ -76,12 +76,12 @@ def main():
         )
     parts = [np.load(part_path(options, seed)) for seed in range(options.parts)]
     rows, kinds, glyphs, classes = (np.concatenate([part[name] for part in parts]) for name in parts[0])
-    print(dict(zip(KINDS, np.bincount(kinds).tolist(), strict=True)), flush=True)
+    print(dict(zip(CANDIDATE_CLASSES, np.bincount(kinds).tolist(), strict=True)), flush=True)
 
     as_features = Pixels(rows.shape[1:], 0, 255)  # the first layer takes the difference in scale afterwards
-    cuts = fit("cuts", rows, kinds, as_features, 0, (512, 192), KINDS, options.epochs, 0.004)
+    cuts = fit("cuts", rows, kinds, as_features, 0, (512, 192), CANDIDATE_CLASSES, options.epochs, 0.004)
     cuts.weights[0] *= BYTE / 255
-    dp.Model(cuts, classes=KINDS).save(options.output / "cuts.safetensors")
+    dp.Model(cuts, classes=CANDIDATE_CLASSES).save(options.output / "cuts.safetensors")
     encoding = Handwriting(glyphs.shape[1:])
     net = fit("glyphs", glyphs, classes, encoding, 0.8, (1024, 256), CHARACTERS, 2 * options.epochs, 0.003)
     dp.Model(net, encoding, CHARACTERS).save(options.output / "glyphs.safetensors")

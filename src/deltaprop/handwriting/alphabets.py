@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deltaprop.handwriting.kinds import CHARACTERS, DIGITS, LETTERS
+from deltaprop.handwriting.classes import CHARACTERS, DIGITS, LETTERS
 
 ALPHABETS = {"digits": DIGITS, "letters": LETTERS, "mixed": DIGITS + LETTERS}
 FAMILY = np.array([0] * len(DIGITS) + [1] * len(LETTERS) + [2])  # digit, capital, other writing

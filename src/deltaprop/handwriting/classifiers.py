@@ -9,7 +9,7 @@ from PIL import Image
 from deltaprop.engines.cpu.direct import FEW_ROWS
 from deltaprop.errors import SettingError
 from deltaprop.handwriting import alphabets
-from deltaprop.handwriting.kinds import CHARACTERS, DIGITS, MARKS, OTHER
+from deltaprop.handwriting.classes import CHARACTERS, DIGITS, MARKS, OTHER
 from deltaprop.handwriting.segments import Segments
 from deltaprop.images.strips import HEIGHT
 from deltaprop.models import Model, load

@@ -7,7 +7,7 @@ from deltaprop.engines.cpu.compiler.cache import compiled_on_use
 
 SLANT_COST = 0.12  # of a cut's step aside; a pixel of ink costs 1
 LEAST_INK, LEAST_AT_END = 0.45, 0.2  # of a piece, in strokes as tall as the writing
-UNCUT, KEPT_TOGETHER = 0.33, 1.3  # widths of blots, in heights
+UNCUT, KEPT_TOGETHER = 0.33, 1.3  # widths of components, in heights
 
 
 @register_jitable
@@ -64,13 +64,13 @@ def cut(
     piece_of: np.ndarray,
     facts: np.ndarray,
 ) -> int:
-    """Gives each point of each blot a piece, and returns how many there are.
+    """Gives each point of each component a piece, and returns how many there are.
 
-    facts: for each piece, its place from left to right, its blot, and the prices of the cuts on its sides.
+    facts: for each piece, its place from left to right, its component, and the prices of the cuts on its sides.
     """
     count = 0
-    for blot in range(len(starts) - 1):
-        points = range(starts[blot], starts[blot + 1])
+    for component in range(len(starts) - 1):
+        points = range(starts[component], starts[component + 1])
         left, right, top, bottom, mass, middle = pixels.shape[1], 0, len(pixels), 0, 0.0, 0.0
         for at in points:
             left, right, top, bottom = (
@@ -100,7 +100,10 @@ def cut(
                     count += 1
         facts[count, 0], count = right - 0.1 * tall, count + 1
         for piece in range(first, count):
-            # A narrow blot's pieces stay together, or those of a leaning neighbour would come between.
+            # A narrow component's pieces stay together, or those of a leaning neighbour would come between.
             place = max(facts[piece, 0], facts[max(first, piece - 1), 0])
-            facts[piece, 0], facts[piece, 1] = place if right - left > KEPT_TOGETHER * tall else middle, blot
+            facts[piece, 0], facts[piece, 1] = (
+                place if right - left > KEPT_TOGETHER * tall else middle,
+                component,
+            )
     return count

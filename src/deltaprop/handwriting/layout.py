@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from deltaprop.images.components import extents
 from deltaprop.images.ink import Ink, weighted_median
-from deltaprop.images.patches import extents
 
 TILTS = np.radians(np.arange(-32, 33, 2))
 ALIKE = 2.3  # the greatest ratio between the heights of neighbours in a line
@@ -14,7 +14,7 @@ MOST_FOR_TILT = 300
 
 
 @dataclass
-class _Line:
+class _Chain:
     """`top` and `bottom` are those of the latest members, so that a line may drift."""
 
     top: float
@@ -34,7 +34,7 @@ class _Line:
 
 
 def _tilt(x: np.ndarray, y: np.ndarray, heights: np.ndarray) -> float:
-    """The direction in which most blots have near neighbours of their own size."""
+    """The direction in which most components have near neighbours of their own size."""
     if len(x) < 3:
         return 0.0
     sizes = np.maximum.outer(heights, heights)
@@ -47,12 +47,13 @@ def _tilt(x: np.ndarray, y: np.ndarray, heights: np.ndarray) -> float:
     return float(TILTS[votes.argmax()])
 
 
-def _sweep(blots: np.ndarray, middle: np.ndarray, top: np.ndarray, bottom: np.ndarray) -> list[_Line]:
-    """From left to right, each blot joins the line that it overlaps best."""
-    lines: list[_Line] = []
-    blots = blots[middle[blots].argsort()]
-    for blot, at, high, low in zip(
-        *(each.tolist() for each in (blots, middle[blots], top[blots], bottom[blots])), strict=True
+def _sweep(components: np.ndarray, middle: np.ndarray, top: np.ndarray, bottom: np.ndarray) -> list[_Chain]:
+    """From left to right, each component joins the line that it overlaps best."""
+    lines: list[_Chain] = []
+    components = components[middle[components].argsort()]
+    for component, at, high, low in zip(
+        *(each.tolist() for each in (components, middle[components], top[components], bottom[components])),
+        strict=True,
     ):
         best, best_fit = None, 0.0
         for line in lines:
@@ -63,9 +64,9 @@ def _sweep(blots: np.ndarray, middle: np.ndarray, top: np.ndarray, bottom: np.nd
                 if overlap > 0.4 * lesser and greater < ALIKE * lesser and fit > best_fit:
                     best, best_fit = line, fit
         if best is None:
-            lines.append(best := _Line(high, low))
+            lines.append(best := _Chain(high, low))
         best.top, best.bottom = (best.top + high) / 2, (best.bottom + low) / 2
-        best.members.append(blot)
+        best.members.append(component)
         best.track.append((at, high, low))
     return lines
 
@@ -75,14 +76,16 @@ class Layout:
 
     def __init__(self, ink: Ink) -> None:
         self.tilt, self.lines = 0.0, [np.arange(len(ink.x))]
-        count = len(ink.blots.area)
+        count = len(ink.components.area)
         if count == 1:
             return
         self._ink, starts = ink, ink.starts
         (left, right), (top, bottom) = extents(ink.x, starts), extents(ink.y, starts)
-        self._pen, pens = ink.blots.pen(), 2.5 * ink.blots.area / ink.blots.rim
+        self._pen, pens = ink.components.pen(), 2.5 * ink.components.area / ink.components.rim
         self._weight = (
-            (bottom - top) * np.minimum(ink.blots.tone, 1) ** 2 * np.where(ink.blots.at_border, 0.4, 1)
+            (bottom - top)
+            * np.minimum(ink.components.tone, 1) ** 2
+            * np.where(ink.components.at_border, 0.4, 1)
         )
         is_tall = (bottom - top >= np.maximum(7, 2.8 * np.minimum(pens, self._pen))) & (
             bottom - top > 1.7 * pens
@@ -100,7 +103,7 @@ class Layout:
 
         usual = weighted_median(heights[tall], self._weight[tall])
         is_outsize = (heights > 1.7 * usual) & (len(tall) > 4)
-        sorts = is_outsize + 2 * ink.blots.at_border
+        sorts = is_outsize + 2 * ink.components.at_border
         swept = [
             line
             for sort in range(4)
@@ -110,9 +113,9 @@ class Layout:
         ]
         self.lines = self._gather(self._settle(swept, np.flatnonzero(~is_tall)), is_outsize)
 
-    def _settle(self, swept: list[_Line], small: np.ndarray) -> list[_Line]:
+    def _settle(self, swept: list[_Chain], small: np.ndarray) -> list[_Chain]:
         """A line that lies within a stronger one is only that one's fragments and punctuation."""
-        lines: list[_Line] = []
+        lines: list[_Chain] = []
         count, strays = len(self._middle), [small]
         best, homes = np.full(count, np.inf), np.zeros(count, int)
         for line in sorted(swept, key=lambda line: -self._weight[line.members].sum()):
@@ -123,47 +126,49 @@ class Layout:
             distances = self._distances(line)
             homes[distances < best], best = len(lines), np.minimum(best, distances)
             lines.append(line)
-        for blot in np.concatenate(strays).tolist():
-            if best[blot] < 1.05:
-                lines[homes[blot]].guests.append(blot)
+        for component in np.concatenate(strays).tolist():
+            if best[component] < 1.05:
+                lines[homes[component]].guests.append(component)
         return lines
 
-    def _distances(self, line: _Line) -> np.ndarray:
-        """Of each blot from the line's middle, in its heights; infinite for one that can't belong to it."""
-        (centre, size), blots = line.band(self._middle), self._ink.blots
+    def _distances(self, line: _Chain) -> np.ndarray:
+        """Of each component from the line's middle, in its heights; infinite for one that can't belong to it."""
+        (centre, size), components = line.band(self._middle), self._ink.components
         heights, widths = (self._bottom - self._top) / size, (self._right - self._left) / size
         distances = np.abs((self._top + self._bottom) / 2 - centre) / size
         beyond = np.maximum(
             self._left[line.members].min() - self._right, self._left - self._right[line.members].max()
         )
-        is_rule = (widths > 3.5) & (blots.rim < 3.2 * widths * size)
+        is_rule = (widths > 3.5) & (components.rim < 3.2 * widths * size)
         is_apart = is_rule | (heights > 2.6) | ((heights < 0.45) & (beyond > 1.6 * size))
-        if blots.at_border[line.members].all():  # it may be something large that lies beside the writing
+        if components.at_border[line.members].all():  # it may be something large that lies beside the writing
             is_apart |= (heights < 0.25) & (heights * size > 6 * self._pen)
         else:
             is_unlike = (
-                (distances > 0.5) | (heights > 1.6) | (blots.tone < 0.6 * blots.tone[line.members].max())
+                (distances > 0.5)
+                | (heights > 1.6)
+                | (components.tone < 0.6 * components.tone[line.members].max())
             )
-            is_apart |= blots.at_border & is_unlike
+            is_apart |= components.at_border & is_unlike
         return np.where(is_apart, np.inf, distances)
 
-    def _gather(self, lines: list[_Line], is_outsize: np.ndarray) -> list[np.ndarray]:
+    def _gather(self, lines: list[_Chain], is_outsize: np.ndarray) -> list[np.ndarray]:
         homes = np.full(len(self._middle), len(lines))
         for number, line in enumerate(lines):
             homes[line.members + line.guests] = number
-        of_pixel = homes[self._ink.blot]
+        of_pixel = homes[self._ink.component]
         long = [
             number
             for number, line in enumerate(lines)
             if len(line.members) > 1 and not is_outsize[line.members[0]]
         ]
-        for blot in (
+        for component in (
             np.flatnonzero(is_outsize)[:200] if len(long) > 1 else ()
         ):  # it may be two lines that touch
-            centres = np.array([lines[number].band(self._middle[blot])[0] for number in long])
-            is_spanned = (self._top[blot] < centres) & (centres < self._bottom[blot])
+            centres = np.array([lines[number].band(self._middle[component])[0] for number in long])
+            is_spanned = (self._top[component] < centres) & (centres < self._bottom[component])
             if is_spanned.sum() == 2:
-                (pixels,) = np.nonzero(self._ink.blot == blot)
+                (pixels,) = np.nonzero(self._ink.component == component)
                 nearest = np.abs(self._across[pixels, None] - centres[is_spanned]).argmin(axis=1)
                 of_pixel[pixels] = np.array(long)[is_spanned][nearest]
         order = of_pixel.argsort(kind="stable")

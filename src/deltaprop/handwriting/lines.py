@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from deltaprop.handwriting.classes import MARKS, OTHER
 from deltaprop.handwriting.classifiers import Classifier
-from deltaprop.handwriting.kinds import MARKS, OTHER
 from deltaprop.handwriting.reading import Character
 from deltaprop.handwriting.segments import Segments
 from deltaprop.handwriting.spaces import group_starts
@@ -19,7 +19,7 @@ ODDS = 0.3  # how much it counts against a run that it passes over a likely cand
 FOREIGN = 0.93  # a character this likely to lie outside the alphabet gets no guess
 
 
-class Line(NamedTuple):
+class LineReading(NamedTuple):
     characters: list[Character]  # with boxes in the ink's own pixels
     score: float  # the log of how likely it is that the ink is cut right, and is in the alphabet
     dirt: float  # the share of the ink that is left unread
@@ -31,14 +31,14 @@ class Line(NamedTuple):
         return [character for character in self.characters if character.text not in tuple(MARKS)]
 
 
-def _judged(pieces: Segments, judge: Classifier) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _judged(pieces: Segments, classifier: Classifier) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The candidates that matter, with their verdicts and their labels' probabilities."""
     firsts, stops = pieces.firsts, pieces.stops
     is_uncut = pieces.is_uncut
     (chosen,) = np.nonzero(is_uncut | (not is_uncut.any()))
-    verdicts, labels = judge.verdicts(pieces, chosen)
+    verdicts, labels = classifier.verdicts(pieces, chosen)
     sure_until, is_unsure = 0, np.ones(pieces.count + 1, int)
-    for each in chosen[verdicts[:, : len(judge.labels)] @ judge.is_wanted > SURE]:
+    for each in chosen[verdicts[:, : len(classifier.labels)] @ classifier.is_wanted > SURE]:
         if firsts[each] >= sure_until:
             is_unsure[firsts[each] + 1 : stops[each] + 1], sure_until = 0, stops[each]
     unsure = is_unsure.cumsum()
@@ -49,7 +49,7 @@ def _judged(pieces: Segments, judge: Classifier) -> tuple[np.ndarray, np.ndarray
     if not len(more):
         return chosen, verdicts, labels
     order = np.concatenate([chosen, more]).argsort()
-    parts = zip((chosen, verdicts, labels), (more, *judge.verdicts(pieces, more)), strict=True)
+    parts = zip((chosen, verdicts, labels), (more, *classifier.verdicts(pieces, more)), strict=True)
     chosen, verdicts, labels = (np.concatenate(part)[order] for part in parts)
     return chosen, verdicts, labels
 
@@ -82,13 +82,13 @@ def _log_sum(a: float, b: float) -> float:
     return max(a, b) + math.log1p(math.exp(-abs(a - b))) if min(a, b) > -math.inf else max(a, b)
 
 
-def read_line(ink: Ink, pixels: np.ndarray, tilt: float, judge: Classifier) -> Line:
+def read_line(ink: Ink, pixels: np.ndarray, tilt: float, classifier: Classifier) -> LineReading:
     pieces = Segments(ink, pixels, tilt)
-    count = len(judge.labels)
+    count = len(classifier.labels)
     height = HEIGHT * float(np.hypot(*pieces.strip.to_picture[0, :2]))
     if not pieces.count:
-        return Line([], 0.0, 1.0, pixels, height)
-    chosen, verdicts, labels = _judged(pieces, judge)
+        return LineReading([], 0.0, 1.0, pixels, height)
+    chosen, verdicts, labels = _judged(pieces, classifier)
     firsts, stops, totals = pieces.firsts[chosen], pieces.stops[chosen], verdicts.sum(axis=1) + 1e-30
     scores = np.log(totals) - ODDS * np.log(1.01 - totals) + ALONE * (stops - firsts == pieces.count)
     path, shares = best_path(firsts.tolist(), stops.tolist(), scores.tolist())
@@ -100,7 +100,7 @@ def read_line(ink: Ink, pixels: np.ndarray, tilt: float, judge: Classifier) -> L
     path = [each for each in path if is_mark[each] or sorts[each, 0] > sorts[each, -1]]
     marks = [MARKS[sorts[each, 1:-1].argmax()] if is_mark[each] else "" for each in path]
     if all(marks):
-        return Line([], score, 1.0, pixels, height)
+        return LineReading([], score, 1.0, pixels, height)
     dirt = 1 - (pieces.starts[stops[path]] - pieces.starts[firsts[path]]).sum() / pieces.starts[-1]
     boxes = pieces.boxes(chosen)
     overlaps = np.minimum(boxes[path, 2:3], boxes[:, 2]) - np.maximum(boxes[path, :1], boxes[:, 0])
@@ -113,31 +113,31 @@ def read_line(ink: Ink, pixels: np.ndarray, tilt: float, judge: Classifier) -> L
     written = [at for at, mark in enumerate(marks) if not mark]
     parted = [any(starts[before + 1 : at + 1]) for before, at in zip([-1, *written], written, strict=False)]
     probabilities = np.zeros((len(path), count))
-    probabilities[written] = judge.in_context(labels[path][written], [True, *parted[1:]])
-    guesses = (probabilities * judge.is_wanted).argmax(axis=1)
+    probabilities[written] = classifier.in_context(labels[path][written], [True, *parted[1:]])
+    guesses = (probabilities * classifier.is_wanted).argmax(axis=1)
     certainties = np.where(
         is_mark[path],
         sorts[path, 1:-1].sum(axis=1),
         probabilities[range(len(path)), guesses] * sorts[path, 0],
     )
-    confidences, glyphs = judge.calibrated(soundness * certainties), pieces.glyphs(chosen[path])
+    confidences, glyphs = classifier.calibrated(soundness * certainties), pieces.glyphs(chosen[path])
 
     characters = []
     for at, each in enumerate(path):
-        foreign = probabilities[at] * ~judge.is_wanted
+        foreign = probabilities[at] * ~classifier.is_wanted
         places = pieces.in_picture[:, pieces.starts[firsts[each]] : pieces.starts[stops[each]]]
         (left, top), (right, bottom) = places.min(axis=1).tolist(), (places.max(axis=1) + 1).tolist()
-        text = marks[at] or (OTHER if foreign.sum() > FOREIGN else judge.labels[guesses[at]])
+        text = marks[at] or (OTHER if foreign.sum() > FOREIGN else classifier.labels[guesses[at]])
         characters.append(
             Character(
                 text,
                 float(confidences[at]),
                 (left, top, right, bottom),
                 starts_group=starts[at],
-                resembles=judge.labels[foreign.argmax()] if foreign.sum() > 0.1 else None,
+                resembles=classifier.labels[foreign.argmax()] if foreign.sum() > 0.1 else None,
                 probabilities={}
                 if marks[at]
-                else dict(zip(judge.labels, probabilities[at].tolist(), strict=True)),
+                else dict(zip(classifier.labels, probabilities[at].tolist(), strict=True)),
                 glyph=glyphs[at],
             )
         )
@@ -145,7 +145,7 @@ def read_line(ink: Ink, pixels: np.ndarray, tilt: float, judge: Classifier) -> L
         mark in (".", ",") and start and after
         for mark, start, after in zip(marks, starts, [*starts[1:], True], strict=True)
     ]
-    return Line(
+    return LineReading(
         [each for each, stray in zip(characters, is_stray, strict=True) if not stray],
         score,
         dirt,

@@ -93,11 +93,11 @@ def read_each(
     pictures: list[Any], alphabet: str | None, model: Model | PathLike | None, *, annotate: PathLike | None
 ) -> Iterator[Reading]:
     """In order, each as soon as it is ready."""
-    judge, destination = _judge(alphabet, model), _destination(annotate, pictures)
+    classifier, destination = _judge(alphabet, model), _destination(annotate, pictures)
 
     def attempt(picture: Any) -> Reading:
         try:
-            return _read(picture, judge, destination)
+            return _read(picture, classifier, destination)
         except (DataError, OSError) as error:
             reason = (
                 f"{error.filename or picture} can't be used: {error.strerror}."
@@ -150,9 +150,11 @@ def _destination(annotate: PathLike | None, pictures: list[Any]) -> Path | None:
     )
 
 
-def _read(source: Any, judge: Classifier, destination: Path | None) -> Reading:
+def _read(source: Any, classifier: Classifier, destination: Path | None) -> Reading:
     picture = open_picture(source)
-    reading = Reading(read_page(picture, judge), str(source) if _is_path(source) else None, model=judge.model)
+    reading = Reading(
+        read_page(picture, classifier), str(source) if _is_path(source) else None, model=classifier.model
+    )
     return (
         reading
         if destination is None

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.handwriting.kinds import DIGITS, LETTERS
+from deltaprop.handwriting.classes import DIGITS, LETTERS
 from deltaprop.models import Model
 
 DOUBTFUL = 0.9

@@ -4,24 +4,24 @@ from collections.abc import Callable
 
 import numpy as np
 
-from deltaprop.handwriting.lines import Line
+from deltaprop.handwriting.lines import LineReading
 from deltaprop.images.ink import Ink
 
-Read = Callable[[np.ndarray], Line]
+Read = Callable[[np.ndarray], LineReading]
 LINE_COST = 2.0  # against a line's score
 
 
-def merit(lines: list[Line]) -> float:
+def merit(lines: list[LineReading]) -> float:
     """About how many more characters are right than wrong. A bare stroke reads as 1 or I, and proves less."""
     edges = ((2 * each.confidence - 1, each.text in "1I") for line in lines for each in line.written)
     return sum(edge / 2 if is_stroke and edge > 0 else edge for edge, is_stroke in edges)
 
 
-def _sure(line: Line) -> int:
+def _sure(line: LineReading) -> int:
     return sum(not each.doubtful and each.text not in "1I" for each in line.written)
 
 
-def regrouped(ink: Ink, lines: list[Line], tilt: float, read: Read) -> list[Line]:
+def regrouped(ink: Ink, lines: list[LineReading], tilt: float, read: Read) -> list[LineReading]:
     lines = _mended(ink, lines, read)
     if len(lines) == 1 and len(lines[0].written) < 3 and lines[0].score > -0.5:
         return lines
@@ -31,10 +31,10 @@ def regrouped(ink: Ink, lines: list[Line], tilt: float, read: Read) -> list[Line
     return _straightened(lines, along, across, read)
 
 
-def _mended(ink: Ink, lines: list[Line], read: Read) -> list[Line]:
+def _mended(ink: Ink, lines: list[LineReading], read: Read) -> list[LineReading]:
     """Parts of a broken character may look like lines of their own; the networks say which reads better."""
 
-    def joined(parts: list[Line]) -> Line | None:
+    def joined(parts: list[LineReading]) -> LineReading | None:
         pixels = np.concatenate([line.pixels for line in parts])
         x, y, most = ink.x[pixels], ink.y[pixels], max(len(line.written) for line in parts)
         apart = sum(line.score - LINE_COST for line in parts)
@@ -56,11 +56,11 @@ def _mended(ink: Ink, lines: list[Line], read: Read) -> list[Line]:
     return _pairwise_joined(lines, lambda *pair: joined(list(pair)))
 
 
-def _parted(ink: Ink, line: Line, across: np.ndarray, read: Read, depth: int = 3) -> list[Line]:
+def _parted(ink: Ink, line: LineReading, across: np.ndarray, read: Read, depth: int = 3) -> list[LineReading]:
     """Lines that touch look like one that reads badly, with little ink along some level inside it."""
     levels, written = across[line.pixels], line.written
     is_poor = sum(each.doubtful for each in written) >= max(1, len(written) / 4)
-    if not depth or not is_poor or np.ptp(levels) < max(30, 8 * ink.blots.pen()):
+    if not depth or not is_poor or np.ptp(levels) < max(30, 8 * ink.components.pen()):
         return [line]
     counts, edges = np.histogram(levels, 40)
     counts = np.convolve(counts, [1, 2, 1], "same")
@@ -68,9 +68,11 @@ def _parted(ink: Ink, line: Line, across: np.ndarray, read: Read, depth: int = 3
     valley = 8 + int((counts / peaks)[8:-8].argmin())
     if counts[valley] > 0.4 * peaks[valley]:
         return [line]
-    is_above, blots = levels < (edges[valley] + edges[valley + 1]) / 2, ink.blot[line.pixels]
-    shares = np.bincount(blots, is_above)[blots] / np.bincount(blots)[blots]
-    is_above = np.where(np.abs(shares - 0.5) > 0.3, shares > 0.5, is_above)  # a mere tip stays with its blot
+    is_above, components = levels < (edges[valley] + edges[valley + 1]) / 2, ink.component[line.pixels]
+    shares = np.bincount(components, is_above)[components] / np.bincount(components)[components]
+    is_above = np.where(
+        np.abs(shares - 0.5) > 0.3, shares > 0.5, is_above
+    )  # a mere tip stays with its component
     if is_above.all() or not is_above.any():
         return [line]
     halves = (read(line.pixels[side]) for side in (is_above, ~is_above))
@@ -83,10 +85,12 @@ def _parted(ink: Ink, line: Line, across: np.ndarray, read: Read, depth: int = 3
     return parts if is_better and not are_loops else [line]
 
 
-def _straightened(lines: list[Line], along: np.ndarray, across: np.ndarray, read: Read) -> list[Line]:
+def _straightened(
+    lines: list[LineReading], along: np.ndarray, across: np.ndarray, read: Read
+) -> list[LineReading]:
     """A line that wavers falls into several, which overlap in height though nothing stands above anything."""
 
-    def joined(upper: Line, lower: Line) -> Line | None:
+    def joined(upper: LineReading, lower: LineReading) -> LineReading | None:
         heights = [
             np.median([each.box[3] - each.box[1] for each in line.written] or 0) for line in (upper, lower)
         ]
@@ -103,7 +107,9 @@ def _straightened(lines: list[Line], along: np.ndarray, across: np.ndarray, read
     return _pairwise_joined(lines, joined)
 
 
-def _pairwise_joined(lines: list[Line], joined: Callable[[Line, Line], Line | None]) -> list[Line]:
+def _pairwise_joined(
+    lines: list[LineReading], joined: Callable[[LineReading, LineReading], LineReading | None]
+) -> list[LineReading]:
     result = lines[:1]
     for line in lines[1:]:
         both = joined(result[-1], line)

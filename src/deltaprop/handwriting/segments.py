@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from deltaprop.handwriting.context_features import SETTING, describe
 from deltaprop.handwriting.cuts import cut
-from deltaprop.handwriting.settings import SETTING, describe
+from deltaprop.images.components import connected_components, extents
 from deltaprop.images.glyphs import Glyphs
 from deltaprop.images.ink import Ink
-from deltaprop.images.patches import extents, patches
 from deltaprop.images.strips import HEIGHT, INKED, glyphs_of, strip_of
 
 MOST_PIECES = 14
@@ -18,7 +18,7 @@ class Segments:
 
     def __init__(self, ink: Ink, pixels: np.ndarray, tilt: float) -> None:
         self.strip = strip = strip_of(ink, pixels, tilt)
-        y, x, starts = patches(strip.pixels > INKED)
+        y, x, starts = connected_components(strip.pixels > INKED)
         self.count, self.firsts, self.stops = 0, y[:0], y[:0]
         if not len(x):
             return
@@ -34,17 +34,17 @@ class Segments:
             np.einsum("ij,jk", strip.to_picture[:, :2], self.points[:2]) + strip.to_picture[:, 2:]
         )
         (left, right), (top, bottom) = extents(x, self.starts), extents(y, self.starts)
-        _, blots, self.cut_before, self.cut_after = facts[order].T
+        _, components, self.cut_before, self.cut_after = facts[order].T
         self._table = np.array(
             [left, top, right, bottom, self.cut_before, self.cut_after, self._tones(ink, pixels)]
         ).T.copy()
-        self.firsts, self.stops = self._candidates(left.tolist(), right.tolist(), blots.tolist())
+        self.firsts, self.stops = self._candidates(left.tolist(), right.tolist(), components.tolist())
         self.is_uncut = self.cut_before[self.firsts] + self.cut_after[self.stops - 1] == 0
 
     def _tones(self, ink: Ink, pixels: np.ndarray) -> np.ndarray:
         """How dark each piece's ink is, with 1 for the line's darkest."""
         some = pixels[:: 1 + len(pixels) // 2000]
-        tones = ink.blots.tone[ink.blot[some]]
+        tones = ink.components.tone[ink.component[some]]
         tones /= 0.85 * tones.max()
         if tones.min() >= 1 or self.count > 2000:
             return np.ones(self.count)
@@ -52,7 +52,7 @@ class Segments:
         return np.minimum(tones[(np.abs(x - ink.x[some]) + np.abs(y - ink.y[some])).argmin(axis=1)], 1)
 
     def _candidates(
-        self, lefts: list[int], rights: list[int], blots: list[float]
+        self, lefts: list[int], rights: list[int], components: list[float]
     ) -> tuple[np.ndarray, np.ndarray]:
         """In order. Uncut ink may be of any width, as a scribble is."""
         pairs, before, after = [], self.cut_before.tolist(), self.cut_after.tolist()
@@ -62,7 +62,9 @@ class Segments:
                 gap, left, right = lefts[last] - right, min(left, lefts[last]), max(right, rights[last])
                 width = (right - left) / HEIGHT if last - first < MOST_PIECES else np.inf
                 if gap > WIDEST_GAP * HEIGHT or (
-                    width > WIDEST and last > first and (before[first] or blots[last] != blots[first])
+                    width > WIDEST
+                    and last > first
+                    and (before[first] or components[last] != components[first])
                 ):
                     break
                 if width <= WIDEST_CUT or first == last or not before[first] + after[last]:

@@ -6,7 +6,7 @@ Unlike pixels, these hardly change with the width of the pen or a small shift of
 import numpy as np
 
 from deltaprop.engines.cpu.compiler.cache import compiled_on_use
-from deltaprop.images.formula import FACINGS, PLACES, pooling
+from deltaprop.images.glyph_formula import FACINGS, PLACES, pooling
 
 TOGETHER = 32  # pictures; the innermost loops run across them, so they vectorise at any picture size
 f32 = np.float32

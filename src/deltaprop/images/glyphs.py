@@ -8,7 +8,7 @@ import numpy as np
 
 from deltaprop.engines.cpu.thread_pool import together
 from deltaprop.images.directions import directions
-from deltaprop.images.formula import FEATURES
+from deltaprop.images.glyph_formula import FEATURES
 from deltaprop.images.kernels import compiled_measure, compiled_resample
 from deltaprop.runtime.cores import usable_cores
 

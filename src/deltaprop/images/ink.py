@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 
 from deltaprop.engines.cpu.compiler.cache import compiled_on_use
+from deltaprop.images.components import connected_components
 from deltaprop.images.filters import closed, dilated, quantiles
-from deltaprop.images.patches import patches
 from deltaprop.images.rulings import without_rulings
 
 WORKING_PIXELS = 1_400_000  # a larger picture is reduced to about this
@@ -33,14 +33,14 @@ class Components(NamedTuple):
 
 
 class Ink(NamedTuple):
-    """The inked pixels, in the order of their blots."""
+    """The inked pixels, in the order of their components."""
 
     x: np.ndarray
     y: np.ndarray
     value: np.ndarray  # up to 1
-    blot: np.ndarray
-    starts: np.ndarray  # of each blot's pixels, and then their end
-    blots: Components
+    component: np.ndarray
+    starts: np.ndarray  # of each component's pixels, and then their end
+    components: Components
     shape: tuple[int, ...]
 
 
@@ -160,7 +160,7 @@ def _inks(planes: np.ndarray, pen: int, is_ruled: bool = True) -> Iterator[Ink |
     for thresholds in ((full, 0.55 * grain, 0.3), (full, 0.3 * grain, 0.12), (max(full, level), grain, 0.45)):
         value = np.zeros(strength.shape, np.float32)
         _weigh(strength, nearby, reach, *thresholds, value)
-        y, x, starts = patches(value > 0)
+        y, x, starts = connected_components(value > 0)
         facts = np.zeros((len(Components._fields) + 1, len(starts) - 1))
         _sum_up(y, x, starts, value, strength, paper, facts)
         facts[2:4] /= [[level], [max(1, paper.max())]]
@@ -197,20 +197,20 @@ def _sum_up(
 ) -> None:
     """Fills a row for each field of `Components`, and one with the pixels on an edge of the paper."""
     height, width = value.shape
-    for blot in range(len(starts) - 1):
-        for at in range(starts[blot], starts[blot + 1]):
+    for component in range(len(starts) - 1):
+        for at in range(starts[component], starts[component + 1]):
             y, x = ys[at], xs[at]
-            facts[0, blot] += value[y, x]
+            facts[0, component] += value[y, x]
             down = 1.0 * paper[max(y - 4, 0), x] - paper[min(y + 4, height - 1), x]
             across = 1.0 * paper[y, max(x - 4, 0)] - paper[y, min(x + 4, width - 1)]
-            facts[5, blot] += max(abs(down), abs(across)) > 20 + 0.25 * paper[y, x]
+            facts[5, component] += max(abs(down), abs(across)) > 20 + 0.25 * paper[y, x]
             for row, column in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
                 is_inside = 0 <= row < height and 0 <= column < width
-                facts[1, blot] += max(0, value[y, x] - (value[row, column] if is_inside else 0))
-                facts[4, blot] += not is_inside
-            facts[2, blot], facts[3, blot] = (
-                max(facts[2, blot], strength[y, x]),
-                max(facts[3, blot], paper[y, x]),
+                facts[1, component] += max(0, value[y, x] - (value[row, column] if is_inside else 0))
+                facts[4, component] += not is_inside
+            facts[2, component], facts[3, component] = (
+                max(facts[2, component], strength[y, x]),
+                max(facts[3, component], paper[y, x]),
             )
 
 
@@ -219,26 +219,30 @@ def _without_specks(
 ) -> Ink | None:
     if not len(x):
         return None
-    blots, sizes = Components(*facts[:-1]), starts[1:] - starts[:-1]
-    is_real = (blots.area > max(0.9, 0.07 * blots.pen() ** 2)) & (blots.tone > max(1.2 * grain, 0.22))
+    components, sizes = Components(*facts[:-1]), starts[1:] - starts[:-1]
+    is_real = (components.area > max(0.9, 0.07 * components.pen() ** 2)) & (
+        components.tone > max(1.2 * grain, 0.22)
+    )
     is_real &= facts[-1] < 0.8 * sizes
     # What hugs the border is a frame or the desk, if there is writing clear of it.
-    inner = (blots.rim * (is_real & (blots.at_border == 0))).max()
-    is_real &= (blots.at_border < 0.2 * blots.rim) | (inner < max(0.1 * blots.rim.max(), 14 * blots.pen()))
+    inner = (components.rim * (is_real & (components.at_border == 0))).max()
+    is_real &= (components.at_border < 0.2 * components.rim) | (
+        inner < max(0.1 * components.rim.max(), 14 * components.pen())
+    )
     if is_real.sum() > MOST_BLOTS:
-        is_real &= blots.area * blots.tone > np.sort(blots.area * blots.tone)[-MOST_BLOTS]
+        is_real &= components.area * components.tone > np.sort(components.area * components.tone)[-MOST_BLOTS]
     if not is_real.any():
         return None
     if not is_real.all():
         kept, sizes, facts = is_real.repeat(sizes), sizes[is_real], facts[:, is_real]
         x, y, starts = x[kept], y[kept], np.append(0, sizes.cumsum())
-    blots = Components(facts[0], facts[1], facts[2], facts[3], facts[4] > 0)
+    components = Components(facts[0], facts[1], facts[2], facts[3], facts[4] > 0)
     return Ink(
         x.astype(np.float32),
         y.astype(np.float32),
         value[y, x],
         np.arange(len(sizes)).repeat(sizes),
         starts,
-        blots,
+        components,
         value.shape,
     )

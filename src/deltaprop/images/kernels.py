@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 
 from deltaprop.engines.cpu.compiler.cache import compiled, fingerprint
-from deltaprop.images.formula import DESKEW, LEAST_SPREAD, SPREAD
+from deltaprop.images.glyph_formula import DESKEW, MIN_SPREAD, SPREAD
 
 f32, i32, u32 = np.float32, np.int32, np.uint32
 
@@ -40,8 +40,8 @@ def measure(images: np.ndarray, poses: np.ndarray) -> None:
             mean_x, mean_y = sum_x / mass, sum_y / mass
             xy, yy = sum_xy / mass - mean_x * mean_y, sum_yy / mass - mean_y * mean_y
             slant = min(max(xy / max(yy, 1.0), -1.0), 1.0)
-            wide = np.sqrt(max((sum_xx / mass - mean_x * mean_x - slant * xy) / width**2, LEAST_SPREAD**2))
-            tall = np.sqrt(max(yy / height**2, LEAST_SPREAD**2))
+            wide = np.sqrt(max((sum_xx / mass - mean_x * mean_x - slant * xy) / width**2, MIN_SPREAD**2))
+            tall = np.sqrt(max(yy / height**2, MIN_SPREAD**2))
             poses[n, 1], poses[n, 4] = 1 / (pen - paper), DESKEW * slant
             poses[n, 5] = np.sqrt(wide * max(wide, tall)) / SPREAD
             poses[n, 6] = np.sqrt(tall * max(wide, tall)) / SPREAD
@@ -104,7 +104,7 @@ _PICTURES, _TABLE = types.Array(types.uint8, 3, "C", readonly=True), types.float
 
 @cache
 def compiled_measure() -> Any:
-    return compiled(measure, (_PICTURES, _TABLE), fingerprint(DESKEW, LEAST_SPREAD, SPREAD))
+    return compiled(measure, (_PICTURES, _TABLE), fingerprint(DESKEW, MIN_SPREAD, SPREAD))
 
 
 @cache

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from deltaprop.engines.cpu.compiler.cache import compiled_on_use
+from deltaprop.images.components import connected_components, extents
 from deltaprop.images.filters import dilated, quantiles
-from deltaprop.images.patches import extents, patches
 
 ON, OFF, ASIDE = 4, 7, 3  # a path gains for a dark pixel, and loses for a light one and for a step aside
 PROBES = 9  # rows at which paths are looked for
 MOST_LINES = 300
 
 
-class Line(NamedTuple):
+class StraightLine(NamedTuple):
     """It runs down the plane: one across the picture is found in the transposed plane."""
 
     rows: np.ndarray
@@ -97,7 +97,7 @@ def _straightened(
     return rows[kept], columns[kept], float(np.abs(columns[known[fits] - rows[0]] - centres[fits]).mean())
 
 
-def _straight_lines(plane: np.ndarray, grain: int, pen: int) -> list[Line]:
+def _straight_lines(plane: np.ndarray, grain: int, pen: int) -> list[StraightLine]:
     paths, lines = np.empty((MOST_LINES, len(plane)), np.int32), []
     shortest = max(30, 8 * pen, min(int(0.92 * len(plane)), max(len(plane) // 4, 14 * pen, 70)))
     found = (
@@ -126,13 +126,13 @@ def _straight_lines(plane: np.ndarray, grain: int, pen: int) -> list[Line]:
             columns = np.rint(columns).astype(np.intp)
             is_solid = (_across(plane, rows, columns) > 0.45 * level).mean() > 0.94
             is_rigid = is_solid and wobble < 0.25 + 0.0015 * len(rows) and is_clear.mean() > 0.55
-            lines.append(Line(rows, columns, level, thickness + 2 * wobble, bool(is_rigid)))
+            lines.append(StraightLine(rows, columns, level, thickness + 2 * wobble, bool(is_rigid)))
     return lines
 
 
 def _bands(
-    lines: list[Line], shape: tuple[int, ...]
-) -> Iterator[tuple[Line, int, tuple[np.ndarray, np.ndarray]]]:
+    lines: list[StraightLine], shape: tuple[int, ...]
+) -> Iterator[tuple[StraightLine, int, tuple[np.ndarray, np.ndarray]]]:
     """For each line, how far it reaches to each side, and the index of those pixels."""
     for line in lines:
         radius = int(line.thickness / 2 + 1.7)
@@ -143,7 +143,7 @@ def _bands(
         )
 
 
-def _erased(strength: np.ndarray, across: list[Line], down: list[Line]) -> np.ndarray:
+def _erased(strength: np.ndarray, across: list[StraightLine], down: list[StraightLine]) -> np.ndarray:
     """What is darker than a line stays, and so does what goes on at both of its sides."""
     limit = np.zeros(strength.shape, np.uint8)
     for plane, lines in ((limit.T, across), (limit, down)):
@@ -162,7 +162,7 @@ def _erased(strength: np.ndarray, across: list[Line], down: list[Line]) -> np.nd
     return result
 
 
-def _are_through(lines: list[Line], shape: tuple[int, ...], margin: float) -> list[bool]:
+def _are_through(lines: list[StraightLine], shape: tuple[int, ...], margin: float) -> list[bool]:
     """From one side of the picture to the other, and not within the margin of the other two."""
     height, width = shape
     return [
@@ -176,13 +176,13 @@ class _Rest(NamedTuple):
     """What would be left without any of the lines."""
 
     ink: int
-    heights: np.ndarray  # of its larger blots, in order
+    heights: np.ndarray  # of its larger components, in order
     is_roomy: bool  # it keeps off the border; in a tight crop, a character's stroke may run along that
 
 
 def _survey(rest: np.ndarray, grain: int, pen: int) -> _Rest:
     (ink,) = quantiles(rest, [0.9], max(grain, int(rest.max()) // 3))
-    y, x, starts = patches(rest > max(grain, 0.4 * ink))
+    y, x, starts = connected_components(rest > max(grain, 0.4 * ink))
     top, bottom = extents(y, starts)
     heights = np.sort((bottom - top)[bottom - top >= max(8, 3 * pen)])
     inside = (each.min() > 1 and each.max() < side - 2 for each, side in zip((y, x), rest.shape, strict=True))
@@ -190,8 +190,8 @@ def _survey(rest: np.ndarray, grain: int, pen: int) -> _Rest:
 
 
 def _not_strokes(
-    lines: list[Line], shape: tuple[int, ...], rest: _Rest, crossed: list[Line] | None
-) -> list[Line]:
+    lines: list[StraightLine], shape: tuple[int, ...], rest: _Rest, crossed: list[StraightLine] | None
+) -> list[StraightLine]:
     """`crossed` is None for the lines across, and for those down it is the rulings among the former."""
     through = _are_through(lines, shape, 0 if rest.is_roomy else 0.06)
     writing = rest.heights[2 * len(rest.heights) // 3] if len(rest.heights) else np.inf
@@ -201,7 +201,7 @@ def _not_strokes(
     # What is left of a large 1 is small too, but it is not several characters.
     outsize = 2.8 * writing if crossed is None or len(rest.heights) > 2 else np.inf
 
-    def is_ruling(line: Line, is_through: bool) -> bool:
+    def is_ruling(line: StraightLine, is_through: bool) -> bool:
         length, is_faint = len(line.rows), line.level < 0.6 * rest.ink
         if line.level < 1.6 * usual and length > min(1.5 * writing, 0.45 * shape[0]):
             return True

@@ -88,9 +88,9 @@ def glyphs_of(
 
 def strip_of(ink: Ink, chosen: np.ndarray | slice, tilt: float = 0.0) -> Strip:
     """Of the chosen pixels. A long line is levelled by its own slope, a short one by the page's `tilt`."""
-    x, y, value, blot = ink.x[chosen], ink.y[chosen], ink.value[chosen], ink.blot[chosen]
-    pen = ink.blots.pen(np.flatnonzero(np.bincount(blot)))
-    share = value * ink.blots.tone[blot] ** 2
+    x, y, value, component = ink.x[chosen], ink.y[chosen], ink.value[chosen], ink.component[chosen]
+    pen = ink.components.pen(np.flatnonzero(np.bincount(component)))
+    share = value * ink.components.tone[component] ** 2
     share /= share.sum()
     centre = np.array([np.einsum("i,i", share, x), np.einsum("i,i", share, y)])
     points = np.stack([x - centre[0], y - centre[1]])
@@ -106,12 +106,12 @@ def strip_of(ink: Ink, chosen: np.ndarray | slice, tilt: float = 0.0) -> Strip:
     scale = HEIGHT / height
 
     radius, gain = max(1.0, scale), max(1.0, THINNEST / (pen * scale))
-    gains = np.maximum(gain, 4 / (ink.blots.area * scale**2))  # a fine pen's decimal point must survive
+    gains = np.maximum(gain, 4 / (ink.components.area * scale**2))  # a fine pen's decimal point must survive
     margin = radius + 1
     corner = np.array([along.min(), across.min()]) - margin / scale
     along, across = ((along - corner[0]) * scale).astype(f32), ((across - corner[1]) * scale).astype(f32)
     pixels = np.zeros((int(across.max() + margin) + 1, int(along.max() + margin) + 1), f32)
-    _draw(along, across, (value * gains[blot] * (scale**2 / radius**4)).astype(f32), radius, pixels)
+    _draw(along, across, (value * gains[component] * (scale**2 / radius**4)).astype(f32), radius, pixels)
     to_picture = np.column_stack([turn.T / scale, turn.T @ corner + centre])
     return Strip(np.minimum(pixels, 1), pen * scale * gain, to_picture)
 
@@ -121,14 +121,14 @@ def glyph_of(picture: Image.Image) -> np.ndarray:
     ink = find_ink(picture.reduce(factor) if (factor := reduction(picture.size)) > 1 else picture)
     if ink is None:
         return np.zeros((SIDE, SIDE), np.uint8)
-    weight = ink.blots.area * ink.blots.tone**2
+    weight = ink.components.area * ink.components.tone**2
     is_kept = weight > 0.08 * weight.max()
     if not is_kept.all():
-        x, y = ink.x[is_kept[ink.blot]], ink.y[is_kept[ink.blot]]
+        x, y = ink.x[is_kept[ink.component]], ink.y[is_kept[ink.component]]
         away = np.maximum(np.abs(ink.x - x.mean()), np.abs(ink.y - y.mean()))
-        is_near = np.bincount(ink.blot, away < max(np.ptp(x), np.ptp(y))) > 0
-        is_kept |= is_near & (ink.blots.tone > 0.4) & ~ink.blots.at_border
-    strip = strip_of(ink, is_kept[ink.blot])
+        is_near = np.bincount(ink.component, away < max(np.ptp(x), np.ptp(y))) > 0
+        is_kept |= is_near & (ink.components.tone > 0.4) & ~ink.components.at_border
+    strip = strip_of(ink, is_kept[ink.component])
     y, x = np.nonzero(strip.pixels > INKED)
     ends = np.array([0]), np.array([len(x)])
     return glyphs_of(x.astype(f32), y.astype(f32), strip.pixels[y, x], *ends, strip.pen)[0]

@@ -36,7 +36,7 @@ def are_written(pictures: Sequence[Any]) -> bool:
     from deltaprop.images.strips import glyph_of
 
     found = [(picture, ink) for picture in pictures if (ink := find_ink(picture)) is not None]
-    weights = [ink.blots.area * ink.blots.tone**2 for _, ink in found]
+    weights = [ink.components.area * ink.components.tone**2 for _, ink in found]
     if not weights or np.median([(each > 0.03 * each.max()).sum() for each in weights]) > MOST_BLOTS:
         return False
     if np.median([_unevenness(*pair) for pair in found]) > MOST_UNEVEN:

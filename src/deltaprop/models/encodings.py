@@ -10,7 +10,7 @@ import numpy as np
 from deltaprop.checks import check_choice, check_count, check_number
 from deltaprop.data.loading import rescale, value_range
 from deltaprop.errors import DataError, ShapeError
-from deltaprop.images.formula import FEATURES, edge_directions, straightened
+from deltaprop.images.glyph_formula import FEATURES, edge_directions, straightened
 from deltaprop.images.strokes import SIDES
 
 Encoder = Callable[[np.ndarray], np.ndarray]  # from samples' positions to their rows

@@ -38,13 +38,13 @@ def describe(
         sums[piece + 1, 0], sums[piece + 1, 1], sums[piece + 1, 2] = mass, first, second
     for n in range(len(firsts)):
         start, stop, row = firsts[n], stops[n], result[n]
-        left, top, right, bottom, tone, blots = np.inf, np.inf, 0.0, 0.0, 0.0, 0
+        left, top, right, bottom, tone, components = np.inf, np.inf, 0.0, 0.0, 0.0, 0
         for piece in range(start, stop):
             left, top = min(left, pieces[piece, 0]), min(top, pieces[piece, 1])
             right, bottom = max(right, pieces[piece, 2]), max(bottom, pieces[piece, 3])
-            tone, blots = (
+            tone, components = (
                 tone + pieces[piece, 6] * (sums[piece + 1, 0] - sums[piece, 0]),
-                blots + (pieces[piece, 4] == 0),
+                components + (pieces[piece, 4] == 0),
             )
         low, high, middle = start, stop, (left + right) / 2
         while low > 0 and pieces[low - 1, 2] > middle - 2 * tall:
@@ -85,7 +85,7 @@ def describe(
             np.sqrt(mass) / (6 * pen),
             np.sqrt(pieces[start, 4] / pen),
             np.sqrt(pieces[stop - 1, 5] / pen),
-            np.sqrt(blots) / 2,
+            np.sqrt(components) / 2,
             2 - 2 * tone / mass,
             min(np.sqrt(sums[start, 0] / stroke) / 2, 1.0),
             min(np.sqrt(max(sums[whole, 0] - sums[stop, 0], 0.0) / stroke) / 2, 1.0),

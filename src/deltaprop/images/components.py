@@ -25,7 +25,7 @@ def _flood(mask: np.ndarray, ys: np.ndarray, xs: np.ndarray, starts: np.ndarray)
     return count
 
 
-def patches(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def connected_components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The pixels' y and x, patch after patch; and each patch's start, then the end. Clears the mask."""
     ys, xs, starts = np.empty((3, np.count_nonzero(mask) + 1), np.int64)
     count = _flood(np.ascontiguousarray(mask), ys, xs, starts)

@@ -8,7 +8,7 @@ from deltaprop.maths.primitives import Array, maximum, minimum, namespace, row_m
 
 # Chosen by cross-validation on the training part of MNIST.
 SPREAD = 0.225  # of a side: the deviation that a round character's ink is brought to
-LEAST_SPREAD = 0.036
+MIN_SPREAD = 0.036
 DESKEW = 0.5  # the share of the slant that is taken out
 PLACES = 7  # along a side
 POOL = 0.45  # the deviation of a place's Gaussian, in steps between places
@@ -68,7 +68,7 @@ def straightened(pixels: Array, height: int, width: int) -> Array:
     xx, xy, yy = mean(x * x) - mean_x**2, mean(x * y) - mean_x * mean_y, mean(y * y) - mean_y**2
     slant = minimum(maximum(xy / maximum(yy, 1), -1), 1)
     wide, tall = (
-        xp.sqrt(maximum(variance / side**2, LEAST_SPREAD**2))
+        xp.sqrt(maximum(variance / side**2, MIN_SPREAD**2))
         for variance, side in ((xx - slant * xy, width), (yy, height))
     )
     larger = maximum(wide, tall)  # a narrow character is widened, but stays narrower than a round one
