@@ -6,12 +6,12 @@ from numpy.testing import assert_allclose
 from scipy import ndimage
 
 from deltaprop.images.distortion import Distortion
-from deltaprop.images.glyph_formula import DESKEW, MIN_SPREAD, SPREAD, pooling
+from deltaprop.images.glyph_formula import DESKEW, MIN_SPREAD, SPREAD, pooling_weights
 from deltaprop.images.glyphs import Glyphs
 from deltaprop.images.strokes import is_handwriting
 
 
-def expected_picture(image, affine, ripple_x, ripple_y):
+def expected_picture(image, affine, shift_x, shift_y):
     ink = image / image.max()
     y, x = np.indices(image.shape)
     covariance = np.cov(x.ravel(), y.ravel(), aweights=ink.ravel(), bias=True)
@@ -20,7 +20,7 @@ def expected_picture(image, affine, ripple_x, ripple_y):
     variances = np.array([covariance[0, 0] - slant * covariance[0, 1], covariance[1, 1]])
     spreads = np.maximum(np.sqrt(np.abs(variances)) / image.shape[::-1], MIN_SPREAD)
     zoom_x, zoom_y = np.sqrt(spreads * spreads.max()) / SPREAD
-    at_x, at_y = (at_x + ripple_x) * zoom_x, (at_y + ripple_y) * zoom_y
+    at_x, at_y = (at_x + shift_x) * zoom_x, (at_y + shift_y) * zoom_y
     centre_y, centre_x = ndimage.center_of_mass(ink)
     return ndimage.map_coordinates(
         ink, [at_y + centre_y, at_x + DESKEW * slant * at_y + centre_x], order=1, mode="grid-constant"
@@ -32,10 +32,10 @@ def test_rendering_matches_scipy(height, width, strength, seed):
     random = np.random.default_rng(seed)
     images = np.pad(random.integers(1, 256, (3, height - 2, width - 2), "u1"), [(0, 0), (1, 1), (1, 1)])
     warps, chosen = Distortion((height, width), strength, random).draw(4), np.array([2, 0, 1, 2])
-    for picture, source, affine, picks in zip(
-        Glyphs(images).render(chosen, warps), chosen, warps.affines, warps.picks, strict=True
+    for picture, source, affine, indices in zip(
+        Glyphs(images).render(chosen, warps), chosen, warps.affines, warps.field_indices, strict=True
     ):
-        assert_allclose(picture, expected_picture(images[source], affine, *warps.ripples[picks]), atol=1e-3)
+        assert_allclose(picture, expected_picture(images[source], affine, *warps.fields[indices]), atol=1e-3)
 
 
 @given(st.integers(3, 40), st.integers(3, 40), st.sampled_from([1, 33, 70]), st.integers(0, 99))
@@ -44,12 +44,12 @@ def test_features_share_each_edge_between_its_two_nearest_directions(height, wid
     picture = glyphs.render(np.array([count - 1])).reshape(height, width).astype(float)
     gradient = ndimage.sobel(picture, 1, mode="constant") + 1j * ndimage.sobel(picture, 0, mode="constant")
     expected = []
-    for facing in (1, -1, 1j, -1j, 1 + 1j, -1 + 1j, 1 - 1j, -1 - 1j):
-        away = np.abs(np.angle(gradient / facing))
+    for direction in (1, -1, 1j, -1j, 1 + 1j, -1 + 1j, 1 - 1j, -1 - 1j):
+        away = np.abs(np.angle(gradient / direction))
         share = (
             np.abs(gradient) * np.maximum(np.sin(np.pi / 4 - away), 0) / np.sin(np.pi / 4)
         )  # the law of sines
-        expected.append(pooling(height) @ share @ pooling(width).T)
+        expected.append(pooling_weights(height) @ share @ pooling_weights(width).T)
     assert_allclose(glyphs.features(np.arange(count))[-1] ** 2, np.ravel(expected), atol=1e-4)
 
 

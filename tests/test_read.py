@@ -14,7 +14,7 @@ from python_calamine import CalamineWorkbook
 
 import deltaprop as dp
 from deltaprop.cli import main
-from deltaprop.errors import DataError, SettingError
+from deltaprop.errors import DataError, SettingError, UnknownKeywordError
 from deltaprop.handwriting.classifiers import MODELS
 
 TEXT = "0427 -3.5\n9816"
@@ -242,6 +242,11 @@ def test_settings_that_make_no_sense(mix_model, digit_model):
     ):
         with pytest.raises(SettingError):
             dp.read(page_of("1"), **options)
+
+
+def test_a_misspelt_keyword_is_refused_with_the_right_one():
+    with pytest.raises(UnknownKeywordError, match="did you mean 'alphabet'"):
+        dp.read(page_of("1"), alfabet="digits")
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,13 @@ from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
-from deltaprop.handwriting.alphabets import _chain
-from deltaprop.handwriting.lines import best_path
+from deltaprop.handwriting.alphabets import forward_backward
+from deltaprop.handwriting.lattice import best_path, path_posteriors
 from deltaprop.handwriting.segments import Segments
+from deltaprop.images.binarisation import find_ink
 from deltaprop.images.components import connected_components
-from deltaprop.images.filters import closed, dilated
-from deltaprop.images.ink import find_ink
-from deltaprop.images.strips import INKED, glyph_of
+from deltaprop.images.filters import close, dilate
+from deltaprop.images.strips import INK_THRESHOLD, glyph_of
 
 PLANES = arrays.array_shapes(min_dims=2, max_dims=2, max_side=30)
 
@@ -22,12 +22,12 @@ PLANES = arrays.array_shapes(min_dims=2, max_dims=2, max_side=30)
 @given(arrays.arrays(np.uint8, PLANES), st.integers(0, 40))
 def test_filters_match_scipy(plane, radius):
     highest = ndimage.maximum_filter(plane, 2 * radius + 1, mode="nearest")
-    assert_array_equal(dilated(plane, radius), highest)
-    assert_array_equal(closed(plane, radius), ndimage.minimum_filter(highest, 2 * radius + 1, mode="nearest"))
+    assert_array_equal(dilate(plane, radius), highest)
+    assert_array_equal(close(plane, radius), ndimage.minimum_filter(highest, 2 * radius + 1, mode="nearest"))
 
 
 @given(arrays.arrays(bool, PLANES))
-def test_patches_match_scipy(mask):
+def test_connected_components_match_scipy(mask):
     y, x, starts = connected_components(mask.copy())
     labels = np.zeros(mask.shape, int)
     labels[y, x] = np.repeat(np.arange(1, len(starts)), np.diff(starts))
@@ -43,7 +43,9 @@ def test_the_best_path_is_the_best_of_all(count, seed):
         for cuts in product((0, 1), repeat=count - 1)
     ]
     weights = np.exp([scores[run].sum() for run in runs])
-    path, shares = best_path(*map(list, zip(*spans, strict=True)), scores.tolist())
+    firsts, stops = map(list, zip(*spans, strict=True))
+    path = best_path(firsts, stops, scores.tolist())
+    shares = path_posteriors(firsts, stops, scores.tolist())
     assert path == runs[weights.argmax()]
     assert_allclose(
         shares, [weights @ [at in run for run in runs] / weights.sum() for at in range(len(spans))]
@@ -58,24 +60,26 @@ def test_the_chain_sums_over_all_sequences(length, seed):
     for states in product(range(3), repeat=length):
         chance = start[states[0]] * np.prod([following[a][b] for a, b in pairwise(states)])
         expected[range(length), states] += chance * evidence[range(length), states].prod()
-    beliefs, likelihood = _chain(evidence, start, np.array(following))
+    beliefs, likelihood = forward_backward(evidence, start, np.array(following))
     assert_allclose(beliefs * np.exp(likelihood), expected)
 
 
 @given(st.text("0123456789.-", min_size=1, max_size=6), st.floats(-0.2, 0.3), st.integers(12, 70))
-def test_pieces_hold_each_point_once(text, gap, height):
+def test_segments_hold_each_point_once(text, gap, height):
     ink = find_ink(ink_of(text, height, gap))
-    pieces = Segments(ink, np.arange(len(ink.x)), 0.0)
-    counts = np.zeros(pieces.strip.pixels.shape, int)
-    np.add.at(counts, tuple(pieces.points[1::-1].astype(int)), 1)
-    assert_array_equal(counts, pieces.strip.pixels > INKED)
-    assert {(at, at + 1) for at in range(pieces.count)} <= set(zip(pieces.firsts, pieces.stops, strict=True))
-    assert all(np.isfinite(part).all() for part in pieces.describe(np.arange(len(pieces.firsts))))
+    segments = Segments(ink, np.arange(len(ink.x)), 0.0)
+    counts = np.zeros(segments.strip.pixels.shape, int)
+    np.add.at(counts, tuple(segments.points[1::-1].astype(int)), 1)
+    assert_array_equal(counts, segments.strip.pixels > INK_THRESHOLD)
+    assert {(at, at + 1) for at in range(segments.count)} <= set(
+        zip(segments.firsts, segments.stops, strict=True)
+    )
+    assert all(np.isfinite(part).all() for part in segments.describe(np.arange(len(segments.firsts))))
 
 
 def test_training_and_reading_make_the_same_glyph():
     picture = ink_of("5", 90)
     ink = find_ink(picture)
-    pieces = Segments(ink, np.arange(len(ink.x)), 0.0)
-    (whole,) = np.nonzero(pieces.stops - pieces.firsts == pieces.count)
-    assert_allclose(pieces.glyphs(whole)[0], glyph_of(picture), atol=1)
+    segments = Segments(ink, np.arange(len(ink.x)), 0.0)
+    (whole,) = np.nonzero(segments.stops - segments.firsts == segments.count)
+    assert_allclose(segments.describe(whole).glyphs[0], glyph_of(picture), atol=1)

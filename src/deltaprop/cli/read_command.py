@@ -1,69 +1,114 @@
-"""The command `read`."""
+"""This module holds the command `read`."""
 
 import json
 import re
 import sys
 from pathlib import Path
-from typing import Any
 
 from deltaprop.errors import DataError
-from deltaprop.handwriting.reader import pictures_in, read_each
+from deltaprop.handwriting.reader import existing_files, list_pictures, read_each
 from deltaprop.handwriting.reading import Reading
 from deltaprop.runtime import files
 
+LEADING_ZERO = re.compile(r"-?0\d")
 
-def read(pictures: list[str], output: str | None, as_json: bool, **options: Any) -> None:
-    found, readings = pictures_in(pictures), []
+
+def read(
+    pictures: list[str],
+    output: str | None,
+    as_json: bool,
+    alphabet: str | None,
+    model: str | None,
+    annotate: str | None,
+) -> None:
+    """Reads the pictures, and prints or saves their text. A bad picture doesn't stop the others."""
+    sources = list_pictures(pictures)
     if output is not None:
-        from deltaprop.data import writing
+        from deltaprop.data import writing  # Polars loads only for a table, to keep start-up fast.
 
-        inputs = [Path(each).expanduser() for each in [*found, options["model"]] if each]
-        writing.check_format(files.check_output(output, filter(Path.exists, inputs)))
+        writing.check_format(files.check_output(output, existing_files([*sources, model])))
+    prints_text = output is None and not as_json
+    is_one_named_file = sources == pictures[:1]
+
+    readings = []
     try:
-        for reading in read_each(found, **options):
+        for reading in read_each(sources, alphabet, model, annotate):
             readings.append(reading)
             if as_json:
                 print(json.dumps(reading.as_dict()), flush=True)
-            elif output is None and not reading.error:
-                _print_text(reading, named=found != pictures[:1])
-            if reading.error and len(found) > 1:
+            elif prints_text and not reading.error:
+                _print_text(reading, with_file_name=not is_one_named_file)
+            if reading.error and len(sources) > 1:
                 _say(f"deltaprop: {reading.error}")
-    finally:  # after Ctrl-C too
+    finally:  # What has been read is saved after Ctrl-C too.
         if output is not None and any(not reading.error for reading in readings):
-            _save(readings, Path(output))
-    _comment(readings, in_brackets=output is None and not as_json)
-    if errors := [reading.error for reading in readings if reading.error]:
-        raise DataError(
-            errors[0] if len(found) == 1 else f"{len(errors):,} of {len(found):,} pictures couldn't be read."
-        )
+            _save_table(readings, Path(output))
+
+    _report_doubts(readings, in_brackets=prints_text)
+    _report_hints(readings)
+    _report_annotations(readings)
+    _raise_errors(readings)
 
 
-def _print_text(reading: Reading, named: bool) -> None:
+def _print_text(reading: Reading, with_file_name: bool) -> None:
     lines = str(reading).splitlines()
-    for line in [f"{reading.file}: {line}" for line in lines or [""]] if named else lines:
+    if with_file_name:
+        lines = [f"{reading.file}: {line}" for line in lines or [""]]  # A blank picture is listed too.
+    for line in lines:
         print(line, flush=True)
 
 
-def _save(readings: list[Reading], path: Path) -> None:
-    from deltaprop.handwriting.transcripts import write_readings
+def _save_table(readings: list[Reading], path: Path) -> None:
+    from deltaprop.handwriting.transcripts import write_readings  # It loads Polars, which is slow to start.
 
     write_readings(readings, path)
-    _say(f"Saved the text of {len(readings):,} picture{'s' * (len(readings) > 1)} to {path}")
-    if path.suffix.lower() != ".xlsx" and any(re.match(r"-?0\d", reading.text) for reading in readings):
+    noun = "pictures" if len(readings) > 1 else "picture"
+    _say(f"Saved the text of {len(readings):,} {noun} to {path}")
+    has_leading_zeros = any(LEADING_ZERO.match(reading.text) for reading in readings)
+    if has_leading_zeros and path.suffix.lower() != ".xlsx":
         _say("The file has the leading zeros, but Excel hides them in a CSV file: for Excel, write .xlsx.")
 
 
-def _comment(readings: list[Reading], in_brackets: bool) -> None:
+def _report_doubts(readings: list[Reading], in_brackets: bool) -> None:
     characters = [character for reading in readings for character in reading.characters]
-    if doubts := sum(character.doubtful for character in characters):
-        _say(f"Doubtful{', and in [brackets]' * in_brackets}: {doubts:,} of {len(characters):,} characters.")
-    elif not characters and not all(reading.error for reading in readings):
+    doubtful = [character for character in characters if character.doubtful]
+    if doubtful:
+        heading = "Doubtful, and in [brackets]" if in_brackets else "Doubtful"
+        _say(f"{heading}: {len(doubtful):,} of {len(characters):,} characters.")
+    elif not characters and any(not reading.error for reading in readings):
         _say("No writing was found.")
-    if hinted := [reading for reading in readings if reading.hint]:
-        more = f" and {len(hinted) - 1:,} more" * (len(hinted) > 1)
-        _say(f"{hinted[0].file}{more}: " * (len(readings) > 1) + str(hinted[0].hint))
-    if drawn := [reading.annotated for reading in readings if reading.annotated]:
-        _say(f"Saved {drawn[0]}" + f" and {len(drawn) - 1:,} more" * (len(drawn) > 1))
+
+
+def _report_hints(readings: list[Reading]) -> None:
+    hinted = [reading for reading in readings if reading.hint]
+    if not hinted:
+        return
+    message = str(hinted[0].hint)
+    if len(readings) > 1:
+        message = f"{_name_first([str(reading.file) for reading in hinted])}: {message}"
+    _say(message)
+
+
+def _report_annotations(readings: list[Reading]) -> None:
+    paths = [str(reading.annotated) for reading in readings if reading.annotated]
+    if paths:
+        _say(f"Saved {_name_first(paths)}")
+
+
+def _raise_errors(readings: list[Reading]) -> None:
+    errors = [reading.error for reading in readings if reading.error]
+    if not errors:
+        return
+    if len(readings) == 1:
+        raise DataError(errors[0])
+    raise DataError(f"{len(errors):,} of {len(readings):,} pictures couldn't be read.")
+
+
+def _name_first(names: list[str]) -> str:
+    """Names the first file, and counts the others."""
+    if len(names) == 1:
+        return names[0]
+    return f"{names[0]} and {len(names) - 1:,} more"
 
 
 def _say(message: str) -> None:

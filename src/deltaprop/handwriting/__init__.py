@@ -1,1 +1,11 @@
-"""From a picture to text: lines, then pieces, then the likeliest way to join the pieces into characters."""
+"""This package reads handwriting. Follow it from the top down, in this order.
+
+1. `reader.py` opens each picture, and chooses the classifier.
+2. `page.py` finds the ink, and `layout.py` groups it into lines.
+3. `lines.py` reads one line. `segments.py` cuts its ink into more segments than it has characters, and each
+   run of segments is a candidate. `classifiers.py` rates the candidates, and `lattice.py` picks the best.
+4. `regrouping.py` joins or splits lines that read badly, and `clutter.py` drops those that aren't writing.
+5. `reading.py` holds the result.
+
+Most thresholds were found by experiment. `tools/reader/check.py` measures what a change to one does.
+"""

@@ -1,66 +1,117 @@
-"""What a character probably is, given the alphabet that was asked for and its neighbours."""
+"""This module weighs digits against letters, by the alphabet that was asked for and by the neighbours.
+
+Each character belongs to a family: digits, capitals or other writing. A line is a hidden Markov model whose
+states are the families, so that the O in "2O34" becomes a zero.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from deltaprop.handwriting.classes import CHARACTERS, DIGITS, LETTERS
 
 ALPHABETS = {"digits": DIGITS, "letters": LETTERS, "mixed": DIGITS + LETTERS}
-FAMILY = np.array([0] * len(DIGITS) + [1] * len(LETTERS) + [2])  # digit, capital, other writing
-IN_TRAINING = np.array([0.6, 0.35, 0.05])
 
-# The chances of each family: at the start, and after a character of each family.
-_CHANCES = {
-    "digits": [(0.975, 0.018, 0.007), (0.99, 0.005, 0.005), (0.35, 0.6, 0.05), (0.5, 0.2, 0.3)],
-    "letters": [(0.005, 0.985, 0.01), (0.6, 0.35, 0.05), (0.002, 0.993, 0.005), (0.1, 0.6, 0.3)],
-    "mixed": [(0.49, 0.49, 0.02), (0.96, 0.03, 0.01), (0.03, 0.96, 0.01), (0.35, 0.35, 0.3)],
+FAMILY_COUNT = 3
+DIGIT_FAMILY, LETTER_FAMILY, OTHER_FAMILY = range(FAMILY_COUNT)
+FAMILY = np.array([DIGIT_FAMILY] * len(DIGITS) + [LETTER_FAMILY] * len(LETTERS) + [OTHER_FAMILY])
+TRAINING_SHARES = np.array([0.6, 0.35, 0.05])  # The networks saw the families this often.
+
+# These are the probabilities of the three families for a line's first character.
+START = {
+    "digits": np.array([0.975, 0.018, 0.007]),
+    "letters": np.array([0.005, 0.985, 0.01]),
+    "mixed": np.array([0.49, 0.49, 0.02]),
 }
-CODES = 0.3  # the share of mixed groups, such as A1B2, in which a neighbour says nothing
-# Twins, with how much of the networks' preference is believed, and the most that it may count.
-_TWINS = [
-    (CHARACTERS.index("0"), CHARACTERS.index("O"), 0.15, 2),
-    (CHARACTERS.index("1"), CHARACTERS.index("I"), 0.4, 20),
+# These are their probabilities after a digit, after a capital, and after other writing.
+TRANSITIONS = {
+    "digits": np.array([(0.99, 0.005, 0.005), (0.35, 0.6, 0.05), (0.5, 0.2, 0.3)]),
+    "letters": np.array([(0.6, 0.35, 0.05), (0.002, 0.993, 0.005), (0.1, 0.6, 0.3)]),
+    "mixed": np.array([(0.96, 0.03, 0.01), (0.03, 0.96, 0.01), (0.35, 0.35, 0.3)]),
+}
+CODE_SHARE = (
+    0.3  # So many groups in the mixed alphabet are codes, such as A1B2, whose neighbours say nothing.
+)
+MAX_LOG_RATIO = 50  # It keeps `exp` from overflowing.
+EPSILON = 1e-9
+
+
+class _LookAlike(NamedTuple):
+    """A digit and a letter are written alike, so the networks' preference between them is weakened.
+
+    Attributes:
+        digit: The digit's class.
+        letter: The letter's class.
+        trust: The networks' odds are raised to this power.
+        max_odds: The result is limited to these odds, either way.
+    """
+
+    digit: int
+    letter: int
+    trust: float
+    max_odds: float
+
+
+_LOOK_ALIKES = [
+    _LookAlike(CHARACTERS.index("0"), CHARACTERS.index("O"), trust=0.15, max_odds=2),
+    _LookAlike(CHARACTERS.index("1"), CHARACTERS.index("I"), trust=0.4, max_odds=20),
 ]
-_DIGIT_ODDS = (IN_TRAINING[0] / len(DIGITS)) / (IN_TRAINING[1] / len(LETTERS))
 
 
-def prior(alphabet: str) -> np.ndarray:
-    """A factor on each of the networks' probabilities."""
-    factors: np.ndarray = (np.array(_CHANCES[alphabet][0]) / IN_TRAINING)[FAMILY]
-    return factors
+def prior_factors(alphabet: str) -> np.ndarray:
+    """Returns a factor for each class, which turns the prior of training into the alphabet's."""
+    return (START[alphabet] / TRAINING_SHARES)[FAMILY]
 
 
-def in_context(probabilities: np.ndarray, starts_group: list[bool], alphabet: str) -> np.ndarray:
-    """From the networks' probabilities for a line's characters, to those that heed the neighbours."""
-    evidence = probabilities / IN_TRAINING[FAMILY] + 1e-9
-    for digit, letter, trust, most in _TWINS:
-        odds = ((probabilities[:, digit] + 1e-9) / (probabilities[:, letter] + 1e-9) / _DIGIT_ODDS) ** trust
-        both, odds = (
-            evidence[:, digit] + evidence[:, letter] * (IN_TRAINING[1] / IN_TRAINING[0]),
-            odds.clip(1 / most, most),
-        )
-        evidence[:, digit], evidence[:, letter] = both * np.minimum(odds, 1), both * np.minimum(1 / odds, 1)
-    families = evidence @ np.eye(3)[FAMILY]
-    start, *following = np.array(_CHANCES[alphabet])
-    is_mixed = alphabet == "mixed"
-    beliefs = []
-    for group in np.split(families, np.flatnonzero(starts_group)[1:]) if is_mixed else [families]:
-        belief, likelihood = _chain(group, start, np.array(following))
-        if is_mixed:
-            unrelated, other_likelihood = _chain(group, start, np.tile(start, (3, 1)))
-            share = CODES / (CODES + (1 - CODES) * np.exp(min(50, likelihood - other_likelihood)))
-            belief += share * (unrelated - belief)
-        beliefs.append(belief)
-    result: np.ndarray = evidence * (np.concatenate(beliefs) / families)[:, FAMILY]
-    return result
+def apply_context(probabilities: np.ndarray, starts_group: list[bool], alphabet: str) -> np.ndarray:
+    """Turns the networks' probabilities for a line's characters into ones that heed the neighbours."""
+    likelihoods = _likelihoods(probabilities)
+    family_likelihoods = likelihoods @ np.eye(FAMILY_COUNT)[FAMILY]
+    if alphabet == "mixed":  # A space may part a word from a number, so each group stands alone.
+        groups = np.split(family_likelihoods, np.flatnonzero(starts_group)[1:])
+        posteriors = np.concatenate([_mixed_group_posteriors(group) for group in groups])
+    else:
+        posteriors, _ = forward_backward(family_likelihoods, START[alphabet], TRANSITIONS[alphabet])
+    return likelihoods * (posteriors / family_likelihoods)[:, FAMILY]
 
 
-def _chain(evidence: np.ndarray, start: np.ndarray, following: np.ndarray) -> tuple[np.ndarray, float]:
-    """Forward and backward through a Markov chain: each state's probability, and the log likelihood."""
-    beliefs, likelihood, expected = np.empty_like(evidence), 0.0, start
-    for at, row in enumerate(evidence):
-        total = expected @ row
-        beliefs[at], likelihood = expected * row / total, likelihood + np.log(total)
-        expected = beliefs[at] @ following
-    for at in range(len(evidence) - 2, -1, -1):
-        beliefs[at] *= following @ (beliefs[at + 1] / (beliefs[at] @ following))
-    return beliefs, likelihood
+def _likelihoods(probabilities: np.ndarray) -> np.ndarray:
+    """Divides the prior of training out of the probabilities, and evens out the look-alikes."""
+    likelihoods = probabilities / TRAINING_SHARES[FAMILY] + EPSILON
+    digit_share, letter_share, _ = TRAINING_SHARES
+    training_odds = (digit_share / len(DIGITS)) / (letter_share / len(LETTERS))
+    for digit, letter, trust, max_odds in _LOOK_ALIKES:
+        odds = (probabilities[:, digit] + EPSILON) / (probabilities[:, letter] + EPSILON) / training_odds
+        odds = (odds**trust).clip(1 / max_odds, max_odds)
+        either = likelihoods[:, digit] + likelihoods[:, letter] * (letter_share / digit_share)
+        likelihoods[:, digit] = either * np.minimum(odds, 1)
+        likelihoods[:, letter] = either * np.minimum(1 / odds, 1)
+    return likelihoods
+
+
+def _mixed_group_posteriors(likelihoods: np.ndarray) -> np.ndarray:
+    """Blends two views of a group, by how well each fits: it is a word or a number, or it is a code."""
+    start = START["mixed"]
+    as_word, word_log_likelihood = forward_backward(likelihoods, start, TRANSITIONS["mixed"])
+    as_code, code_log_likelihood = forward_backward(likelihoods, start, np.tile(start, (FAMILY_COUNT, 1)))
+    word_over_code = np.exp(min(MAX_LOG_RATIO, word_log_likelihood - code_log_likelihood))
+    code_probability = CODE_SHARE / (CODE_SHARE + (1 - CODE_SHARE) * word_over_code)
+    return as_word + code_probability * (as_code - as_word)
+
+
+def forward_backward(
+    likelihoods: np.ndarray, start: np.ndarray, transitions: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Returns each state's probability at each step of a hidden Markov model, and the log likelihood."""
+    posteriors = np.empty_like(likelihoods)
+    log_likelihood = 0.0
+    prior = start
+    for step, row in enumerate(likelihoods):
+        total = prior @ row
+        posteriors[step] = prior * row / total
+        log_likelihood += np.log(total)
+        prior = posteriors[step] @ transitions
+    for step in reversed(range(len(likelihoods) - 1)):
+        next_prior = posteriors[step] @ transitions
+        posteriors[step] *= transitions @ (posteriors[step + 1] / next_prior)
+    return posteriors, log_likelihood

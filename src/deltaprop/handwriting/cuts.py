@@ -1,109 +1,174 @@
-"""Cutting ink wherever two characters might touch: along cheap paths from top to bottom."""
+"""This module cuts connected ink wherever two characters might touch.
+
+A cut follows a path from the top of a component to its bottom. The less ink it crosses, the cheaper it is.
+"""
 
 import numpy as np
-from numba.extending import register_jitable
 
 from deltaprop.engines.cpu.compiler.cache import compiled_on_use
+from deltaprop.images.compiling import kernel_helper
 
-SLANT_COST = 0.12  # of a cut's step aside; a pixel of ink costs 1
-LEAST_INK, LEAST_AT_END = 0.45, 0.2  # of a piece, in strokes as tall as the writing
-UNCUT, KEPT_TOGETHER = 0.33, 1.3  # widths of components, in heights
+# To cross a pixel of ink costs 1.
+SIDE_STEP_COST = 0.12
+BASE_COST = 0.1  # No cut is free, so a cost of 0 can mean that there is no cut.
 
+# These amounts of ink are in strokes as tall as the writing.
+MIN_INK_BETWEEN_CUTS = 0.45
+MIN_INK_AT_END = 0.2
 
-@register_jitable
-def _paths(ink: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The cheapest through each pixel of the middle row, with its price and the ink on its left."""
-    height, width = ink.shape
-    middle, costs, before = height // 2, np.zeros((height + 2, width + 2)), np.zeros((height, width + 1))
-    for count in range(height):  # inwards from the top and from the bottom
-        y, step = (count + 1, -1) if count < middle else (height + middle - count, 1)
-        costs[y, 0] = costs[y, width + 1] = np.inf
-        for x in range(1, width + 1):
-            aside = min(costs[y + step, x - 1], costs[y + step, x + 1]) + SLANT_COST
-            costs[y, x] = ink[y - 1, x - 1] + min(costs[y + step, x], aside)
-            before[y - 1, x] = before[y - 1, x - 1] + ink[y - 1, x - 1]
-    paths, prices, lefts = np.zeros((width, height)), np.zeros(width), np.zeros(width)
-    for start in range(width):
-        prices[start] = costs[middle, start + 1] + costs[middle + 1, start + 1] + 0.1
-        for step in (-1, 1):
-            y, x = middle + (step > 0), start + 1
-            while 1 <= y <= height:
-                paths[start, y - 1] = x - 1
-                lefts[start] += before[y - 1, x - 1] + ink[y - 1, x - 1] / 2
-                y += step
-                if min(costs[y, x - 1], costs[y, x + 1]) + SLANT_COST < costs[y, x]:
-                    x += 1 if costs[y, x + 1] < costs[y, x - 1] else -1
-    return paths, prices, lefts
+# These are in heights of the writing.
+MAX_UNCUT_WIDTH = 0.33
+MAX_NARROW_WIDTH = 1.3
+LAST_SEGMENT_INSET = 0.1  # A component's last segment is sorted as if it were this far from the right end.
 
-
-@register_jitable
-def _choose(prices: np.ndarray, lefts: np.ndarray, mass: float, stroke: float) -> np.ndarray:
-    """1 for the cheapest paths that leave enough ink between them, and -1 for the others."""
-    state = np.zeros(len(prices))
-    while True:
-        best = -1
-        for x in range(len(prices)):
-            if not state[x] and min(lefts[x], mass - lefts[x]) > LEAST_AT_END * stroke:
-                best = x if best < 0 or prices[x] < prices[best] else best
-        if best < 0:
-            return state
-        for x in range(len(prices)):
-            if not state[x] and abs(lefts[x] - lefts[best]) < LEAST_INK * stroke:
-                state[x] = -1
-        state[best] = 1
+# These are the columns of the table of cuts, which has a row for each segment. Sorting by position puts the
+# segments in reading order. The last two columns hold the costs of the cuts on the segment's sides.
+CUT_COLUMNS = 4
+POSITION, COMPONENT, COST_BEFORE, COST_AFTER = range(CUT_COLUMNS)
 
 
 @compiled_on_use("i8(f4[:, ::1], i8[::1], i8[::1], i8[::1], f8, f8, i8[::1], f8[:, ::1])")
-def cut(
-    pixels: np.ndarray,
+def cut_components(
+    strip: np.ndarray,
     ys: np.ndarray,
     xs: np.ndarray,
     starts: np.ndarray,
-    tall: float,
-    stroke: float,
-    piece_of: np.ndarray,
-    facts: np.ndarray,
+    line_height: float,
+    stroke_ink: float,
+    segment_numbers: np.ndarray,
+    table: np.ndarray,
 ) -> int:
-    """Gives each point of each component a piece, and returns how many there are.
+    """Cuts each component of a strip into segments, and returns how many segments there are.
 
-    facts: for each piece, its place from left to right, its component, and the prices of the cuts on its sides.
+    It fills `segment_numbers` with the segment of each point, and fills the table of cuts, which must be
+    zero. A segment may be left with no points.
     """
     count = 0
     for component in range(len(starts) - 1):
-        points = range(starts[component], starts[component + 1])
-        left, right, top, bottom, mass, middle = pixels.shape[1], 0, len(pixels), 0, 0.0, 0.0
-        for at in points:
-            left, right, top, bottom = (
-                min(left, xs[at]),
-                max(right, xs[at] + 1),
-                min(top, ys[at]),
-                max(bottom, ys[at] + 1),
-            )
-            mass, middle, piece_of[at] = mass + pixels[ys[at], xs[at]], middle + xs[at] / len(points), count
+        points = slice(starts[component], starts[component + 1])
+        x, y, numbers = xs[points], ys[points], segment_numbers[points]
+        left, right = x.min(), x.max() + 1
+        top, bottom = y.min(), y.max() + 1
         first = count
-        if right - left > UNCUT * tall and bottom - top > 1:
-            ink = np.zeros((bottom - top, right - left))
-            for at in points:
-                ink[ys[at] - top, xs[at] - left] = pixels[ys[at], xs[at]]
-            paths, prices, lefts = _paths(ink)
-            state = _choose(prices, lefts, mass, stroke)
-            for path in range(len(state)):
-                if state[path] > 0:
-                    behind, place = 0, 0.0
-                    for at in points:
-                        if piece_of[at] == count and xs[at] - left > paths[path, ys[at] - top]:
-                            piece_of[at] += 1
-                        elif piece_of[at] == count:
-                            behind, place = behind + 1, place + xs[at]
-                    facts[count, 0] = place / max(behind, 1)
-                    facts[count, 3] = facts[count + 1, 2] = prices[path]
-                    count += 1
-        facts[count, 0], count = right - 0.1 * tall, count + 1
-        for piece in range(first, count):
-            # A narrow component's pieces stay together, or those of a leaning neighbour would come between.
-            place = max(facts[piece, 0], facts[max(first, piece - 1), 0])
-            facts[piece, 0], facts[piece, 1] = (
-                place if right - left > KEPT_TOGETHER * tall else middle,
-                component,
-            )
+        numbers[:] = first
+        if right - left > MAX_UNCUT_WIDTH * line_height and bottom - top > 1:
+            count += _cut_component(strip, x, y, stroke_ink, first, numbers, table)
+        table[count, POSITION] = right - LAST_SEGMENT_INSET * line_height
+        count += 1
+
+        mean_x = 0.0
+        for point in range(len(x)):
+            mean_x += x[point] / len(x)
+        for segment in range(first, count):
+            table[segment, COMPONENT] = component
+            if right - left <= MAX_NARROW_WIDTH * line_height:
+                # Its segments stay together, or those of a leaning neighbour would come between them.
+                table[segment, POSITION] = mean_x
+            elif segment > first:
+                table[segment, POSITION] = max(table[segment, POSITION], table[segment - 1, POSITION])
     return count
+
+
+@kernel_helper
+def _cut_component(
+    strip: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    stroke_ink: float,
+    first: int,
+    numbers: np.ndarray,
+    table: np.ndarray,
+) -> int:
+    """Cuts one component, whose points all start in segment `first`. Returns the number of cuts."""
+    left, top = x.min(), y.min()
+    ink = np.zeros((y.max() + 1 - top, x.max() + 1 - left))
+    total_ink = 0.0
+    for point in range(len(x)):
+        ink[y[point] - top, x[point] - left] = strip[y[point], x[point]]
+        total_ink += strip[y[point], x[point]]
+    paths, costs, ink_on_left = _cheapest_paths(ink)
+    is_cut = _choose_cuts(costs, ink_on_left, total_ink, stroke_ink)
+
+    # From left to right, each cut moves the points beyond it into the next segment.
+    segment = first
+    for path in range(len(paths)):
+        if not is_cut[path]:
+            continue
+        size = 0
+        sum_x = 0.0
+        for point in range(len(x)):
+            if numbers[point] != segment:
+                continue
+            if x[point] - left > paths[path, y[point] - top]:
+                numbers[point] += 1
+            else:
+                size += 1
+                sum_x += x[point]
+        table[segment, POSITION] = sum_x / max(size, 1)
+        table[segment, COST_AFTER] = costs[path]
+        table[segment + 1, COST_BEFORE] = costs[path]
+        segment += 1
+    return segment - first
+
+
+@kernel_helper
+def _cheapest_paths(ink: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Finds the cheapest path through each pixel of the middle row, by dynamic programming.
+
+    Returns each path's column in every row, its cost, and the amount of ink on its left.
+    """
+    height, width = ink.shape
+    middle = height // 2
+    # `totals` holds the cost from each pixel to the top, or to the bottom in the lower half. It has a
+    # border, so pixel (y, x) is at (y + 1, x + 1).
+    totals = np.zeros((height + 2, width + 2))
+    ink_before = np.zeros((height, width + 1))
+    for count in range(height):
+        if count < middle:
+            y, outwards = count + 1, -1
+        else:
+            y, outwards = height + middle - count, 1
+        totals[y, 0] = totals[y, width + 1] = np.inf
+        for x in range(1, width + 1):
+            by_side_step = min(totals[y + outwards, x - 1], totals[y + outwards, x + 1]) + SIDE_STEP_COST
+            totals[y, x] = ink[y - 1, x - 1] + min(totals[y + outwards, x], by_side_step)
+            ink_before[y - 1, x] = ink_before[y - 1, x - 1] + ink[y - 1, x - 1]
+
+    paths = np.zeros((width, height))
+    costs = np.zeros(width)
+    ink_on_left = np.zeros(width)
+    for path in range(width):
+        costs[path] = totals[middle, path + 1] + totals[middle + 1, path + 1] + BASE_COST
+        for outwards in (-1, 1):
+            y = middle if outwards < 0 else middle + 1
+            x = path + 1
+            while 1 <= y <= height:
+                paths[path, y - 1] = x - 1
+                ink_on_left[path] += ink_before[y - 1, x - 1] + ink[y - 1, x - 1] / 2
+                y += outwards
+                if min(totals[y, x - 1], totals[y, x + 1]) + SIDE_STEP_COST < totals[y, x]:
+                    x += 1 if totals[y, x + 1] < totals[y, x - 1] else -1
+    return paths, costs, ink_on_left
+
+
+@kernel_helper
+def _choose_cuts(
+    costs: np.ndarray, ink_on_left: np.ndarray, total_ink: float, stroke_ink: float
+) -> np.ndarray:
+    """Returns whether each path is cut along. The cheapest go first, and keep others from coming near."""
+    is_cut = np.zeros(len(costs), np.bool_)
+    is_free = np.zeros(len(costs), np.bool_)
+    for path in range(len(costs)):
+        is_free[path] = min(ink_on_left[path], total_ink - ink_on_left[path]) > MIN_INK_AT_END * stroke_ink
+    while True:
+        cheapest = -1
+        for path in range(len(costs)):
+            if is_free[path] and (cheapest < 0 or costs[path] < costs[cheapest]):
+                cheapest = path
+        if cheapest < 0:
+            return is_cut
+        is_cut[cheapest] = True
+        is_free[cheapest] = False
+        for path in range(len(costs)):
+            if abs(ink_on_left[path] - ink_on_left[cheapest]) < MIN_INK_BETWEEN_CUTS * stroke_ink:
+                is_free[path] = False

@@ -1,154 +1,233 @@
-"""Reading one line: the likeliest run of candidates that uses each piece once."""
+"""This module reads one line of writing.
 
-import math
+cut into segments → classify the candidates → take the best path → drop dirt → find spaces → name
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
 from deltaprop.handwriting.classes import MARKS, OTHER
-from deltaprop.handwriting.classifiers import Classifier
+from deltaprop.handwriting.classifiers import (
+    DIRT_COLUMN,
+    LABEL_COLUMNS,
+    MARK_COLUMNS,
+    Classifier,
+    Predictions,
+)
+from deltaprop.handwriting.lattice import best_path, path_posteriors
 from deltaprop.handwriting.reading import Character
 from deltaprop.handwriting.segments import Segments
-from deltaprop.handwriting.spaces import group_starts
+from deltaprop.handwriting.spaces import find_group_starts
 from deltaprop.images.ink import Ink
 from deltaprop.images.strips import HEIGHT
 
-SURE = 0.985  # ink that reads so well uncut isn't cut
-ALONE = 1.0  # added to the score of all the ink as one character, which is what many pictures hold
-ODDS = 0.3  # how much it counts against a run that it passes over a likely candidate
-FOREIGN = 0.93  # a character this likely to lie outside the alphabet gets no guess
+SURE_WITHOUT_CUTS = 0.985  # Ink that is so likely to be a character of the alphabet isn't cut.
+WHOLE_LINE_BONUS = 1.0  # Many pictures hold one character, so all the ink as one candidate scores higher.
+ODDS_WEIGHT = 0.3  # This is how much it counts against a path that it passes over a likely candidate.
+MIN_AGREEING_OVERLAP = 0.5  # Two candidates are the same character if they share this much of their width.
+TINY = 1e-30  # It keeps logarithms finite.
+
+# These are probabilities that a character lies outside the alphabet.
+MAX_OUTSIDE_FOR_GUESS = 0.93  # Above this, it reads as "?".
+MIN_OUTSIDE_FOR_HINT = 0.1
 
 
 class LineReading(NamedTuple):
-    characters: list[Character]  # with boxes in the ink's own pixels
-    score: float  # the log of how likely it is that the ink is cut right, and is in the alphabet
-    dirt: float  # the share of the ink that is left unread
+    """This is what one line reads as.
+
+    Attributes:
+        characters: Its characters. Their boxes are in the pixels of the ink, which may have been reduced.
+        score: The logarithm of the probability that the ink is cut right, and is in the alphabet.
+        unread_share: The share of its ink that was taken for dirt.
+        pixels: The indices of its pixels in the ink.
+        height: The height of its writing, in the pixels of the ink.
+    """
+
+    characters: list[Character]
+    score: float
+    unread_share: float
     pixels: np.ndarray
     height: float
 
     @property
     def written(self) -> list[Character]:
-        return [character for character in self.characters if character.text not in tuple(MARKS)]
+        """Returns its characters without the punctuation marks."""
+        return [character for character in self.characters if character.text not in MARKS]
 
 
-def _judged(pieces: Segments, classifier: Classifier) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The candidates that matter, with their verdicts and their labels' probabilities."""
-    firsts, stops = pieces.firsts, pieces.stops
-    is_uncut = pieces.is_uncut
-    (chosen,) = np.nonzero(is_uncut | (not is_uncut.any()))
-    verdicts, labels = classifier.verdicts(pieces, chosen)
-    sure_until, is_unsure = 0, np.ones(pieces.count + 1, int)
-    for each in chosen[verdicts[:, : len(classifier.labels)] @ classifier.is_wanted > SURE]:
-        if firsts[each] >= sure_until:
-            is_unsure[firsts[each] + 1 : stops[each] + 1], sure_until = 0, stops[each]
-    unsure = is_unsure.cumsum()
-    # Cuts are tried where most of a candidate is in doubt.
-    (more,) = np.nonzero(
-        ~is_uncut & (2 * (unsure[stops] - unsure[firsts]) >= stops - firsts) & is_uncut.any()
-    )
-    if not len(more):
-        return chosen, verdicts, labels
-    order = np.concatenate([chosen, more]).argsort()
-    parts = zip((chosen, verdicts, labels), (more, *classifier.verdicts(pieces, more)), strict=True)
-    chosen, verdicts, labels = (np.concatenate(part)[order] for part in parts)
-    return chosen, verdicts, labels
+class _Choice(NamedTuple):
+    """A choice is a candidate on the best path.
 
+    Attributes:
+        row: Its row in the predictions.
+        mark: Its text if it is a punctuation mark, and "" if it is a character to be named.
+        kind_probability: The probability that it really is a mark, or really is a character.
+    """
 
-def best_path(firsts: list[int], stops: list[int], scores: list[float]) -> tuple[list[int], np.ndarray]:
-    """Of candidates in the order of their firsts: the best run, and each candidate's share of all runs."""
-    count = max(stops)
-    best, forward, backward = ([-math.inf] * (count + 1) for _ in range(3))
-    best[0] = forward[0] = backward[count] = 0.0
-    last = [0] * (count + 1)
-    for at, (first, stop, score) in enumerate(zip(firsts, stops, scores, strict=True)):
-        forward[stop] = _log_sum(forward[stop], forward[first] + score)
-        if best[first] + score > best[stop]:
-            best[stop], last[stop] = best[first] + score, at
-    for first, stop, score in zip(firsts[::-1], stops[::-1], scores[::-1], strict=True):
-        backward[first] = _log_sum(backward[first], backward[stop] + score)
-    path = [last[count]]
-    while firsts[path[-1]]:
-        path.append(last[firsts[path[-1]]])
-    path.reverse()
-    shares = np.exp(
-        np.array([forward[first] + backward[stop] for first, stop in zip(firsts, stops, strict=True)])
-        + scores
-        - forward[count]
-    )
-    return path, shares
-
-
-def _log_sum(a: float, b: float) -> float:
-    return max(a, b) + math.log1p(math.exp(-abs(a - b))) if min(a, b) > -math.inf else max(a, b)
+    row: int
+    mark: str
+    kind_probability: float
 
 
 def read_line(ink: Ink, pixels: np.ndarray, tilt: float, classifier: Classifier) -> LineReading:
-    pieces = Segments(ink, pixels, tilt)
-    count = len(classifier.labels)
-    height = HEIGHT * float(np.hypot(*pieces.strip.to_picture[0, :2]))
-    if not pieces.count:
-        return LineReading([], 0.0, 1.0, pixels, height)
-    chosen, verdicts, labels = _judged(pieces, classifier)
-    firsts, stops, totals = pieces.firsts[chosen], pieces.stops[chosen], verdicts.sum(axis=1) + 1e-30
-    scores = np.log(totals) - ODDS * np.log(1.01 - totals) + ALONE * (stops - firsts == pieces.count)
-    path, shares = best_path(firsts.tolist(), stops.tolist(), scores.tolist())
-    score = float(np.log(totals[path]).sum())
+    """Reads these pixels of the ink as one line."""
+    segments = Segments(ink, pixels, tilt)
+    height = HEIGHT * float(np.hypot(*segments.strip.to_picture[0, :2]))
+    if not segments.count:
+        return LineReading([], score=0.0, unread_share=1.0, pixels=pixels, height=height)
 
-    # A character, a mark or dirt?
-    sorts = np.column_stack([verdicts[:, :count].sum(axis=1), verdicts[:, count:]]) / totals[:, None]
-    is_mark = sorts[:, 1:-1].sum(axis=1) > np.maximum(sorts[:, 0], sorts[:, -1])
-    path = [each for each in path if is_mark[each] or sorts[each, 0] > sorts[each, -1]]
-    marks = [MARKS[sorts[each, 1:-1].argmax()] if is_mark[each] else "" for each in path]
-    if all(marks):
-        return LineReading([], score, 1.0, pixels, height)
-    dirt = 1 - (pieces.starts[stops[path]] - pieces.starts[firsts[path]]).sum() / pieces.starts[-1]
-    boxes = pieces.boxes(chosen)
-    overlaps = np.minimum(boxes[path, 2:3], boxes[:, 2]) - np.maximum(boxes[path, :1], boxes[:, 0])
-    spans = np.maximum(boxes[path, 2:3], boxes[:, 2]) - np.minimum(boxes[path, :1], boxes[:, 0])
-    readings = verdicts.argmax(axis=1)  # cuts that differ a little, but agree on this, support each other
-    agreeing = (overlaps > 0.5 * spans) & (readings[path, None] == readings)
-    soundness = np.minimum(agreeing @ shares, 1) * totals[path] ** 0.5
+    predictions = _classify_candidates(segments, classifier)
+    well_cut = predictions.probabilities.sum(axis=1) + TINY  # This is the probability of no wrong cut.
+    path, posteriors = _search_lattice(segments, predictions.candidates, well_cut)
+    score = float(np.log(well_cut[path]).sum())
 
-    starts = group_starts(boxes[path], marks)
-    written = [at for at, mark in enumerate(marks) if not mark]
-    parted = [any(starts[before + 1 : at + 1]) for before, at in zip([-1, *written], written, strict=False)]
-    probabilities = np.zeros((len(path), count))
-    probabilities[written] = classifier.in_context(labels[path][written], [True, *parted[1:]])
-    guesses = (probabilities * classifier.is_wanted).argmax(axis=1)
-    certainties = np.where(
-        is_mark[path],
-        sorts[path, 1:-1].sum(axis=1),
-        probabilities[range(len(path)), guesses] * sorts[path, 0],
-    )
-    confidences, glyphs = classifier.calibrated(soundness * certainties), pieces.glyphs(chosen[path])
+    choices = _drop_dirt(path, predictions, well_cut)
+    if all(choice.mark for choice in choices):  # Marks alone are not writing.
+        return LineReading([], score=score, unread_share=1.0, pixels=pixels, height=height)
+    rows = [choice.row for choice in choices]
+    unread_share = 1 - segments.point_share(predictions.candidates[rows])
+
+    boxes = segments.boxes(predictions.candidates)
+    starts_group = find_group_starts(boxes[rows], [choice.mark for choice in choices])
+    cut_confidences = _agreement(rows, boxes, predictions, posteriors) * well_cut[rows] ** 0.5
+    characters = _name_characters(choices, starts_group, cut_confidences, segments, predictions, classifier)
+    return LineReading(_drop_lone_points(characters, choices), score, unread_share, pixels, height)
+
+
+def _classify_candidates(segments: Segments, classifier: Classifier) -> Predictions:
+    """Classifies the uncut candidates first. To save time, it tries cuts only where those leave doubt."""
+    firsts, stops = segments.firsts, segments.stops
+    if not segments.is_uncut.any():
+        return classifier.classify(segments, np.arange(len(firsts)))
+    uncut = classifier.classify(segments, np.flatnonzero(segments.is_uncut))
+
+    in_alphabet = uncut.probabilities[:, LABEL_COLUMNS] @ classifier.in_alphabet
+    is_in_doubt = np.ones(segments.count, bool)
+    sure_until = 0
+    for candidate in uncut.candidates[in_alphabet > SURE_WITHOUT_CUTS]:
+        if firsts[candidate] >= sure_until:
+            is_in_doubt[firsts[candidate] : stops[candidate]] = False
+            sure_until = stops[candidate]
+
+    doubts_before = np.append(0, is_in_doubt.cumsum())
+    is_mostly_in_doubt = doubts_before[stops] - doubts_before[firsts] >= (stops - firsts) / 2
+    worth_cutting = np.flatnonzero(is_mostly_in_doubt & ~segments.is_uncut)
+    if not len(worth_cutting):
+        return uncut
+    return uncut.merge(classifier.classify(segments, worth_cutting))
+
+
+def _search_lattice(
+    segments: Segments, candidates: np.ndarray, well_cut: np.ndarray
+) -> tuple[list[int], np.ndarray]:
+    """Returns the rows of the best path, and each row's probability of being on the true path."""
+    wrongly_cut = 1.01 - well_cut  # The extra 0.01 limits the odds to 100.
+    scores = np.log(well_cut) - ODDS_WEIGHT * np.log(wrongly_cut)
+    scores[segments.is_whole_line(candidates)] += WHOLE_LINE_BONUS
+    firsts = segments.firsts[candidates].tolist()
+    stops = segments.stops[candidates].tolist()
+    return best_path(firsts, stops, scores.tolist()), path_posteriors(firsts, stops, scores.tolist())
+
+
+def _drop_dirt(path: list[int], predictions: Predictions, well_cut: np.ndarray) -> list[_Choice]:
+    """Decides whether each candidate on the path is a mark, a character or dirt, and leaves out the dirt."""
+    as_character = predictions.probabilities[:, LABEL_COLUMNS].sum(axis=1) / well_cut
+    as_each_mark = predictions.probabilities[:, MARK_COLUMNS] / well_cut[:, None]
+    as_mark = as_each_mark.sum(axis=1)
+    as_dirt = predictions.probabilities[:, DIRT_COLUMN] / well_cut
+    choices = []
+    for row in path:
+        if as_mark[row] > max(as_character[row], as_dirt[row]):
+            choices.append(_Choice(row, MARKS[as_each_mark[row].argmax()], as_mark[row]))
+        elif as_character[row] > as_dirt[row]:
+            choices.append(_Choice(row, "", as_character[row]))
+    return choices
+
+
+def _agreement(
+    rows: list[int], boxes: np.ndarray, predictions: Predictions, posteriors: np.ndarray
+) -> np.ndarray:
+    """Returns the probability that the true path has the same class in the same place as each of these rows.
+
+    So cuts that differ a little, but that read the same, support each other.
+    """
+    left, _, right, _ = boxes.T
+    own_left, own_right = left[rows, None], right[rows, None]
+    intersection = np.minimum(own_right, right) - np.maximum(own_left, left)
+    union = np.maximum(own_right, right) - np.minimum(own_left, left)
+    classes = predictions.probabilities.argmax(axis=1)
+    agrees = (intersection > MIN_AGREEING_OVERLAP * union) & (classes[rows, None] == classes)
+    return np.minimum(agrees @ posteriors, 1)
+
+
+def _name_characters(
+    choices: list[_Choice],
+    starts_group: list[bool],
+    cut_confidences: np.ndarray,
+    segments: Segments,
+    predictions: Predictions,
+    classifier: Classifier,
+) -> list[Character]:
+    """Gives each choice its text and its confidence."""
+    probabilities = _probabilities_in_context(choices, starts_group, predictions, classifier)
+    inside = np.where(classifier.in_alphabet, probabilities, 0)
+    outside = np.where(classifier.in_alphabet, 0, probabilities)
+
+    # A character is right if it is cut right, is a character at all, and has the right label.
+    is_mark = [bool(choice.mark) for choice in choices]
+    label_confidences = np.where(is_mark, 1, inside.max(axis=1))
+    kind_confidences = np.array([choice.kind_probability for choice in choices])
+    confidences = classifier.calibrate(cut_confidences * (label_confidences * kind_confidences))
 
     characters = []
-    for at, each in enumerate(path):
-        foreign = probabilities[at] * ~classifier.is_wanted
-        places = pieces.in_picture[:, pieces.starts[firsts[each]] : pieces.starts[stops[each]]]
-        (left, top), (right, bottom) = places.min(axis=1).tolist(), (places.max(axis=1) + 1).tolist()
-        text = marks[at] or (OTHER if foreign.sum() > FOREIGN else classifier.labels[guesses[at]])
-        characters.append(
-            Character(
-                text,
-                float(confidences[at]),
-                (left, top, right, bottom),
-                starts_group=starts[at],
-                resembles=classifier.labels[foreign.argmax()] if foreign.sum() > 0.1 else None,
-                probabilities={}
-                if marks[at]
-                else dict(zip(classifier.labels, probabilities[at].tolist(), strict=True)),
-                glyph=glyphs[at],
-            )
+    for index, choice in enumerate(choices):
+        outside_probability = outside[index].sum()
+        if choice.mark:
+            text = choice.mark
+        elif outside_probability > MAX_OUTSIDE_FOR_GUESS:
+            text = OTHER
+        else:
+            text = classifier.labels[inside[index].argmax()]
+        resembles = None
+        if outside_probability > MIN_OUTSIDE_FOR_HINT:
+            resembles = classifier.labels[outside[index].argmax()]
+        by_label = dict(zip(classifier.labels, probabilities[index].tolist(), strict=True))
+        character = Character(
+            text=text,
+            confidence=float(confidences[index]),
+            box=segments.picture_box(predictions.candidates[choice.row]),
+            starts_group=starts_group[index],
+            resembles=resembles,
+            probabilities={} if choice.mark else by_label,
+            glyph=predictions.glyphs[choice.row].copy(),  # A view would keep every candidate's glyph alive.
         )
-    is_stray = [
-        mark in (".", ",") and start and after
-        for mark, start, after in zip(marks, starts, [*starts[1:], True], strict=True)
-    ]
-    return LineReading(
-        [each for each, stray in zip(characters, is_stray, strict=True) if not stray],
-        score,
-        dirt,
-        pixels,
-        height,
+        characters.append(character)
+    return characters
+
+
+def _probabilities_in_context(
+    choices: list[_Choice], starts_group: list[bool], predictions: Predictions, classifier: Classifier
+) -> np.ndarray:
+    """Returns each choice's probability of each label, given its neighbours. A mark's row is zero."""
+    written = [index for index, choice in enumerate(choices) if not choice.mark]
+    rows = [choices[index].row for index in written]
+    # A mark may start a group, as in -3. Without the marks, the group's first character starts it.
+    group_numbers = np.cumsum(starts_group)[written]
+    written_starts_group = (np.diff(group_numbers, prepend=0) > 0).tolist()
+    probabilities = np.zeros((len(choices), len(classifier.labels)))
+    probabilities[written] = classifier.apply_context(
+        predictions.label_probabilities[rows], written_starts_group
     )
+    return probabilities
+
+
+def _drop_lone_points(characters: list[Character], choices: list[_Choice]) -> list[Character]:
+    """Leaves out each point or comma that has a space on both sides, because it is only a speck."""
+    kept = []
+    for index, character in enumerate(characters):
+        ends_group = index + 1 == len(characters) or characters[index + 1].starts_group
+        is_lone_point = choices[index].mark in (".", ",") and character.starts_group and ends_group
+        if not is_lone_point:
+            kept.append(character)
+    return kept

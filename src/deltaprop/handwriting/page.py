@@ -1,116 +1,186 @@
-"""Reading a whole picture: choosing its ink, finding its lines, and leaving out clutter."""
+"""This module reads a whole picture.
+
+    find the ink → group it into lines → read each line → regroup → drop clutter
+
+If the result is poor, the same steps are tried on other guesses at what the ink is.
+"""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from deltaprop.handwriting.classifiers import Classifier
-from deltaprop.handwriting.layout import Layout
+from deltaprop.handwriting.clutter import drop_clutter
+from deltaprop.handwriting.evidence import net_right
+from deltaprop.handwriting.layout import find_layout
 from deltaprop.handwriting.lines import LineReading, read_line
 from deltaprop.handwriting.reading import Character
-from deltaprop.handwriting.regrouping import merit, regrouped
+from deltaprop.handwriting.regrouping import regroup_lines
+from deltaprop.images.binarisation import ink_hypotheses, reduce_picture, reduction_factor
 from deltaprop.images.components import extents
-from deltaprop.images.ink import Ink, inks_in, reduction, weighted_median
+from deltaprop.images.ink import Ink, weighted_median
 
-SMALL_WRITING = 22  # pixels; smaller writing in a reduced picture is looked at again
-MOST_LINES = 300
-CROWDED = 100  # characters; with so many, the paper and the pen were guessed right
-NOT_BLANK = 0.93  # the quality that it takes to overrule a blank page
-# For each other ink of `inks_in`: the quality below which it is tried, and the least that it must gain.
-THOUGHTS = ((0.87, 0.15), (0.87, 0.15), (0.75, 0.3), (0.7, 0.4), (0.45, 0.8))
+MAX_LINES = 300  # Only the lines with the most ink are read.
+FREE_UNREAD_SHARE = 0.3  # This share of the ink may be left unread, at no cost to the quality.
+
+# A large picture is reduced. If its writing then is too small, a crop is taken and reduced less.
+MIN_WRITING_HEIGHT = 22  # This and the next are in pixels of the reduced picture.
+CROP_MARGIN = 30
+CROP_WRITING_HEIGHT = 1.3 * MIN_WRITING_HEIGHT
+MAX_CROP_ZOOM = 2.5  # A crop's sides may be so many times those of the working size.
+
+MIN_INK_CHANGE = 0.05  # Another guess at the ink is read only if its number of pixels differs by this share.
+MIN_QUALITY_OVER_BLANK = 0.93  # It takes this quality to overrule a page that seemed blank.
+CROWDED_PAGE = 100  # With more characters than this, only the threshold can be wrong.
+
+
+class _Retry(NamedTuple):
+    """Another guess at the ink is tried below some quality, and kept if `net_right` gains enough."""
+
+    below_quality: float
+    min_gain: float
+
+
+# These follow the order of `ink_hypotheses`. The less likely a guess is, the more it has to gain.
+THRESHOLD_RETRIES = [
+    _Retry(below_quality=0.87, min_gain=0.15),  # This takes fainter ink too.
+    _Retry(below_quality=0.87, min_gain=0.15),  # This takes only darker ink.
+]
+ALL_RETRIES = [
+    *THRESHOLD_RETRIES,
+    _Retry(below_quality=0.75, min_gain=0.3),  # This erases no rulings.
+    _Retry(below_quality=0.7, min_gain=0.4),  # This expects a much wider pen.
+    _Retry(below_quality=0.45, min_gain=0.8),  # This swaps light and dark.
+]
+
+
+class _View(NamedTuple):
+    """A view is the part of a picture that is read, at a size that suits the writing.
+
+    Attributes:
+        ink: The likeliest guess at its ink, or None if it seems blank.
+        other_inks: The other guesses, which are computed on demand.
+        factor: By how much it is reduced.
+        left: Where it starts in the picture.
+        top: Where it starts in the picture.
+    """
+
+    ink: Ink | None
+    other_inks: Iterator[Ink | None]
+    factor: int
+    left: int = 0
+    top: int = 0
+
+
+class _PageReading(NamedTuple):
+    """This is what one guess at the ink reads as. Its quality runs from 0 to 1."""
+
+    lines: list[LineReading]
+    quality: float
 
 
 def read_page(picture: Image.Image, classifier: Classifier) -> list[list[Character]]:
-    inks, ink, factor, corner = _view_of(picture)
-    lines, quality = _lines_of(ink, classifier)
-    for poor, least_gain in THOUGHTS[: 2 if sum(len(line.written) for line in lines) > CROWDED else None]:
-        if quality >= poor:
-            break
-        other = next(inks)
-        if other is None or (ink is not None and abs(len(other.x) - len(ink.x)) < 0.05 * len(ink.x)):
-            continue
-        second, its_quality = _lines_of(other, classifier)
-        if merit(second) > max(0, merit(lines)) + least_gain and its_quality > (
-            quality if lines else NOT_BLANK
-        ):
-            lines, quality = second, its_quality
-
-    def placed(character: Character) -> Character:
-        box = (np.multiply(character.box, factor) + corner * 2).round().clip(0, picture.size * 2)
-        return replace(character, box=tuple(box.astype(int).tolist()))
-
-    return [list(map(placed, line.characters)) for line in lines]
+    """Returns the characters of each line in the picture, from the top line down."""
+    view = _choose_view(picture)
+    page = _read_ink(view.ink, classifier)
+    page = _retry_if_poor(page, view, classifier)
+    return [
+        [_move_to_picture(character, view, picture) for character in line.characters] for line in page.lines
+    ]
 
 
-def _lines_of(ink: Ink | None, classifier: Classifier) -> tuple[list[LineReading], float]:
-    """And their quality: the mean confidence, less for much dark ink that is left unread."""
-    if ink is None:
-        return [], 0
-    layout = Layout(ink)
-    least = sorted(map(len, layout.lines))[-MOST_LINES:][0]
-    read = partial(read_line, ink, tilt=layout.tilt, classifier=classifier)
-    lines = [read(pixels) for pixels in layout.lines if len(pixels) >= least]
-    lines = _without_clutter(
-        ink, [line for line in regrouped(ink, lines, layout.tilt, read) if line.characters]
-    )
-    confidences = [each.confidence for line in lines for each in line.written]
-    weights = ink.value * ink.components.tone[ink.component] ** 2
-    share = sum(float(weights[line.pixels].sum()) * (1 - line.dirt) for line in lines) / weights.sum()
-    return lines, sum(confidences) / max(1, len(confidences)) * min(1, 0.3 + share)
-
-
-def _sureness(lines: list[LineReading]) -> float:
-    """About how many characters are right. A bare stroke reads as 1 or I, and so proves less."""
-    return sum(each.confidence * (0.6 if each.text in "1I" else 1) for line in lines for each in line.written)
-
-
-def _view_of(picture: Image.Image) -> tuple[Iterator[Ink | None], Ink | None, int, tuple[int, int]]:
-    """At a size that suits the writing: other inks, the first, and the factor and corner that lead back."""
-    factor = reduction(picture.size)
-    inks = inks_in(picture.reduce(factor) if factor > 1 else picture)
+def _choose_view(picture: Image.Image) -> _View:
+    """Finds the ink at the working size. If that makes the writing too small, it looks again more closely."""
+    factor = reduction_factor(picture.size)
+    inks = ink_hypotheses(reduce_picture(picture))
     ink = next(inks)
     if ink is None or factor == 1:
-        return inks, ink, factor, (0, 0)
+        return _View(ink, inks, factor)
+    height = _writing_height(ink)
+    if height >= MIN_WRITING_HEIGHT:
+        return _View(ink, inks, factor)
+
+    ink_box = np.array([ink.x.min(), ink.y.min(), ink.x.max(), ink.y.max()])
+    margins = np.array([-CROP_MARGIN, -CROP_MARGIN, CROP_MARGIN, CROP_MARGIN])
+    left, top, right, bottom = _clip_box((ink_box + margins) * factor, picture)
+    factor_for_writing = int(factor * height / CROP_WRITING_HEIGHT)
+    min_factor = math.ceil(reduction_factor((right - left, bottom - top)) / MAX_CROP_ZOOM)
+    crop_factor = max(factor_for_writing, min_factor)
+    inks = ink_hypotheses(picture.reduce(crop_factor, (left, top, right, bottom)))
+    return _View(next(inks), inks, crop_factor, left, top)
+
+
+def _writing_height(ink: Ink) -> float:
+    """Returns the usual height of the components. Tall and dark ones count most."""
     top, bottom = extents(ink.y, ink.starts)
-    height = weighted_median(bottom - top, (bottom - top) * ink.components.tone**2)
-    if height >= SMALL_WRITING:
-        return inks, ink, factor, (0, 0)
-    box = np.array([ink.x.min() - 30, ink.y.min() - 30, ink.x.max() + 30, ink.y.max() + 30]) * factor
-    left, top, right, bottom = box.clip(0, picture.size * 2).astype(int).tolist()
-    finer = max(
-        int(factor * height / (1.3 * SMALL_WRITING)), math.ceil(reduction((right - left, bottom - top)) / 2.5)
-    )
-    inks = inks_in(picture.reduce(finer, (left, top, right, bottom)))
-    return inks, next(inks), finer, (left, top)
+    heights = bottom - top
+    return weighted_median(heights, heights * ink.components.tone**2)
 
 
-def _without_clutter(ink: Ink, lines: list[LineReading]) -> list[LineReading]:
-    """Writing stays, however doubtful. But what is faint, off the paper or at the edge must read well."""
+def _read_ink(ink: Ink | None, classifier: Classifier) -> _PageReading:
+    """Reads one guess at the ink."""
+    if ink is None:
+        return _PageReading([], quality=0)
+    layout = find_layout(ink)
+    min_pixels = min(sorted(map(len, layout.lines))[-MAX_LINES:])
+    lines = [
+        read_line(ink, pixels, layout.tilt, classifier)
+        for pixels in layout.lines
+        if len(pixels) >= min_pixels
+    ]
+    lines = regroup_lines(ink, lines, layout.tilt, classifier)
+    lines = drop_clutter(ink, [line for line in lines if line.characters])
+    return _PageReading(lines, _quality(ink, lines))
 
-    def mean(facts: np.ndarray, line: LineReading) -> float:
-        return float(facts[ink.component[line.pixels]].mean())
 
-    if not lines or (len(lines) == 1 and max(lines[0].height / side for side in ink.shape) > 0.25):
-        return lines
-    main = max(
-        lines,
-        key=lambda line: (
-            (_sureness([line]) + 0.1) * min(1, mean(ink.components.tone, line)) * line.height**0.5
-        ),
-    )
-    kept = []
-    for line in lines:
-        is_faint = mean(ink.components.tone, line) < 0.55 * mean(ink.components.tone, main)
-        is_outside = mean(ink.components.at_border, line) > 0.5 or mean(
-            ink.components.light, line
-        ) < 0.55 * mean(ink.components.light, main)
-        tallest = max(each.box[3] - each.box[1] for each in line.characters)
-        is_odd_in_size = not 0.4 < line.height / main.height < 3 or tallest < min(13, max(ink.shape) / 15)
-        oddities = is_faint + is_outside + is_odd_in_size
-        if not oddities or _sureness([line]) > (0.3 + 0.2 * oddities) * len(line.written) + 0.3 * oddities:
-            kept.append(line)
-    return kept
+def _quality(ink: Ink, lines: list[LineReading]) -> float:
+    """Returns the mean confidence of the characters, lowered if much dark ink is left unread."""
+    confidences = [character.confidence for line in lines for character in line.written]
+    if not confidences:
+        return 0
+    weights = ink.weights()
+    read_weight = sum(float(weights[line.pixels].sum()) * (1 - line.unread_share) for line in lines)
+    read_share = read_weight / weights.sum()
+    return sum(confidences) / len(confidences) * min(1, FREE_UNREAD_SHARE + read_share)
+
+
+def _retry_if_poor(page: _PageReading, view: _View, classifier: Classifier) -> _PageReading:
+    """Tries other guesses at the ink for as long as the quality is poor, and returns the best reading."""
+    character_count = sum(len(line.written) for line in page.lines)
+    retries = THRESHOLD_RETRIES if character_count > CROWDED_PAGE else ALL_RETRIES
+    for retry in retries:
+        if page.quality >= retry.below_quality:
+            break
+        ink = next(view.other_inks)
+        if ink is None or _is_nearly_same(ink, view.ink):
+            continue
+        other_page = _read_ink(ink, classifier)
+        gains_enough = net_right(other_page.lines) > max(0, net_right(page.lines)) + retry.min_gain
+        quality_to_beat = page.quality if page.lines else MIN_QUALITY_OVER_BLANK
+        if gains_enough and other_page.quality > quality_to_beat:
+            page = other_page
+    return page
+
+
+def _is_nearly_same(ink: Ink, first_ink: Ink | None) -> bool:
+    if first_ink is None:
+        return False
+    return abs(len(ink.x) - len(first_ink.x)) < MIN_INK_CHANGE * len(first_ink.x)
+
+
+def _move_to_picture(character: Character, view: _View, picture: Image.Image) -> Character:
+    """Returns the character with its box in the picture's own pixels."""
+    offsets = np.array([view.left, view.top, view.left, view.top])
+    box = np.array(character.box) * view.factor + offsets
+    return replace(character, box=_clip_box(box, picture))
+
+
+def _clip_box(box: np.ndarray, picture: Image.Image) -> tuple[int, int, int, int]:
+    """Rounds a box to whole pixels inside the picture."""
+    limits = [picture.width, picture.height, picture.width, picture.height]
+    left, top, right, bottom = box.round().clip(0, limits).astype(int).tolist()
+    return left, top, right, bottom

@@ -1,14 +1,11 @@
-"""`read`: from pictures of handwriting to text."""
+"""This module holds `read`, which turns pictures of handwriting into text. `page.py` reads each picture."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, overload
-
-import numpy as np
-from PIL import Image
+from typing import Any, TypeGuard, overload
 
 from deltaprop.checks import check_choice
 from deltaprop.data.formats.class_folders import picture_names
@@ -16,116 +13,141 @@ from deltaprop.data.sorting import paths_of
 from deltaprop.errors import DataError, SettingError
 from deltaprop.handwriting.alphabets import ALPHABETS
 from deltaprop.handwriting.annotation import save_annotated
-from deltaprop.handwriting.classifiers import Classifier, CustomClassifier
+from deltaprop.handwriting.classifiers import Classifier
+from deltaprop.handwriting.custom_classifier import CustomClassifier
 from deltaprop.handwriting.page import read_page
 from deltaprop.handwriting.reading import Reading
-from deltaprop.images.pictures import open_picture
+from deltaprop.images.pictures import PictureSource, open_picture
+from deltaprop.keywords import checks_keywords
 from deltaprop.models import Model, load
 from deltaprop.runtime import files
 from deltaprop.runtime.cores import usable_cores
 from deltaprop.runtime.files import PathLike
 
-LARGE_FILE = 200_000  # bytes; such pictures spend their time outside Python, so threads pay
-MOST_THREADS = 4  # each holds a whole picture
+LARGE_FILE_BYTES = 200_000  # Such pictures spend their time outside Python, so threads make them quicker.
+SAMPLED_FILES = 9  # The first few files stand for the size of all.
+MAX_THREADS = 4  # Each thread holds a whole picture in memory.
 
 
 @overload
 def read(
-    pictures: list[Any] | tuple[Any, ...],
+    pictures: PictureSource,
+    alphabet: str | None = None,
+    model: Model | PathLike | None = None,
+    *,
+    annotate: PathLike | None = None,
+) -> Reading: ...
+@overload
+def read(
+    pictures: list[Any] | tuple[PictureSource, ...],
     alphabet: str | None = None,
     model: Model | PathLike | None = None,
     *,
     annotate: PathLike | None = None,
 ) -> list[Reading]: ...
-@overload
+@checks_keywords
 def read(
-    pictures: PathLike | bytes | Image.Image | np.ndarray,
-    alphabet: str | None = None,
-    model: Model | PathLike | None = None,
-    *,
-    annotate: PathLike | None = None,
-) -> Reading | Any: ...
-def read(
-    pictures: Any,
+    pictures: PictureSource | list[PictureSource] | tuple[PictureSource, ...],
     alphabet: str | None = None,
     model: Model | PathLike | None = None,
     *,
     annotate: PathLike | None = None,
 ) -> Reading | list[Reading]:
-    """Reads a path, a file's bytes, a Pillow image or an array. The result has `text` and `characters`.
+    """Reads the handwritten digits or capitals in one picture, or in several.
 
-    A list or a folder gives a list, in which a picture that couldn't be read has an `error`.
-    alphabet: "digits" (the default), "letters" or "mixed".
-    model: one of your own, instead of an alphabet.
-    annotate: a picture to write, with the characters drawn on it; or a folder for one of each.
+    Args:
+        pictures: A path, a file's bytes, an open file, a Pillow image or an array. For several pictures,
+            give a list, a folder, or a pattern such as "scans/*.png".
+        alphabet: "digits", "letters" or "mixed". The default is "digits".
+        model: A model of your own, or its path. It takes the place of an alphabet.
+        annotate: A .png or .jpg file to write, with the characters drawn on the picture. If it is a folder,
+            one such file is written there for each picture.
+
+    Returns:
+        A `Reading`, with `text` and `characters`. Several pictures give a list of readings, in which a
+        picture that couldn't be read has an `error`. A type checker takes any path for one picture, so put
+        a folder or a pattern in a list.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> pictures = dp.load_data("mnist").x_test
+        >>> dp.read(pictures[0]).text
+        '7'
+        >>> [reading.text for reading in dp.read([pictures[1], pictures[2]])]
+        ['2', '1']
     """
-    is_several = isinstance(pictures, list | tuple) or (_is_path(pictures) and not _is_one_file(pictures))
-    if is_several:
-        return list(
-            read_each(
-                pictures_in(pictures if isinstance(pictures, list | tuple) else [pictures]),
-                alphabet,
-                model,
-                annotate=annotate,
-            )
-        )
-    return _read(pictures, _judge(alphabet, model), _destination(annotate, [pictures]))
+    if isinstance(pictures, list | tuple):
+        return list(read_each(list_pictures(pictures), alphabet, model, annotate))
+    if _is_path(pictures) and _is_folder_or_pattern(pictures):
+        return list(read_each(list_pictures([pictures]), alphabet, model, annotate))
+    classifier = _choose_classifier(alphabet, model)
+    destination = _prepare_destination(annotate, [pictures])
+    return _read_picture(pictures, classifier, destination)
 
 
-def pictures_in(sources: Sequence[Any]) -> list[Any]:
-    """With each folder and pattern replaced by its pictures, in the order that a person would count them."""
-    found = []
-    for source in sources:
-        if not _is_path(source) or _is_one_file(source):
-            found.append(source)
-            continue
-        for path in sorted(paths_of(source), key=files.counting_order):
-            inside = [path / name for name in picture_names(path)] if path.is_dir() else []
-            if path.is_dir() and not inside:
-                raise DataError(
-                    f"The folder {path} holds no pictures: give JPEG, PNG, BMP, TIFF or WebP files."
-                )
-            found += inside or [path]
-    return found
+def _read_picture(source: PictureSource, classifier: Classifier, destination: Path | None) -> Reading:
+    picture = open_picture(source)
+    lines = read_page(picture, classifier)
+    reading = Reading(lines, _file_name(source), model=classifier.model)
+    if destination is None:
+        return reading
+    return replace(reading, annotated=save_annotated(picture, reading, destination))
 
 
 def read_each(
-    pictures: list[Any], alphabet: str | None, model: Model | PathLike | None, *, annotate: PathLike | None
+    pictures: list[PictureSource],
+    alphabet: str | None,
+    model: Model | PathLike | None,
+    annotate: PathLike | None,
 ) -> Iterator[Reading]:
-    """In order, each as soon as it is ready."""
-    classifier, destination = _judge(alphabet, model), _destination(annotate, pictures)
+    """Yields the readings in order, each as soon as it is ready. A bad picture gives one with an `error`."""
+    classifier = _choose_classifier(alphabet, model)
+    destination = _prepare_destination(annotate, pictures)
 
-    def attempt(picture: Any) -> Reading:
+    def try_to_read(source: PictureSource) -> Reading:
         try:
-            return _read(picture, classifier, destination)
-        except (DataError, OSError) as error:
-            reason = (
-                f"{error.filename or picture} can't be used: {error.strerror}."
-                if isinstance(error, OSError)
-                else str(error)
-            )
-            return Reading([], str(picture) if _is_path(picture) else None, reason)
+            return _read_picture(source, classifier, destination)
+        except OSError as error:
+            message = f"{error.filename or source!s} can't be used: {error.strerror}."
+        except DataError as error:
+            message = str(error)
+        return Reading([], _file_name(source), error=message)
 
-    sizes = [Path(each).stat().st_size for each in pictures[:9] if _is_path(each) and Path(each).is_file()]
-    yield from map(attempt, pictures[:1])  # alone, as it may have to compile
-    if sum(sizes) <= LARGE_FILE * len(sizes):
-        yield from map(attempt, pictures[1:])
-        return
-    with ThreadPoolExecutor(min(MOST_THREADS, usable_cores())) as pool:
-        yield from pool.map(attempt, pictures[1:])
+    use_threads = _are_large_files(pictures[:SAMPLED_FILES])
+    yield from map(try_to_read, pictures[:1])  # The first is read alone, because it may have to compile.
+    if use_threads:
+        with ThreadPoolExecutor(min(MAX_THREADS, usable_cores())) as pool:
+            yield from pool.map(try_to_read, pictures[1:])
+    else:
+        yield from map(try_to_read, pictures[1:])
 
 
-def _is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
+def list_pictures(sources: Sequence[PictureSource]) -> list[PictureSource]:
+    """Replaces each folder and each pattern by its pictures, in the order that a person would count them."""
+    pictures: list[PictureSource] = []
+    for source in sources:
+        if _is_path(source) and _is_folder_or_pattern(source):
+            for path in sorted(paths_of(source), key=files.counting_order):
+                pictures += _list_folder(path) if path.is_dir() else [path]
+        else:
+            pictures.append(source)
+    return pictures
 
 
-def _is_one_file(source: PathLike) -> bool:
-    """A name that matches nothing counts, so that it is reported as missing."""
-    path = Path(source).expanduser()
-    return not path.is_dir() and (path.exists() or paths_of(source) == [path])
+def existing_files(sources: Iterable[PictureSource | None]) -> list[Path]:
+    """Returns the paths of those sources that are on disk, which no output may replace."""
+    paths = [Path(source).expanduser() for source in sources if _is_path(source)]
+    return [path for path in paths if path.exists()]
 
 
-def _judge(alphabet: str | None, model: Model | PathLike | None) -> Classifier:
+def _list_folder(folder: Path) -> list[Path]:
+    paths = [folder / name for name in picture_names(folder)]
+    if not paths:
+        raise DataError(f"The folder {folder} holds no pictures: give JPEG, PNG, BMP, TIFF or WebP files.")
+    return paths
+
+
+def _choose_classifier(alphabet: str | None, model: Model | PathLike | None) -> Classifier:
     if model is None:
         return Classifier(check_choice("alphabet", "digits" if alphabet is None else alphabet, ALPHABETS))
     if alphabet is not None:
@@ -133,7 +155,8 @@ def _judge(alphabet: str | None, model: Model | PathLike | None) -> Classifier:
     return CustomClassifier(model if isinstance(model, Model) else load(model))
 
 
-def _destination(annotate: PathLike | None, pictures: list[Any]) -> Path | None:
+def _prepare_destination(annotate: PathLike | None, pictures: list[PictureSource]) -> Path | None:
+    """Checks the file or the folder for annotated pictures, before any work is done. It may make a folder."""
     if annotate is None:
         return None
     path = Path(annotate).expanduser()
@@ -144,19 +167,27 @@ def _destination(annotate: PathLike | None, pictures: list[Any]) -> Path | None:
         return path
     if len(pictures) > 1 or path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise SettingError(f"--annotate takes a folder or, for one picture, a .png or .jpg file; not {path}.")
-    return files.check_output(
-        path,
-        [Path(each).expanduser() for each in pictures if _is_path(each) and Path(each).expanduser().exists()],
-    )
+    return files.check_output(path, existing_files(pictures))
 
 
-def _read(source: Any, classifier: Classifier, destination: Path | None) -> Reading:
-    picture = open_picture(source)
-    reading = Reading(
-        read_page(picture, classifier), str(source) if _is_path(source) else None, model=classifier.model
-    )
-    return (
-        reading
-        if destination is None
-        else replace(reading, annotated=save_annotated(picture, reading, destination))
-    )
+def _are_large_files(sources: list[PictureSource]) -> bool:
+    """Returns whether those of the sources that are files are large, on average."""
+    paths = [Path(source) for source in sources if _is_path(source)]
+    sizes = [path.stat().st_size for path in paths if path.is_file()]
+    return sum(sizes) > LARGE_FILE_BYTES * len(sizes)
+
+
+def _is_path(source: object) -> TypeGuard[PathLike]:
+    return isinstance(source, str | os.PathLike)
+
+
+def _is_folder_or_pattern(source: PathLike) -> bool:
+    """Returns False for a name that matches nothing too, so that it is reported as a missing picture."""
+    path = Path(source).expanduser()
+    if path.exists():
+        return path.is_dir()
+    return paths_of(source) != [path]
+
+
+def _file_name(source: PictureSource) -> str | None:
+    return str(source) if _is_path(source) else None

@@ -1,4 +1,4 @@
-"""Readings as a table."""
+"""This module writes readings as a table, with a row for each picture."""
 
 from pathlib import Path
 
@@ -17,15 +17,17 @@ COLUMNS = {
 
 
 def write_readings(readings: list[Reading], path: Path) -> Path:
-    """A row for each picture. `doubtful` repeats a text that has such characters, with those in brackets."""
-    rows = [
-        (
-            each.file,
-            each.text,
-            each.confidence and round(each.confidence, 4),
-            str(each) if str(each) != each.text else None,
-            each.error or each.hint,
-        )
-        for each in readings
-    ]
-    return write_table(path, [pl.DataFrame(rows, COLUMNS, orient="row")], as_text=True)
+    """Writes the readings to a CSV file or a workbook, and returns its path."""
+    table = pl.DataFrame([_to_row(reading) for reading in readings], COLUMNS)
+    return write_table(path, [table], as_text=True)
+
+
+def _to_row(reading: Reading) -> dict[str, str | float | None]:
+    has_doubts = any(character.doubtful for character in reading.characters)
+    return {
+        "file": reading.file,
+        "text": reading.text,
+        "confidence": None if reading.confidence is None else round(reading.confidence, 4),
+        "doubtful": str(reading) if has_doubts else None,
+        "note": reading.error or reading.hint,
+    }

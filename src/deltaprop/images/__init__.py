@@ -1,1 +1,1 @@
-"""From pictures to ink, and from ink to what a network takes."""
+"""This package turns pictures into ink, and ink into the inputs of a network."""

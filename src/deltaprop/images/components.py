@@ -1,37 +1,61 @@
-"""Connected patches of a mask, with their pixels in order: SciPy's labels would still need sorting."""
+"""This module finds the connected components of a mask: the groups of pixels that touch.
+
+SciPy can label them too, but its pixels would still have to be sorted by component.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from deltaprop.engines.cpu.compiler.cache import compiled_on_use
 
 
-@compiled_on_use("i8(b1[:, ::1], i8[::1], i8[::1], i8[::1])")
-def _flood(mask: np.ndarray, ys: np.ndarray, xs: np.ndarray, starts: np.ndarray) -> int:
-    height, width = mask.shape
-    count = stop = 0
-    for top in range(height):
-        for left in range(width):
-            if not mask[top, left]:
-                continue
-            at, starts[count], count = stop, stop, count + 1
-            ys[stop], xs[stop], mask[top, left], stop = top, left, False, stop + 1
-            while at < stop:
-                for y in range(max(0, ys[at] - 1), min(height, ys[at] + 2)):
-                    for x in range(max(0, xs[at] - 1), min(width, xs[at] + 2)):
-                        if mask[y, x]:
-                            ys[stop], xs[stop], mask[y, x], stop = y, x, False, stop + 1
-                at += 1
-    starts[count] = stop
-    return count
+class ComponentPixels(NamedTuple):
+    """These are the pixels of a mask. Component `n` has those from `starts[n]` up to `starts[n + 1]`."""
+
+    y: np.ndarray
+    x: np.ndarray
+    starts: np.ndarray
 
 
-def connected_components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The pixels' y and x, patch after patch; and each patch's start, then the end. Clears the mask."""
+def connected_components(mask: np.ndarray) -> ComponentPixels:
+    """Returns the mask's pixels, one component after another. It may clear the mask."""
     ys, xs, starts = np.empty((3, np.count_nonzero(mask) + 1), np.int64)
-    count = _flood(np.ascontiguousarray(mask), ys, xs, starts)
-    return ys[:-1], xs[:-1], starts[: count + 1]
+    count = _flood_fill(np.ascontiguousarray(mask), ys, xs, starts)
+    return ComponentPixels(ys[:-1], xs[:-1], starts[: count + 1])
 
 
 def extents(values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of each patch: its least value, and one more than its greatest."""
+    """Returns the smallest value of each component, and one more than its largest."""
     return np.minimum.reduceat(values, starts[:-1]), np.maximum.reduceat(values, starts[:-1]) + 1
+
+
+@compiled_on_use("i8(b1[:, ::1], i8[::1], i8[::1], i8[::1])")
+def _flood_fill(mask: np.ndarray, ys: np.ndarray, xs: np.ndarray, starts: np.ndarray) -> int:
+    """Fills `ys`, `xs` and `starts` by breadth-first search, and returns the number of components.
+
+    The lists of pixels are also the search's queue, which runs from `head` to `tail`.
+    """
+    height, width = mask.shape
+    count = 0
+    tail = 0
+    for seed_y in range(height):
+        for seed_x in range(width):
+            if not mask[seed_y, seed_x]:
+                continue
+            starts[count] = tail
+            count += 1
+            head = tail
+            ys[tail], xs[tail] = seed_y, seed_x
+            mask[seed_y, seed_x] = False
+            tail += 1
+            while head < tail:
+                for y in range(max(0, ys[head] - 1), min(height, ys[head] + 2)):
+                    for x in range(max(0, xs[head] - 1), min(width, xs[head] + 2)):
+                        if mask[y, x]:
+                            ys[tail], xs[tail] = y, x
+                            mask[y, x] = False
+                            tail += 1
+                head += 1
+    starts[count] = tail
+    return count

@@ -1,4 +1,4 @@
-"""What a network is given of a character: how much edge faces each of eight ways, in each of 7 x 7 places.
+"""This module computes a character's features: how much edge faces each of 8 directions, in 7 x 7 cells.
 
 Unlike pixels, these hardly change with the width of the pen or a small shift of a stroke.
 """
@@ -6,62 +6,89 @@ Unlike pixels, these hardly change with the width of the pen or a small shift of
 import numpy as np
 
 from deltaprop.engines.cpu.compiler.cache import compiled_on_use
-from deltaprop.images.glyph_formula import FACINGS, PLACES, pooling
+from deltaprop.images.glyph_formula import DIRECTIONS, FEATURES, pooling_weights
 
-TOGETHER = 32  # pictures; the innermost loops run across them, so they vectorise at any picture size
+# The innermost loops run across a batch of pictures, so that they vectorise at any size of picture.
+BATCH_SIZE = 32
 f32 = np.float32
 
 
-@compiled_on_use(f"void({', '.join(['f4[:, ::1]'] * 5)})", fastmath={"contract", "nnan", "nsz"})
-def pool_edges(
-    pictures: np.ndarray, facings: np.ndarray, down: np.ndarray, across: np.ndarray, result: np.ndarray
+def fill_edge_directions(pictures: np.ndarray, shape: tuple[int, ...], result: np.ndarray) -> None:
+    """Fills a row of `result` with the features of each flattened picture."""
+    assert result.shape == (len(pictures), FEATURES)
+    weights_y, weights_x = map(pooling_weights, shape)
+    for start in range(0, len(pictures), BATCH_SIZE):
+        batch = slice(start, start + BATCH_SIZE)
+        _pool_edges(pictures[batch], DIRECTIONS, weights_y, weights_x, result[batch])
+
+
+@compiled_on_use(
+    "void(f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1])", fastmath={"contract", "nnan", "nsz"}
+)
+def _pool_edges(
+    pictures: np.ndarray,
+    directions: np.ndarray,
+    weights_y: np.ndarray,
+    weights_x: np.ndarray,
+    result: np.ndarray,
 ) -> None:
-    height, width, count = down.shape[1], across.shape[1], len(pictures)
-    line, padded = width * count, (width + 2) * count
-    canvas = np.zeros((height + 2, padded), f32)
+    """Does for a batch what `edge_directions` does. It is one function, so that its loops vectorise."""
+    height, width = weights_y.shape[1], weights_x.shape[1]
+    count = len(pictures)
+    row_length = width * count
+    padded_length = (width + 2) * count
+
+    # Interleave the pictures, inside a border of zeros: pixel x of picture n goes to x * count + n.
+    canvas = np.zeros((height + 2, padded_length), f32)
     for y in range(height):
         row = canvas[y + 1, count:]
         for n in range(count):
             source = pictures[n, y * width :]
             for x in range(width):
-                row[np.uint64(x * count + n)] = source[x]
-    sums = np.zeros((len(facings), len(down), line), f32)
-    smooth, slope = np.empty(padded, f32), np.empty(padded, f32)
-    right, middle, last = smooth[2 * count :], slope[count:], slope[2 * count :]
-    dx, dy, edge = np.empty(line, f32), np.empty(line, f32), np.empty(line, f32)
+                row[np.uint64(x * count + n)] = source[x]  # An unsigned index needs no test of its sign.
+
+    sums = np.zeros((len(directions), len(weights_y), row_length), f32)
+    smooth = np.empty(padded_length, f32)
+    slope = np.empty(padded_length, f32)
+    smooth_right = smooth[2 * count :]
+    slope_middle = slope[count:]
+    slope_right = slope[2 * count :]
+    dx = np.empty(row_length, f32)
+    dy = np.empty(row_length, f32)
+    edge = np.empty(row_length, f32)
     for y in range(height):
+        # Take the gradient of this row with Sobel's filter.
         above, here, below = canvas[y], canvas[y + 1], canvas[y + 2]
-        for i in range(padded):
-            smooth[i], slope[i] = above[i] + below[i] + f32(2) * here[i], below[i] - above[i]
-        for i in range(line):
-            dx[i], dy[i] = right[i] - smooth[i], slope[i] + last[i] + f32(2) * middle[i]
-        for facing in range(len(facings)):
-            a, b, c, d = facings[facing, 0], facings[facing, 1], facings[facing, 2], facings[facing, 3]
-            for i in range(line):
+        for i in range(padded_length):
+            smooth[i] = above[i] + below[i] + f32(2) * here[i]
+            slope[i] = below[i] - above[i]
+        for i in range(row_length):
+            dx[i] = smooth_right[i] - smooth[i]
+            dy[i] = slope[i] + slope_right[i] + f32(2) * slope_middle[i]
+        # Share it among the directions, and add it to the rows of cells.
+        for direction in range(len(directions)):
+            a, b = directions[direction, 0], directions[direction, 1]
+            c, d = directions[direction, 2], directions[direction, 3]
+            for i in range(row_length):
                 edge[i] = max(min(a * dx[i] + b * dy[i], c * dx[i] + d * dy[i]), f32(0))
-            for place in range(len(down)):
-                weight, total = down[place, y], sums[facing, place]
-                for i in range(line if weight else 0):
+            for cell_y in range(len(weights_y)):
+                weight = weights_y[cell_y, y]
+                total = sums[direction, cell_y]
+                for i in range(row_length if weight else 0):
                     total[i] += weight * edge[i]
-    pooled, feature = np.empty(count, f32), 0
-    for total in sums.reshape(-1, line):
-        for weights in across:
+
+    # Pool each row of cells from left to right.
+    pooled = np.empty(count, f32)
+    feature = 0
+    for total in sums.reshape(-1, row_length):
+        for weights in weights_x:
             for n in range(count):
                 pooled[n] = 0
             for x in range(width):
-                weight, column = weights[x], total[x * count :]
+                weight = weights[x]
+                column = total[x * count :]
                 for n in range(count if weight else 0):
                     pooled[n] += weight * column[n]
             for n in range(count):
                 result[n, feature] = np.sqrt(pooled[n])
             feature += 1
-
-
-def directions(pictures: np.ndarray, shape: tuple[int, ...], result: np.ndarray) -> None:
-    """Fills a row of `result` from each flattened picture."""
-    assert result.shape == (len(pictures), len(FACINGS) * PLACES**2)
-    down, across = map(pooling, shape)
-    for start in range(0, len(pictures), TOGETHER):
-        pool_edges(
-            pictures[start : start + TOGETHER], FACINGS, down, across, result[start : start + TOGETHER]
-        )

@@ -1,43 +1,51 @@
-"""Random changes that leave a character what it was, as another hand would make them."""
+"""This module distorts characters at random, as another writer would, to augment the training data."""
 
 import numpy as np
 
 from deltaprop.images.glyphs import Warps
 
-# Standard deviations at strength 1; lengths are fractions of the picture's side.
-TURN = 0.08  # radians
+# These are standard deviations at strength 1. Lengths are fractions of the picture's side.
+ROTATION = 0.08  # This one is in radians.
 STRETCH = 0.07
 SHEAR = 0.05
 SHIFT = 0.015
-RIPPLE = 0.02
-RIPPLE_LENGTH = 0.16
-RIPPLE_BANK = 1024
-RIPPLES_IN_USE = 64  # at a time, so that they stay in cache; a picture takes any two
+ELASTIC_SHIFT = 0.02
 
-
-def _blur(side: int) -> np.ndarray:
-    """Turns independent noise on a coarse grid into smooth noise of the same variance."""
-    distances = np.subtract.outer(np.linspace(0, 1, side), np.arange(-2, 9) / 6)
-    weights = np.exp(-((distances / RIPPLE_LENGTH) ** 2) / 2)
-    blur: np.ndarray = weights / np.linalg.norm(weights, axis=1, keepdims=True)
-    return blur.astype(np.float32)
+# An elastic field is smooth noise that moves each pixel a little. Each picture takes two, for x and for y.
+FIELD_SMOOTHNESS = 0.16  # Pixels that are this close move together.
+FIELD_COUNT = 1024
+FIELDS_IN_USE = 64  # One batch draws from only so many, so that they stay in the processor's cache.
 
 
 class Distortion:
+    """A distortion draws random warps for pictures of one shape."""
+
     def __init__(self, shape: tuple[int, ...], strength: float, random: np.random.Generator) -> None:
-        self._side, self._strength, self._random = max(shape), strength, random
-        down, across = map(_blur, shape)
-        coarse = random.standard_normal((RIPPLE_BANK, down.shape[1], across.shape[1]), np.float32)
-        self._ripples = (down @ coarse @ across.T).reshape(RIPPLE_BANK, -1) * (RIPPLE * self._side * strength)
+        self._side = max(shape)
+        self._strength = strength
+        self._random = random
+        blur_y, blur_x = map(_blur_matrix, shape)
+        coarse_noise = random.standard_normal((FIELD_COUNT, blur_y.shape[1], blur_x.shape[1]), np.float32)
+        fields = (blur_y @ coarse_noise @ blur_x.T).reshape(FIELD_COUNT, -1)
+        self._fields = fields * (ELASTIC_SHIFT * self._side * strength)
 
     def draw(self, count: int) -> Warps:
-        random = self._random
-        deviations = np.array(
-            [TURN, STRETCH, STRETCH, SHEAR, SHIFT * self._side, SHIFT * self._side], np.float32
-        )
-        noise = random.standard_normal((len(deviations), count), np.float32)
-        turn, wider, taller, shear, x0, y0 = noise * deviations[:, None] * np.float32(self._strength)
-        cos, sin, wider, taller = np.cos(turn), np.sin(turn), np.exp(wider), np.exp(taller)
-        affines = np.stack([wider * cos, shear - wider * sin, x0, taller * sin, taller * cos, y0], axis=1)
-        in_use = random.integers(RIPPLE_BANK, size=RIPPLES_IN_USE)
-        return Warps(affines, self._ripples, random.choice(in_use, (count, 2)))
+        """Returns a random warp for each of `count` pictures."""
+        shift = SHIFT * self._side
+        deviations = np.array([ROTATION, STRETCH, STRETCH, SHEAR, shift, shift], np.float32)
+        noise = self._random.standard_normal((len(deviations), count), np.float32)
+        angle, stretch_x, stretch_y, shear, x0, y0 = noise * deviations[:, None] * np.float32(self._strength)
+        cos, sin = np.cos(angle), np.sin(angle)
+        zoom_x, zoom_y = np.exp(stretch_x), np.exp(stretch_y)
+        affines = np.stack([zoom_x * cos, shear - zoom_x * sin, x0, zoom_y * sin, zoom_y * cos, y0], axis=1)
+        in_use = self._random.integers(FIELD_COUNT, size=FIELDS_IN_USE)
+        return Warps(affines, self._fields, self._random.choice(in_use, (count, 2)))
+
+
+def _blur_matrix(side: int) -> np.ndarray:
+    """Returns a matrix that turns independent noise on a coarse grid into smooth noise of equal variance."""
+    grid = np.arange(-2, 9) / 6  # It has six steps across the picture, and two more beyond each side.
+    distances = np.subtract.outer(np.linspace(0, 1, side), grid)
+    weights = np.exp(-((distances / FIELD_SMOOTHNESS) ** 2) / 2)
+    weights /= np.linalg.norm(weights, axis=1, keepdims=True)
+    return weights.astype(np.float32)

@@ -1,34 +1,41 @@
-"""Maximum and minimum filters over a square, by doubling. On bytes they are far quicker than SciPy's."""
+"""This module holds filters for pictures of bytes, on which they are far quicker than SciPy's."""
 
 import numpy as np
 
 
-def _extreme(pick: np.ufunc, neutral: int, planes: np.ndarray, radius: int) -> np.ndarray:
-    *count, height, width = planes.shape
-    down, across = min(radius, height), min(radius, width)
-    stride = width + 2 * across
-    padded = np.full((*count, height + 2 * down + 1, stride), neutral, np.uint8)
-    padded[..., down : down + height, across : across + width] = planes
-    flat = padded.reshape(*count, -1)  # whole planes as single runs, which NumPy does in vectors
-    for unit, window in ((stride, 2 * down + 1), (1, 2 * across + 1)):
+def dilate(planes: np.ndarray, radius: int) -> np.ndarray:
+    """Replaces each pixel by the largest value in the square around it."""
+    return _filter_over_square(np.maximum, 0, planes, radius)
+
+
+def close(planes: np.ndarray, radius: int) -> np.ndarray:
+    """Fills in every dark shape that the square doesn't fit into. This is a morphological closing."""
+    return _filter_over_square(np.minimum, 255, dilate(planes, radius), radius)
+
+
+def quantile(plane: np.ndarray, share: float, minimum: int = 0) -> int:
+    """Returns a quantile of the bytes that are at least `minimum`."""
+    values = plane[plane >= minimum] if minimum else plane.ravel()
+    totals = np.bincount(values, minlength=1).cumsum()
+    return int(totals.searchsorted(share * totals[-1]))
+
+
+def _filter_over_square(combine: np.ufunc, padding: int, planes: np.ndarray, radius: int) -> np.ndarray:
+    """Takes the maximum or minimum over a square: first down the columns, and then along the rows.
+
+    Each pass combines the picture with a shifted copy, which doubles the part of the window that is covered.
+    """
+    *channels, height, width = planes.shape
+    radius_y = min(radius, height)
+    radius_x = min(radius, width)
+    stride = width + 2 * radius_x
+    padded = np.full((*channels, height + 2 * radius_y + 1, stride), padding, np.uint8)
+    padded[..., radius_y : radius_y + height, radius_x : radius_x + width] = planes
+    flat = padded.reshape(*channels, -1)  # NumPy is quickest on one long run of bytes.
+    for step, window in ((stride, 2 * radius_y + 1), (1, 2 * radius_x + 1)):
         covered = 1
         while covered < window:
             shift = min(covered, window - covered)
-            flat, covered = pick(flat[..., shift * unit :], flat[..., : -shift * unit]), covered + shift
-    return flat[..., : height * stride].reshape(*count, height, stride)[..., :width]
-
-
-def dilated(planes: np.ndarray, radius: int) -> np.ndarray:
-    return _extreme(np.maximum, 0, planes, radius)
-
-
-def closed(planes: np.ndarray, radius: int) -> np.ndarray:
-    """With every dark thing filled in that the square doesn't fit into."""
-    return _extreme(np.minimum, 255, dilated(planes, radius), radius)
-
-
-def quantiles(plane: np.ndarray, shares: list[float], least: int = 0) -> list[int]:
-    """Of the bytes that are at least `least`."""
-    counts = np.bincount(plane[plane >= least] if least else plane.ravel(), minlength=1).cumsum()
-    result: list[int] = counts.searchsorted(np.multiply(shares, counts[-1])).tolist()
-    return result
+            flat = combine(flat[..., shift * step :], flat[..., : -shift * step])
+            covered += shift
+    return flat[..., : height * stride].reshape(*channels, height, stride)[..., :width]

@@ -1,4 +1,4 @@
-"""Handwritten characters, made comparable: bright on black, centred, upright and of one size."""
+"""This module makes handwritten characters comparable: bright on black, centred, upright and of one size."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -7,84 +7,99 @@ from typing import NamedTuple
 import numpy as np
 
 from deltaprop.engines.cpu.thread_pool import together
-from deltaprop.images.directions import directions
+from deltaprop.images.directions import fill_edge_directions
 from deltaprop.images.glyph_formula import FEATURES
-from deltaprop.images.kernels import compiled_measure, compiled_resample
+from deltaprop.images.kernels import POSE_COLUMNS, compiled_measure, compiled_resample
 from deltaprop.runtime.cores import usable_cores
 
-PICTURES_PER_THREAD = 256
-POSE_NUMBERS = 7
+# So many pictures fit in the processor's cache, and are enough work to be worth a thread.
+CHUNK_SIZE = 256
 
 
 class Warps(NamedTuple):
-    """Where each pixel of a picture is taken from: an affine map of its place, plus ripples."""
+    """A warp says where each pixel is taken from: an affine map of its position, plus an elastic shift.
 
-    affines: np.ndarray  # a row (xx, xy, x0, yx, yy, y0) for each picture
-    ripples: np.ndarray  # a bank of smooth fields, each with a shift for every pixel
-    picks: np.ndarray  # for each picture, which ripple moves x and which y
+    Attributes:
+        affines: A row (xx, xy, x0, yx, yy, y0) for each picture.
+        fields: Smooth elastic fields, each with a shift for every pixel.
+        field_indices: For each picture, which field moves x and which moves y.
+    """
+
+    affines: np.ndarray
+    fields: np.ndarray
+    field_indices: np.ndarray
 
     @classmethod
-    def none(cls, count: int, pixels: int) -> "Warps":
-        identity = np.array([1, 0, 0, 0, 1, 0], np.float32)
-        return cls(
-            np.tile(identity, (count, 1)), np.zeros((1, pixels), np.float32), np.zeros((count, 2), np.int64)
-        )
+    def identity(cls, count: int, pixels: int) -> "Warps":
+        """Returns warps that leave `count` pictures as they are."""
+        affines = np.tile(np.array([1, 0, 0, 0, 1, 0], np.float32), (count, 1))
+        return cls(affines, np.zeros((1, pixels), np.float32), np.zeros((count, 2), np.int64))
 
-    def of(self, part: slice) -> "Warps":
-        return Warps(self.affines[part], self.ripples, self.picks[part])
-
-
-def _as_bytes(images: np.ndarray) -> np.ndarray:
-    if images.dtype == np.uint8:
-        return np.ascontiguousarray(images)
-    result = np.empty(images.shape, np.uint8)
-    for start in range(0, len(images), PICTURES_PER_THREAD):
-        part = images[start : start + PICTURES_PER_THREAD].astype(np.float32)
-        part -= part.min(axis=(1, 2), keepdims=True)
-        part /= np.maximum(part.max(axis=(1, 2), keepdims=True), np.finfo(np.float32).tiny)
-        result[start : start + len(part)] = part * 255 + 0.5
-    return result
-
-
-def _in_shares(count: int, work: Callable[[slice], None]) -> None:
-    threads = min(usable_cores(), count // PICTURES_PER_THREAD) if count >= 2 * PICTURES_PER_THREAD else 1
-    together(lambda share: work(slice(count * share // threads, count * (share + 1) // threads)), threads)
-
-
-@lru_cache(maxsize=4)
-def _grid(shape: tuple[int, ...]) -> np.ndarray:
-    y, x = np.indices(shape, np.float32).reshape(2, -1)
-    return np.stack([x - x.mean(), y - y.mean()])
+    def select(self, pictures: slice) -> "Warps":
+        """Returns the warps of some of the pictures."""
+        return Warps(self.affines[pictures], self.fields, self.field_indices[pictures])
 
 
 class Glyphs:
-    """Pictures of shape (count, height, width), on any scale, dark on light or light on dark."""
+    """Glyphs are pictures of single characters, measured once so that they can be normalised many times.
+
+    The images have the shape (count, height, width). They may be on any scale, and dark or light.
+    """
 
     def __init__(self, images: np.ndarray) -> None:
-        self._images = _as_bytes(images)
-        self._poses = np.zeros((len(images), POSE_NUMBERS), np.float32)
+        self._images = _scale_to_bytes(images)
+        self._poses = np.zeros((len(images), POSE_COLUMNS), np.float32)
         measure = compiled_measure()
-        _in_shares(len(images), lambda part: measure(self._images[part], self._poses[part]))
-        self._grid = _grid(images.shape[1:])
+        _run_in_threads(len(images), lambda share: measure(self._images[share], self._poses[share]))
+        self._grid = _centred_grid(images.shape[1:])
 
     def render(self, chosen: np.ndarray, warps: Warps | None = None) -> np.ndarray:
-        """A row of pixels from 0 to 1 for each chosen picture."""
-        count, pixels = len(chosen), self._grid.shape[1]
-        affines, ripples, picks = warps or Warps.none(count, pixels)
-        result, chosen = np.empty((count, pixels), np.float32), np.ascontiguousarray(chosen, np.int64)
-        compiled_resample()(self._images, self._poses, chosen, affines, ripples, picks, self._grid, result)
+        """Returns a row of normalised pixels, from 0 to 1, for each chosen picture."""
+        pixels = self._grid.shape[1]
+        if warps is None:
+            warps = Warps.identity(len(chosen), pixels)
+        chosen = np.ascontiguousarray(chosen, np.int64)
+        result = np.empty((len(chosen), pixels), np.float32)
+        compiled_resample()(self._images, self._poses, chosen, *warps, self._grid, result)
         return result
 
     def features(self, chosen: np.ndarray, warps: Warps | None = None) -> np.ndarray:
-        """A row of edge directions for each chosen picture."""
+        """Returns a row of edge directions for each chosen picture."""
         result = np.empty((len(chosen), FEATURES), np.float32)
 
-        def work(share: slice) -> None:
-            for start in range(share.start, share.stop, PICTURES_PER_THREAD):  # so they stay in cache
-                part = slice(start, min(start + PICTURES_PER_THREAD, share.stop))
-                directions(
-                    self.render(chosen[part], warps and warps.of(part)), self._images.shape[1:], result[part]
-                )
+        def fill(share: slice) -> None:
+            for start in range(share.start, share.stop, CHUNK_SIZE):
+                chunk = slice(start, min(start + CHUNK_SIZE, share.stop))
+                chunk_warps = None if warps is None else warps.select(chunk)
+                pictures = self.render(chosen[chunk], chunk_warps)
+                fill_edge_directions(pictures, self._images.shape[1:], result[chunk])
 
-        _in_shares(len(chosen), work)
+        _run_in_threads(len(chosen), fill)
         return result
+
+
+def _scale_to_bytes(images: np.ndarray) -> np.ndarray:
+    """Stretches each picture from 0 to 255, unless it holds bytes already."""
+    if images.dtype == np.uint8:
+        return np.ascontiguousarray(images)
+    result = np.empty(images.shape, np.uint8)
+    for start in range(0, len(images), CHUNK_SIZE):
+        chunk = images[start : start + CHUNK_SIZE].astype(np.float32)
+        chunk -= chunk.min(axis=(1, 2), keepdims=True)
+        chunk /= np.maximum(chunk.max(axis=(1, 2), keepdims=True), np.finfo(np.float32).tiny)
+        result[start : start + len(chunk)] = chunk * 255 + 0.5
+    return result
+
+
+def _run_in_threads(count: int, work: Callable[[slice], None]) -> None:
+    """Divides `count` pictures among the threads, and calls `work` with each thread's share."""
+    chunks = count // CHUNK_SIZE
+    threads = min(usable_cores(), chunks) if chunks > 1 else 1
+    together(lambda thread: work(slice(count * thread // threads, count * (thread + 1) // threads)), threads)
+
+
+@lru_cache(maxsize=4)
+def _centred_grid(shape: tuple[int, ...]) -> np.ndarray:
+    """Returns a row with each pixel's x and a row with its y, both from the picture's centre."""
+    y, x = np.indices(shape, np.float32).reshape(2, -1)
+    return np.stack([x - x.mean(), y - y.mean()])

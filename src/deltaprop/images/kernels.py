@@ -1,51 +1,95 @@
-"""The two loops over pixels, compiled by Numba. Coordinates are (x, y) from the picture's centre."""
+"""This module holds the two compiled loops that normalise glyphs, as `straightened` defines it.
 
+Coordinates are (x, y), from the picture's centre.
+"""
+
+from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 from numba import types
 
 from deltaprop.engines.cpu.compiler.cache import compiled, fingerprint
+from deltaprop.images.compiling import kernel_helper
 from deltaprop.images.glyph_formula import DESKEW, MIN_SPREAD, SPREAD
 
 f32, i32, u32 = np.float32, np.int32, np.uint32
 
+# A picture's pose is a row with these columns. The gain is the factor that takes its ink to 1.
+POSE_COLUMNS = 7
+PAPER, GAIN, CENTRE_X, CENTRE_Y, SLANT, ZOOM_X, ZOOM_Y = range(POSE_COLUMNS)
+
+_PICTURES = types.Array(types.uint8, 3, "C", readonly=True)
+_TABLE = types.float32[:, ::1]
+
+
+@cache
+def compiled_measure() -> Callable[..., None]:
+    """Returns `measure`, compiled. It is compiled again when a constant from the other file changes."""
+    return compiled(measure, (_PICTURES, _TABLE), fingerprint(DESKEW, MIN_SPREAD, SPREAD))
+
+
+@cache
+def compiled_resample() -> Callable[..., None]:
+    """Returns `resample`, compiled."""
+    signature = (_PICTURES, _TABLE, types.int64[::1], _TABLE, _TABLE, types.int64[:, ::1], _TABLE, _TABLE)
+    return compiled(resample, signature, fastmath={"contract", "nnan", "nsz"})
+
 
 def measure(images: np.ndarray, poses: np.ndarray) -> None:
-    """For each picture: its paper level, the gain that takes ink to 1, and its centre, slant and size."""
+    """Fills a row of `poses`, which must be zero, from the moments of each picture's ink."""
     count, height, width = images.shape
     for n in range(count):
-        pixels = images[n].reshape(-1)
-        low, high, rim = 255, 0, 0
-        for p in range(len(pixels)):
-            low, high = min(low, pixels[p]), max(high, pixels[p])
-        for x in range(width):
-            rim += images[n, 0, x] + images[n, height - 1, x]
-        for y in range(height):
-            rim += images[n, y, 0] + images[n, y, width - 1]
-        paper, pen = (low, high) if rim <= (low + high) * (width + height) else (high, low)
+        paper, pen = _paper_and_pen(images[n])
+        poses[n, PAPER] = paper
         mass = sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
         for y in range(height):
-            row_mass, row_x, row_xx = 0, 0, 0
+            row_mass = row_x = row_xx = 0
             for x in range(width):
                 ink = images[n, y, x] - paper
                 row_mass += ink
                 row_x += ink * x
                 row_xx += ink * x * x
-            mass, sum_x, sum_y = mass + row_mass, sum_x + row_x, sum_y + row_mass * y
-            sum_xx, sum_xy, sum_yy = sum_xx + row_xx, sum_xy + row_x * y, sum_yy + row_mass * y * y
-        poses[n, 0] = paper
-        if mass:
-            mean_x, mean_y = sum_x / mass, sum_y / mass
-            xy, yy = sum_xy / mass - mean_x * mean_y, sum_yy / mass - mean_y * mean_y
-            slant = min(max(xy / max(yy, 1.0), -1.0), 1.0)
-            wide = np.sqrt(max((sum_xx / mass - mean_x * mean_x - slant * xy) / width**2, MIN_SPREAD**2))
-            tall = np.sqrt(max(yy / height**2, MIN_SPREAD**2))
-            poses[n, 1], poses[n, 4] = 1 / (pen - paper), DESKEW * slant
-            poses[n, 5] = np.sqrt(wide * max(wide, tall)) / SPREAD
-            poses[n, 6] = np.sqrt(tall * max(wide, tall)) / SPREAD
-            poses[n, 2], poses[n, 3] = mean_x - (width - 1) / 2, mean_y - (height - 1) / 2
+            mass += row_mass
+            sum_x += row_x
+            sum_y += row_mass * y
+            sum_xx += row_xx
+            sum_xy += row_x * y
+            sum_yy += row_mass * y * y
+        if not mass:
+            continue
+        mean_x, mean_y = sum_x / mass, sum_y / mass
+        variance_x = sum_xx / mass - mean_x * mean_x
+        covariance = sum_xy / mass - mean_x * mean_y
+        variance_y = sum_yy / mass - mean_y * mean_y
+        slant = min(max(covariance / max(variance_y, 1.0), -1.0), 1.0)
+        spread_x = np.sqrt(max((variance_x - slant * covariance) / width**2, MIN_SPREAD**2))
+        spread_y = np.sqrt(max(variance_y / height**2, MIN_SPREAD**2))
+        larger_spread = max(spread_x, spread_y)
+        poses[n, GAIN] = 1 / (pen - paper)
+        poses[n, CENTRE_X] = mean_x - (width - 1) / 2
+        poses[n, CENTRE_Y] = mean_y - (height - 1) / 2
+        poses[n, SLANT] = DESKEW * slant
+        poses[n, ZOOM_X] = np.sqrt(spread_x * larger_spread) / SPREAD
+        poses[n, ZOOM_Y] = np.sqrt(spread_y * larger_spread) / SPREAD
+
+
+@kernel_helper
+def _paper_and_pen(image: np.ndarray) -> tuple[int, int]:
+    """Returns the brightness of the paper and of the pen. The paper's is the one nearer to the border's."""
+    height, width = image.shape
+    pixels = image.reshape(-1)
+    low, high = 255, 0
+    for pixel in range(len(pixels)):
+        low = min(low, pixels[pixel])
+        high = max(high, pixels[pixel])
+    border_sum = 0
+    for x in range(width):
+        border_sum += image[0, x] + image[height - 1, x]
+    for y in range(height):
+        border_sum += image[y, 0] + image[y, width - 1]
+    is_paper_dark = border_sum <= (low + high) * (width + height)
+    return (low, high) if is_paper_dark else (high, low)
 
 
 def resample(
@@ -53,61 +97,65 @@ def resample(
     poses: np.ndarray,
     chosen: np.ndarray,
     affines: np.ndarray,
-    ripples: np.ndarray,
-    picks: np.ndarray,
+    fields: np.ndarray,
+    field_indices: np.ndarray,
     grid: np.ndarray,
     result: np.ndarray,
 ) -> None:
-    """Upright, centred, sized and distorted in one bilinear pass, so that distortion adds no blur.
+    """Normalises and distorts each chosen picture in one bilinear pass, so that distortion adds no blur.
 
     The one loop that jumps about in memory stands alone, so that the others vectorise.
     """
     _, height, width = images.shape
-    pixels, start, zero = height * width, width + 1, f32(0)
-    canvas = np.empty(start + pixels + 2 * width + 2, np.uint8)  # with a line of paper above and below
-    quads = np.empty(start + pixels + width + 1, u32)  # each pixel with its three neighbours
-    middle, below = canvas[start:], canvas[width:]
-    places, found = np.empty(pixels, u32), np.empty(pixels, i32)
-    lefts, rights, downs = np.empty(pixels, f32), np.empty(pixels, f32), np.empty(pixels, f32)
-    grid_x, grid_y, last_x, last_y = grid[0], grid[1], f32(width - 1), f32(height - 1)
+    pixels = height * width
+    margin = width + 1  # The canvas has a row of paper above the picture, and two below.
+    canvas = np.empty(margin + pixels + 2 * width + 2, np.uint8)
+    inside = canvas[margin:]
+    below = canvas[width:]
+    quads = np.empty(margin + pixels + width + 1, u32)  # A quad packs the four bytes of a 2 x 2 square.
+    source_indices = np.empty(pixels, u32)
+    source_quads = np.empty(pixels, i32)
+    left_weights = np.empty(pixels, f32)
+    right_weights = np.empty(pixels, f32)
+    lower_weights = np.empty(pixels, f32)
+    grid_x, grid_y = grid[0], grid[1]
+    last_x, last_y = f32(width - 1), f32(height - 1)
+    zero = f32(0)
     for n in range(len(chosen)):
         paper, gain, centre_x, centre_y, slant, zoom_x, zoom_y = poses[chosen[n]]
-        source, picture = images[chosen[n]].reshape(-1), result[n]
+        source = images[chosen[n]].reshape(-1)
+        picture = result[n]
+
+        # Pack each pixel with its neighbours to the right and below, so that one load fetches all four.
         canvas[:] = np.uint8(paper)
         for p in range(pixels):
-            middle[p] = source[p]
+            inside[p] = source[p]
         for p in range(len(quads)):
             quads[p] = canvas[p] | canvas[p + 1] << 8 | below[p] << 16 | below[p + 1] << 24
 
+        # Work out where each pixel of the result comes from.
         xx, xy, x0, yx, yy, y0 = affines[n]
-        ripple_x, ripple_y = ripples[picks[n, 0]], ripples[picks[n, 1]]
+        shifts_x = fields[field_indices[n, 0]]
+        shifts_y = fields[field_indices[n, 1]]
         for p in range(pixels):
-            y = (yx * grid_x[p] + yy * grid_y[p] + y0 + ripple_y[p]) * zoom_y
-            x = (xx * grid_x[p] + xy * grid_y[p] + x0 + ripple_x[p]) * zoom_x + slant * y
+            y = (yx * grid_x[p] + yy * grid_y[p] + y0 + shifts_y[p]) * zoom_y
+            x = (xx * grid_x[p] + xy * grid_y[p] + x0 + shifts_x[p]) * zoom_x + slant * y
             x = min(max(x + (centre_x + last_x * f32(0.5)), f32(-1)), f32(width))
             y = min(max(y + (centre_y + last_y * f32(0.5)), f32(-1)), f32(height))
             column, row = np.floor(x), np.floor(y)
-            places[p], downs[p] = i32(row * f32(width) + column + f32(start)), y - row
-            lefts[p] = column + f32(1) - x if (column >= zero) & (column <= last_x) else zero
-            rights[p] = x - column if column < last_x else zero
+            source_indices[p] = i32(row * f32(width) + column + f32(margin))
+            lower_weights[p] = y - row
+            left_weights[p] = column + f32(1) - x if (column >= zero) & (column <= last_x) else zero
+            right_weights[p] = x - column if column < last_x else zero
+
         for p in range(pixels):
-            found[p] = quads[places[p]]
+            source_quads[p] = quads[source_indices[p]]
+
+        # Interpolate between the four bytes of each quad.
         for p in range(pixels):
-            quad = found[p]
-            a, b, c, d = f32(quad & 255), f32(quad >> 8 & 255), f32(quad >> 16 & 255), f32(quad >> 24 & 255)
-            left, right = a + (c - a) * downs[p] - paper, b + (d - b) * downs[p] - paper
-            picture[p] = (left * lefts[p] + right * rights[p]) * gain
-
-
-_PICTURES, _TABLE = types.Array(types.uint8, 3, "C", readonly=True), types.float32[:, ::1]
-
-
-@cache
-def compiled_measure() -> Any:
-    return compiled(measure, (_PICTURES, _TABLE), fingerprint(DESKEW, MIN_SPREAD, SPREAD))
-
-
-@cache
-def compiled_resample() -> Any:
-    signature = (_PICTURES, _TABLE, types.int64[::1], _TABLE, _TABLE, types.int64[:, ::1], _TABLE, _TABLE)
-    return compiled(resample, signature, fastmath={"contract", "nnan", "nsz"})
+            quad = source_quads[p]
+            top_left, top_right = f32(quad & 255), f32(quad >> 8 & 255)
+            bottom_left, bottom_right = f32(quad >> 16 & 255), f32(quad >> 24 & 255)
+            left = top_left + (bottom_left - top_left) * lower_weights[p] - paper
+            right = top_right + (bottom_right - top_right) * lower_weights[p] - paper
+            picture[p] = (left * left_weights[p] + right * right_weights[p]) * gain

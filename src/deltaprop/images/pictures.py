@@ -1,54 +1,63 @@
-"""Opening a picture as it is meant to be seen: upright, opaque, and a byte for each channel."""
+"""This module opens a picture as it is meant to be seen: upright, opaque, and with a byte a channel."""
 
 import io
 import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import IO, TypeAlias
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from deltaprop.errors import DataError
+from deltaprop.runtime.files import PathLike
+
+PictureSource: TypeAlias = PathLike | bytes | bytearray | IO[bytes] | Image.Image | np.ndarray
 
 MAX_PIXELS = 170_000_000
-_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "AVIF", "HEIF")  # none runs a program
+# Only these formats are opened, because none of them makes Pillow run another program.
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "AVIF", "HEIF")
+_PNG_AND_JPEG_SIGNATURES = (b"\x89PNG", b"\xff\xd8")
 _HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
 
+# The opaque part of a picture is a sheet of paper if it fills most of its box, and has more than one colour.
+SHEET_SAMPLES = 200
+MIN_OPAQUE_ALPHA = 200
+MIN_SHEET_SHARE = 0.7
+MIN_SHEET_COLOUR_RANGE = 20
 
-def open_picture(source: Any, name: str = "The picture") -> Image.Image:
-    """From a path, a file's bytes, an open file, a Pillow image or an array; in mode L or RGB."""
+
+def open_picture(source: PictureSource, name: str = "The picture") -> Image.Image:
+    """Opens a path, a file's bytes, an open file, a Pillow image or an array, in mode L or RGB.
+
+    Error messages call the picture by its path or, if it has none, by `name`.
+    """
     if isinstance(source, np.ndarray):
-        return _opaque(_from_array(source))
-    if isinstance(source, Image.Image):
-        return _opaque(ImageOps.exif_transpose(source))
-    if isinstance(source, str | os.PathLike):
-        name, path = str(source), Path(source).expanduser()
+        image = _from_array(source)
+    elif isinstance(source, Image.Image):
+        image = ImageOps.exif_transpose(source)
+    elif isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
         if not path.is_file():
-            raise DataError(f"There is no picture {name}: check the path.")
+            raise DataError(f"There is no picture {source}: check the path.")
         with path.open("rb") as file:
-            return _opaque(_decode(file, name))
-    if not (isinstance(source, bytes | bytearray) or hasattr(source, "read")):
+            image = _decode(file, str(source))
+    elif isinstance(source, bytes | bytearray):
+        image = _decode(io.BytesIO(source), name)
+    elif hasattr(source, "read"):
+        image = _decode(io.BytesIO(source.read()), name)
+    else:
         raise DataError(f"A {type(source).__name__} is not a picture: give a path, an image or an array.")
-    return _opaque(_decode(io.BytesIO(source.read() if hasattr(source, "read") else source), name))
+    return _make_opaque(image)
 
 
-@cache
-def _formats(with_heic: bool) -> list[str]:
-    if with_heic:
-        with suppress(ImportError):
-            from pillow_heif import register_heif_opener
-
-            register_heif_opener()
-    Image.init()
-    return [name for name in _FORMATS if name in Image.OPEN]
-
-
-def _decode(file: Any, name: str) -> Image.Image:
-    start = file.read(16)
-    is_heic = start[4:].startswith(_HEIC_BRANDS)
-    formats = ["PNG", "JPEG"] if start.startswith((b"\x89PNG", b"\xff\xd8")) else _formats(is_heic)
+def _decode(file: IO[bytes], name: str) -> Image.Image:
+    """Decodes a picture file and turns it upright. Any fault of the file becomes a `DataError`."""
+    header = file.read(16)
+    is_heic = header[4:].startswith(_HEIC_BRANDS)
+    # Pillow has these two at hand, and loading its other formats takes time.
+    formats = ["PNG", "JPEG"] if header.startswith(_PNG_AND_JPEG_SIGNATURES) else _load_formats(is_heic)
     try:
         image = Image.open(file, formats=formats)
         if image.width * image.height > MAX_PIXELS:
@@ -67,67 +76,84 @@ def _decode(file: Any, name: str) -> Image.Image:
             raise DataError(
                 f'{name} is a HEIC picture: run pip install "deltaprop[heic]", or save it as JPEG.'
             ) from None
-        raise DataError(
-            f"{name} is {'not a picture that can be read' if start else 'empty'}: "
-            "give a JPEG, PNG, BMP, TIFF or WebP file."
-        ) from None
+        problem = "not a picture that can be read" if header else "empty"
+        raise DataError(f"{name} is {problem}: give a JPEG, PNG, BMP, TIFF or WebP file.") from None
     except (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, OverflowError) as error:
         raise DataError(f"{name} is damaged or cut short ({error}): copy or save it again.") from None
 
 
-def _has_more_pages(image: Any) -> bool:
-    """A second, much smaller frame is only a preview."""
-    if not image.is_animated:
+@cache
+def _load_formats(with_heic: bool) -> list[str]:
+    """Loads Pillow's decoders, and returns the names of those that may be used."""
+    if with_heic:
+        with suppress(ImportError):
+            from pillow_heif import register_heif_opener  # This is an optional dependency.
+
+            register_heif_opener()
+    Image.init()
+    return [name for name in _FORMATS if name in Image.OPEN]
+
+
+def _has_more_pages(image: Image.Image) -> bool:
+    """Returns whether the file has a second page. A second, much smaller frame is only a preview."""
+    if not getattr(image, "is_animated", False):
         return False
-    first = max(image.size)
+    first_side = max(image.size)
     image.seek(1)
-    second = max(image.size)
+    second_side = max(image.size)
     image.seek(0)
-    return bool(second > first / 2)
+    return second_side > first_side / 2
 
 
 def _from_array(array: np.ndarray) -> Image.Image:
-    array = array[..., 0] if array.shape[2:] == (1,) else array
-    if (
-        array.ndim < 2
-        or array.shape[2:] not in ((), (3,), (4,))
-        or array.dtype.kind not in "biuf"
-        or not array.size
-    ):
+    if array.shape[2:] == (1,):
+        array = array[..., 0]
+    has_picture_shape = array.ndim >= 2 and array.shape[2:] in ((), (3,), (4,)) and array.size > 0
+    holds_numbers = array.dtype.kind in "biuf"
+    if not (has_picture_shape and holds_numbers):
         raise DataError(
             f"An array of shape {array.shape} and type {array.dtype} is not a picture: give numbers of "
             "shape (height, width), or with 3 or 4 channels last."
         )
-    return Image.fromarray(array if array.dtype == np.uint8 else _as_bytes(array))
+    return Image.fromarray(array if array.dtype == np.uint8 else _scale_to_bytes(array))
 
 
-def _as_bytes(values: np.ndarray) -> np.ndarray:
-    """Black stays black, so that the grain of a blank scan isn't stretched into ink."""
-    low, high = min(0.0, float(values.min())), float(values.max())
-    if not np.isfinite([low, high]).all() or np.isnan(high):
+def _scale_to_bytes(values: np.ndarray) -> np.ndarray:
+    """Scales the values up to 255. Zero stays black, so that a blank scan's noise doesn't become ink."""
+    low = min(0.0, float(values.min()))
+    high = float(values.max())
+    if not np.isfinite([low, high]).all():
         raise DataError("The picture holds NaN or infinity: replace those values.")
     scaled = np.subtract(values, low, dtype=np.float32)
-    scaled *= 255 / ((high - low) or 1)
-    result: np.ndarray = np.rint(scaled, out=scaled).astype(np.uint8)
-    return result
+    if high > low:
+        scaled *= 255 / (high - low)
+    return np.rint(scaled, out=scaled).astype(np.uint8)
 
 
-def _opaque(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        return Image.fromarray(_as_bytes(np.asarray(image)))
-    if not image.has_transparency_data:
-        mode = "L" if image.mode in ("1", "L") else "RGB"
-        return image if image.mode == mode else image.convert(mode)
-    image = image.convert("RGBA")
+def _make_opaque(image: Image.Image) -> Image.Image:
+    """Converts an image of any mode to L or RGB."""
+    has_wide_pixels = image.mode.startswith(("I", "F"))
+    if has_wide_pixels:
+        return Image.fromarray(_scale_to_bytes(np.asarray(image)))
+    if image.has_transparency_data:
+        return _remove_transparency(image.convert("RGBA"))
+    mode = "L" if image.mode in ("1", "L") else "RGB"
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _remove_transparency(image: Image.Image) -> Image.Image:
+    """Extends the paper if the opaque part is a sheet with writing on it. Otherwise, that part is the ink."""
     alpha = image.getchannel("A")
-    least, most = alpha.getextrema()
-    if least == most:
+    min_alpha, max_alpha = alpha.getextrema()
+    if min_alpha == max_alpha:
         return image.convert("RGB")
-    # Where the opaque part is a sheet with writing on it, the rest becomes more sheet.
-    sheet = np.asarray(image.crop(alpha.getbbox()).resize((200, 200), Image.Resampling.NEAREST))
-    colours = sheet[sheet[..., 3] > 200][:, :3]
-    if len(colours) > 0.7 * 200**2 and np.ptp(colours, axis=0).max() > 20:
-        paper = Image.new("RGB", image.size, tuple(np.median(colours, axis=0).astype(int).tolist()))
+    opaque_box = image.crop(alpha.getbbox())
+    sample = np.asarray(opaque_box.resize((SHEET_SAMPLES, SHEET_SAMPLES), Image.Resampling.NEAREST))
+    colours = sample[sample[..., 3] > MIN_OPAQUE_ALPHA][:, :3]
+    fills_its_box = len(colours) > MIN_SHEET_SHARE * SHEET_SAMPLES**2
+    if fills_its_box and np.ptp(colours, axis=0).max() > MIN_SHEET_COLOUR_RANGE:
+        paper_colour = tuple(np.median(colours, axis=0).astype(int).tolist())
+        paper = Image.new("RGB", image.size, paper_colour)
         paper.paste(image, mask=alpha)
         return paper
     return ImageOps.invert(alpha)

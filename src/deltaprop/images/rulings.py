@@ -1,227 +1,182 @@
-"""Taking out the lines of ruled and squared paper, underlines and frames, but not the strokes across them."""
+"""This module erases the lines of ruled and squared paper, underlines and frames, but not the writing.
 
-from collections.abc import Iterator
+A straight line may be part of a character, such as 1 or T. So it is erased only if something else speaks
+against it: it is faint, or far longer than the writing is tall, or one of many alike.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.engines.cpu.compiler.cache import compiled_on_use
 from deltaprop.images.components import connected_components, extents
-from deltaprop.images.filters import dilated, quantiles
+from deltaprop.images.filters import dilate, quantile
+from deltaprop.images.straight_lines import StraightLine, find_straight_lines, pixels_or_zero
 
-ON, OFF, ASIDE = 4, 7, 3  # a path gains for a dark pixel, and loses for a light one and for a step aside
-PROBES = 9  # rows at which paths are looked for
-MOST_LINES = 300
+# A spanning line runs from one side of the picture to the other.
+MIN_SPANNING_SHARE = 0.94
+MIN_SPAN_IN_THICKNESSES = 12
+TIGHT_CROP_MARGIN = 0.06  # In a tight crop, a line this near the border may be a stroke, as in L or E.
 
+# Paper is ruled if it has several long lines.
+MIN_RULINGS = 4
+MIN_LONG_SHARE = 0.45  # This is a share of the picture.
+MIN_LONG_IN_THICKNESSES = 30
+MAX_CONTRAST_OVER_RULINGS = 1.6  # A darker line was drawn by the pen.
 
-class StraightLine(NamedTuple):
-    """It runs down the plane: one across the picture is found in the transposed plane."""
+# These are shares of the writing's contrast.
+FAINT = 0.6
+PALE = 0.85
 
-    rows: np.ndarray
-    columns: np.ndarray
-    level: float
-    thickness: float
-    is_rigid: bool  # unbroken, and straighter than a hand draws
-
-
-@compiled_on_use("i8(u1[:, ::1], i8, i8, i4[:, ::1])")
-def _trace(plane: np.ndarray, threshold: int, shortest: int, paths: np.ndarray) -> int:
-    """Finds long dark paths that may lean and bend. Each gets a row of `paths`, with -1 beyond its ends."""
-    height, width = plane.shape
-    scores = np.zeros((2, height + 2, width + 2), np.int32)  # of the best path from above, and from below
-    for side in range(2):
-        for count in range(height):
-            y = height - 1 - count if side else count
-            last, row, pixels = scores[side, y + 2 * side], scores[side, y + 1, 1:], plane[y]
-            middle, right = last[1:], last[2:]
-            for x in range(width):
-                best = max(middle[x], np.int32(max(last[x], right[x]) - ASIDE))
-                row[x] = max(np.int32(best + (ON if pixels[x] > threshold else -OFF)), np.int32(0))
-    found, taken = 0, np.zeros((height, width + 2), np.bool_)
-    for probe in range(PROBES):
-        at = (2 * probe + 1) * height // (2 * PROBES)
-        down, up = scores[0, at + 1], scores[1, at + 1]
-        for start in range(1, width + 1):
-            total = down[start] + up[start]
-            is_crest = down[start - 1] + up[start - 1] < total >= down[start + 1] + up[start + 1]
-            if (
-                total < 3 * shortest
-                or not is_crest
-                or plane[at, start - 1] <= threshold
-                or found == len(paths)
-            ):
-                continue
-            length = shared = 0
-            for y in range(height):
-                paths[found, y] = -1
-            for side in range(2):
-                y, x = at, start
-                while 0 <= y < height and scores[side, y + 1, x] > 0:
-                    paths[found, y] = x - 1
-                    length, shared = length + 1, shared + taken[y, x]
-                    y += 2 * side - 1
-                    last = scores[side, y + 1]
-                    if max(last[x - 1], last[x + 1]) - ASIDE > last[x]:
-                        x += 1 if last[x + 1] > last[x - 1] else -1
-            if length >= shortest and 2 * shared < length:
-                for y in range(height):
-                    for x in range(max(0, paths[found, y] - 2), min(width, paths[found, y] + 5)):
-                        taken[y, x] |= paths[found, y] >= 0
-                found += 1
-    return found
+# A line is too long to be a stroke from these lengths on. They are in heights of the writing.
+MAX_STROKE_LIKE_RULINGS = 1.5
+MAX_FAINT_STROKE = 1.6
+MAX_SPANNING_HORIZONTAL_STROKE = 1.8
+MAX_RIGID_STROKE = 2.8
+WOBBLY_OVER_RIGID = 4  # A line that may be drawn by hand must be so many times longer still.
 
 
-def _across(plane: np.ndarray, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Zero beyond the plane's sides."""
-    values: np.ndarray = plane[rows, places.clip(0, plane.shape[1] - 1)] * (
-        (places >= 0) & (places < plane.shape[1])
+class _Writing(NamedTuple):
+    """The writing is what would be left if every straight line were erased.
+
+    Attributes:
+        contrast: The contrast of its strokes.
+        character_count: How many components are large enough to be characters.
+        height: Their usual height, or infinity if there are none.
+        has_margin: Whether it keeps clear of the border, so that the picture isn't a tight crop.
+    """
+
+    contrast: int
+    character_count: int
+    height: float
+    has_margin: bool
+
+
+def remove_rulings(contrast: np.ndarray, noise: int, pen: int) -> np.ndarray:
+    """Returns the plane of contrasts without the straight lines that aren't part of the writing."""
+    horizontal = find_straight_lines(contrast.T, noise, pen)
+    vertical = find_straight_lines(contrast, noise, pen)
+    if not horizontal and not vertical:
+        return contrast
+    without_lines = _erase(contrast, horizontal, vertical)
+    writing = _measure_writing(without_lines, noise, pen)
+    horizontal_rulings = _select_rulings(horizontal, contrast.T.shape, writing, is_horizontal=True)
+    vertical_rulings = _select_rulings(
+        vertical, contrast.shape, writing, is_horizontal=False, crossing_rulings=len(horizontal_rulings)
     )
-    return values
+    if len(horizontal_rulings) == len(horizontal) and len(vertical_rulings) == len(vertical):
+        return without_lines
+    return _erase(contrast, horizontal_rulings, vertical_rulings)
 
 
-def _straightened(
-    rows: np.ndarray, known: np.ndarray, centres: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """A gentle curve through most of the centres, and their distance from it. A path may stray at an end."""
-    step = len(known) // 3
-    slope = np.median((centres[step:] - centres[:-step]) / (known[step:] - known[:-step]))
-    aside = centres - slope * known
-    fits = np.abs(aside - np.median(aside)) < 2 + 0.015 * len(rows)
-    if fits.sum() < max(5, len(known) / 2):
-        return rows, rows, np.inf
-    powers = np.vander(2 * (rows - rows[0]) / len(rows) - 1, 4 if len(rows) > 300 else 3)
-    given = powers[known[fits] - rows[0]]
-    columns = powers @ np.linalg.solve(given.T @ given, given.T @ centres[fits])
-    first, last = known[fits][[0, -1]] + [-9 * len(rows) * fits[0], 9 * len(rows) * fits[-1]]
-    kept = (first <= rows) & (rows <= last)
-    return rows[kept], columns[kept], float(np.abs(columns[known[fits] - rows[0]] - centres[fits]).mean())
+def _measure_writing(contrast: np.ndarray, noise: int, pen: int) -> _Writing:
+    ink_level = quantile(contrast, 0.9, minimum=max(noise, int(contrast.max()) // 3))
+    y, x, starts = connected_components(contrast > max(noise, 0.4 * ink_level))
+    top, bottom = extents(y, starts)
+    heights = bottom - top
+    min_character_height = max(8, 3 * pen)
+    heights = np.sort(heights[heights >= min_character_height])
+    if not len(heights):
+        return _Writing(ink_level, character_count=0, height=np.inf, has_margin=False)
+    height, width = contrast.shape
+    has_margin = min(y.min(), x.min()) > 1 and y.max() < height - 2 and x.max() < width - 2
+    usual_height = heights[2 * len(heights) // 3]  # It is above the median, because some are fragments.
+    return _Writing(ink_level, len(heights), usual_height, has_margin)
 
 
-def _straight_lines(plane: np.ndarray, grain: int, pen: int) -> list[StraightLine]:
-    paths, lines = np.empty((MOST_LINES, len(plane)), np.int32), []
-    shortest = max(30, 8 * pen, min(int(0.92 * len(plane)), max(len(plane) // 4, 14 * pen, 70)))
-    found = (
-        _trace(np.ascontiguousarray(plane), int(0.7 * grain), shortest, paths) if shortest < len(plane) else 0
-    )
-    for path in paths[:found]:
-        (rows,) = np.nonzero(path >= 0)
-        radius, some = max(5, pen + 2), rows[:: 1 + len(rows) // 60]
-        band = _across(plane, some, path[some] + np.arange(-radius, radius + 1)[:, None]).astype(np.float32)
-        peaks = band[radius - 2 : radius + 3].max(axis=0)
-        level = float(np.sort(peaks)[len(peaks) // 2])
-        widths = band.sum(axis=0) / max(level, 1)
-        thickness = float(np.sort(widths)[len(widths) // 3])
-        is_clear = (widths < 1.4 * thickness + 1) & (peaks > level / 2)
-        if (
-            len(rows) < 12 * thickness
-            or is_clear.sum() < max(6, 0.4 * len(some))
-            or (peaks > 0.4 * level).mean() < 0.85
-        ):
-            continue
-        centres = (path[some] + np.arange(-radius, radius + 1) @ band / np.maximum(band.sum(axis=0), 1))[
-            is_clear
-        ]
-        rows, columns, wobble = _straightened(rows, some[is_clear], centres)
-        if len(rows) >= 0.8 * shortest and wobble < 0.7 + 0.002 * len(rows):
-            columns = np.rint(columns).astype(np.intp)
-            is_solid = (_across(plane, rows, columns) > 0.45 * level).mean() > 0.94
-            is_rigid = is_solid and wobble < 0.25 + 0.0015 * len(rows) and is_clear.mean() > 0.55
-            lines.append(StraightLine(rows, columns, level, thickness + 2 * wobble, bool(is_rigid)))
-    return lines
+def _select_rulings(
+    lines: list[StraightLine],
+    shape: tuple[int, ...],
+    writing: _Writing,
+    is_horizontal: bool,
+    crossing_rulings: int = 0,
+) -> list[StraightLine]:
+    """Returns those of the lines in one direction that aren't strokes."""
+    margin = 0 if writing.has_margin else TIGHT_CROP_MARGIN
+    spans = [_spans_picture(line, shape, margin) for line in lines]
+    spanning_count = spans.count(True)
+    long_length = MIN_LONG_SHARE * shape[0]
+    long_lines = [
+        line for line in lines if len(line.rows) > max(long_length, MIN_LONG_IN_THICKNESSES * line.thickness)
+    ]
+    # Several long vertical lines may be 1111, so they need more evidence than horizontal ones.
+    may_be_ruled = is_horizontal or max(crossing_rulings, spanning_count) >= MIN_RULINGS
+    is_ruled = may_be_ruled and len(long_lines) >= MIN_RULINGS
+    ruling_contrast = np.median([line.contrast for line in long_lines]) if is_ruled else 0
+    # What is left of one large 1 is small too, so only several characters show the writing's height.
+    knows_height = is_horizontal or writing.character_count > 2
+    max_rigid_stroke = MAX_RIGID_STROKE * writing.height if knows_height else np.inf
+
+    def is_ruling(line: StraightLine, is_spanning: bool) -> bool:
+        length = len(line.rows)
+        is_like_rulings = line.contrast < MAX_CONTRAST_OVER_RULINGS * ruling_contrast
+        if is_like_rulings and length > min(MAX_STROKE_LIKE_RULINGS * writing.height, long_length):
+            return True
+
+        is_faint = line.contrast < FAINT * writing.contrast
+        is_pale = line.contrast < PALE * writing.contrast
+        if is_spanning and (is_faint or spanning_count > 2 or (writing.has_margin and is_pale)):
+            return True
+        if is_spanning and line.is_rigid:
+            is_underline = is_horizontal and length > MAX_SPANNING_HORIZONTAL_STROKE * writing.height
+            if spanning_count > 1 or writing.has_margin or is_underline:
+                return True
+
+        if is_faint:
+            return length > MAX_FAINT_STROKE * writing.height
+        if line.is_rigid:
+            return length > max_rigid_stroke
+        return length > WOBBLY_OVER_RIGID * max_rigid_stroke
+
+    return [line for line, is_spanning in zip(lines, spans, strict=True) if is_ruling(line, is_spanning)]
 
 
-def _bands(
-    lines: list[StraightLine], shape: tuple[int, ...]
-) -> Iterator[tuple[StraightLine, int, tuple[np.ndarray, np.ndarray]]]:
-    """For each line, how far it reaches to each side, and the index of those pixels."""
-    for line in lines:
-        radius = int(line.thickness / 2 + 1.7)
-        yield (
-            line,
-            radius,
-            (line.rows, (line.columns + np.arange(-radius, radius + 1)[:, None]).clip(0, shape[1] - 1)),
-        )
+def _spans_picture(line: StraightLine, shape: tuple[int, ...], margin: float) -> bool:
+    """Returns whether the line runs from the top to the bottom, and not within the margin of a side."""
+    height, width = shape
+    span = MIN_SPANNING_SHARE * height
+    is_thin = span > MIN_SPAN_IN_THICKNESSES * line.thickness
+    is_inside = abs(line.columns.mean() / width - 0.5) < 0.5 - margin
+    return bool(len(line.rows) > span and is_thin and is_inside)
 
 
-def _erased(strength: np.ndarray, across: list[StraightLine], down: list[StraightLine]) -> np.ndarray:
-    """What is darker than a line stays, and so does what goes on at both of its sides."""
-    limit = np.zeros(strength.shape, np.uint8)
-    for plane, lines in ((limit.T, across), (limit, down)):
-        for line, _, band in _bands(lines, plane.shape):
-            plane[band] = np.minimum(0.6 * plane[band] + 1.4 * line.level + 8, 255)  # darker where two cross
-    wiped = strength * (strength > limit)
-    result = wiped.copy()
-    for source, bare, plane, lines in (
-        (strength.T, wiped.T, result.T, across),
-        (strength, wiped, result, down),
-    ):
-        for line, radius, band in _bands(lines, plane.shape):
-            sides = _across(bare, line.rows, line.columns + np.array([[-1], [1]]) * (radius + 1))
-            crossing = dilated(sides[:, None], radius).min(axis=0)  # a stroke may cross at a slant
-            plane[band] = np.maximum(plane[band], np.minimum(source[band], crossing))
+def _erase(contrast: np.ndarray, horizontal: list[StraightLine], vertical: list[StraightLine]) -> np.ndarray:
+    """Erases the lines. What is darker than a line stays, and so does a stroke that crosses it."""
+    limits = np.zeros(contrast.shape, np.uint8)
+    _raise_limits(limits.T, horizontal)
+    _raise_limits(limits, vertical)
+    erased = contrast * (contrast > limits)  # On bytes, this is several times quicker than `np.where`.
+    result = erased.copy()
+    _restore_crossings(result.T, contrast.T, erased.T, horizontal)
+    _restore_crossings(result, contrast, erased, vertical)
     return result
 
 
-def _are_through(lines: list[StraightLine], shape: tuple[int, ...], margin: float) -> list[bool]:
-    """From one side of the picture to the other, and not within the margin of the other two."""
-    height, width = shape
-    return [
-        len(line.rows) > 0.94 * height > 12 * line.thickness
-        and abs(line.columns.mean() / width - 0.5) < 0.5 - margin
-        for line in lines
-    ]
+def _raise_limits(limits: np.ndarray, lines: list[StraightLine]) -> None:
+    """Sets the contrast up to which each line's pixels are erased. It is higher where two lines cross."""
+    for line in lines:
+        band = _band(line, limits.shape[1])
+        limits[band] = np.minimum(0.6 * limits[band] + 1.4 * line.contrast + 8, 255)
 
 
-class _Rest(NamedTuple):
-    """What would be left without any of the lines."""
-
-    ink: int
-    heights: np.ndarray  # of its larger components, in order
-    is_roomy: bool  # it keeps off the border; in a tight crop, a character's stroke may run along that
-
-
-def _survey(rest: np.ndarray, grain: int, pen: int) -> _Rest:
-    (ink,) = quantiles(rest, [0.9], max(grain, int(rest.max()) // 3))
-    y, x, starts = connected_components(rest > max(grain, 0.4 * ink))
-    top, bottom = extents(y, starts)
-    heights = np.sort((bottom - top)[bottom - top >= max(8, 3 * pen)])
-    inside = (each.min() > 1 and each.max() < side - 2 for each, side in zip((y, x), rest.shape, strict=True))
-    return _Rest(ink, heights, bool(len(heights)) and all(inside))
+def _restore_crossings(
+    result: np.ndarray, original: np.ndarray, erased: np.ndarray, lines: list[StraightLine]
+) -> None:
+    """Puts back the pixels of each line that have ink on both sides of them."""
+    for line in lines:
+        radius = _radius(line)
+        band = _band(line, result.shape[1])
+        sides = pixels_or_zero(erased, line.rows, line.columns + np.array([[-radius - 1], [radius + 1]]))
+        crossing = dilate(sides[:, None], radius).min(axis=0)  # A stroke may cross at a slant.
+        result[band] = np.maximum(result[band], np.minimum(original[band], crossing))
 
 
-def _not_strokes(
-    lines: list[StraightLine], shape: tuple[int, ...], rest: _Rest, crossed: list[StraightLine] | None
-) -> list[StraightLine]:
-    """`crossed` is None for the lines across, and for those down it is the rulings among the former."""
-    through = _are_through(lines, shape, 0 if rest.is_roomy else 0.06)
-    writing = rest.heights[2 * len(rest.heights) // 3] if len(rest.heights) else np.inf
-    long = [line.level for line in lines if len(line.rows) > max(0.45 * shape[0], 30 * line.thickness)]
-    is_ruled = len(long) > 3 and (crossed is None or len(crossed) > 3 or sum(through) > 3)
-    usual = np.median(long) if is_ruled else 0
-    # What is left of a large 1 is small too, but it is not several characters.
-    outsize = 2.8 * writing if crossed is None or len(rest.heights) > 2 else np.inf
-
-    def is_ruling(line: StraightLine, is_through: bool) -> bool:
-        length, is_faint = len(line.rows), line.level < 0.6 * rest.ink
-        if line.level < 1.6 * usual and length > min(1.5 * writing, 0.45 * shape[0]):
-            return True
-        if is_through and (is_faint or sum(through) > 2 or (rest.is_roomy and line.level < 0.85 * rest.ink)):
-            return True
-        if not line.is_rigid:
-            return length > (1.6 * writing if is_faint else 4 * outsize)
-        is_backed = sum(through) > 1 or rest.is_roomy or (crossed is None and length > 1.8 * writing)
-        return length > (1.6 * writing if is_faint else outsize) or (is_through and is_backed)
-
-    return [line for line, is_through in zip(lines, through, strict=True) if is_ruling(line, is_through)]
+def _radius(line: StraightLine) -> int:
+    """Returns how far the line reaches to each side, with its blurred edge."""
+    return int(line.thickness / 2 + 1.7)
 
 
-def without_rulings(strength: np.ndarray, grain: int, pen: int) -> np.ndarray:
-    """A straight line may be part of a character, so it goes only if something else speaks against it."""
-    across, down = _straight_lines(strength.T, grain, pen), _straight_lines(strength, grain, pen)
-    if not across and not down:
-        return strength
-    bare, count = _erased(strength, across, down), len(across + down)
-    rest = _survey(bare, grain, pen)
-    across = _not_strokes(across, strength.T.shape, rest, None)
-    down = _not_strokes(down, strength.shape, rest, across)
-    return bare if len(across + down) == count else _erased(strength, across, down)
+def _band(line: StraightLine, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the index of the pixels that the line covers."""
+    radius = _radius(line)
+    columns = line.columns + np.arange(-radius, radius + 1)[:, None]
+    return line.rows, columns.clip(0, width - 1)
