@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pages
 import scores
-from hands import all_shapes, by_source, read_scans
+from centre_lines import all_shapes, by_source, read_scans
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 

@@ -3,7 +3,7 @@
 import numpy as np
 import paper
 from PIL import Image, ImageFilter
-from writing import Writer, any_text
+from writer import Writer, any_text
 
 from deltaprop.handwriting.classes import CANDIDATE_CLASSES, DIRT, OTHER, WRONG_CUT
 from deltaprop.handwriting.layout import Layout

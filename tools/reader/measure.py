@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pages
 import scores
-from hands import read_scans
+from centre_lines import read_scans
 from PIL import Image
 
 import deltaprop as dp

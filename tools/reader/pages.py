@@ -4,10 +4,10 @@ import string
 
 import numpy as np
 import paper
+from centre_lines import ink_of
 from examples import composed
-from hands import ink_of
 from PIL import Image, ImageDraw, ImageOps
-from writing import Writer, number, word
+from writer import Writer, number, word
 
 
 def page(hands, random):

@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 import numpy as np
+from centre_lines import all_shapes, by_source, read_scans
 from examples import BYTE, examples
-from hands import all_shapes, by_source, read_scans
 from joblib import Parallel, cpu_count, delayed
 
 import deltaprop as dp

@@ -4,7 +4,7 @@ import string
 from typing import NamedTuple
 
 import numpy as np
-from hands import CHINESE, LOWER_CASE, SIGNS, Shape
+from centre_lines import CHINESE, LOWER_CASE, SIGNS, Shape
 
 SCRIBBLE = "~"
 LEVELS = 14  # at which neighbours are fitted against each other
