@@ -1,150 +1,181 @@
-"""Training rows: pictures go through the reader's own cutting, and each candidate gets its true kind."""
+"""This module makes the training rows. Pictures go through the reader's own cutting, and are labelled."""
+
+from typing import NamedTuple
 
 import numpy as np
 import paper
+from figures import dirt
+from labelling import UNCLEAR, label_candidates
 from PIL import Image, ImageFilter
-from writer import Writer, any_text
+from texts import random_text
+from writer import Writer
 
-from deltaprop.handwriting.classes import CANDIDATE_CLASSES, DIRT, OTHER, WRONG_CUT
-from deltaprop.handwriting.layout import Layout
+from deltaprop.handwriting.classes import CHARACTERS, DIRT, WRONG_CUT
+from deltaprop.handwriting.layout import find_layout
 from deltaprop.handwriting.segments import Segments
-from deltaprop.images.ink import find_ink
+from deltaprop.images.binarisation import find_ink
 from deltaprop.images.pictures import open_picture
 
-WHOLE, ACCEPTABLE, WRONG = 0.93, 0.7, 0.8  # overlaps of a candidate with a true character
-BYTE = 100  # features are stored as bytes, times this
+FEATURE_SCALE = 100  # Features are multiplied by this, and stored as bytes.
+
+# These are shares of the pictures. The rest are single lines.
+SCAN_SHARE = 0.24
+TWO_LINES_SHARE = 0.03
+SCAN_SOURCES = {"swiss": 0.5, "photo": 0.2, "mnist": 0.18, "nist": 0.12}
+DIRT_CHANCE = 0.25
+SLOPE_CHANCE = 0.25
+
+# A line with less of the picture's ink may hold only parts of its characters.
+MIN_WHOLE_LINE_SHARE = 0.75
+MIN_WHOLE_SCAN_SHARE = 0.9
+SKIP_PARTIAL_LINE_CHANCE = 0.85
+
+# A candidate becomes a training row with one of these chances, which keep the classes in balance.
+TYPICAL_CHANCE = 1.0
+RIGHT_CHANCE = 0.35
+DIRT_ROW_CHANCE = 0.2
+UNCUT_WRONG_CHANCE = 0.51
+WRONG_CHANCE = 0.11
+ROWS_PER_LINE = 8
+ROWS_PER_FIGURE = 7
 
 
-def _kinds(pieces, owners, texts):
-    """Of each candidate; -1 if neither clearly right nor wrong. And whether it is its character's best."""
-    x, y = np.rint(pieces.in_picture).astype(int)
-    owner = owners[y.clip(0, len(owners) - 1), x.clip(0, owners.shape[1] - 1)].astype(int)
-    texts = [*texts, "dirt"]  # for the owner -1
-    shares = np.zeros((pieces.count + 1, len(texts)))
-    np.add.at(
-        shares, (np.repeat(np.arange(pieces.count), np.diff(pieces.starts)) + 1, owner), pieces.points[2]
-    )
-    shares = shares.cumsum(axis=0)
-    held = shares[pieces.stops] - shares[pieces.firsts]
-    is_dirt, is_written = np.array([[text == "dirt", text not in ("", "dirt")] for text in texts]).T
-    dirt, written = held[:, is_dirt].sum(axis=1), held[:, is_written].sum(axis=1)
-    overlaps = held / ((written + 0.6 * dirt)[:, None] + shares[-1] - held + 1e-6) * is_written
-    # To swallow a decimal point or a sign is wrong, however small it is.
-    is_mark = np.array([text in (".", ",", "-") for text in texts])
-    swallowed = (held > 0.7 * shares[-1] + 1e-6) & is_mark
-    overlaps *= np.where(swallowed.sum(axis=1, keepdims=True) > swallowed, 0.72, 1)
-    # Nor does a character take in a separate speck at its side.
-    own = np.diff(shares, axis=0)
-    is_speck = (own[:, ~is_dirt].sum(axis=1) == 0) & (pieces.cut_before + pieces.cut_after == 0)
-    overlaps *= np.where(is_speck[pieces.firsts] | is_speck[pieces.stops - 1], 0.75, 1)[:, None]
-    best, overlap = overlaps.argmax(axis=1), overlaps.max(axis=1)
-    is_closest = overlap >= overlaps.max(axis=0)[best] - 0.01
-    classes = np.array(
-        [CANDIDATE_CLASSES.index(text if text in CANDIDATE_CLASSES else OTHER) for text in texts]
-    )
-    kinds = np.where(overlap < WRONG, WRONG_CUT, -1)
-    kinds = np.where((overlap > WHOLE) | (is_closest & (overlap > ACCEPTABLE)), classes[best], kinds)
-    is_idle = written < 0.15 * held.sum(axis=1)
-    is_exemplary = np.zeros(len(kinds), bool)
-    is_exemplary[overlaps.argmax(axis=0)] = True
-    return np.where(is_idle, DIRT, kinds), is_exemplary & (overlap > 0.78)
+class LabelledPicture(NamedTuple):
+    """This is a picture, the number of the figure that owns each of its pixels, and each figure's text."""
+
+    picture: Image.Image
+    owners: np.ndarray
+    texts: list[str]
 
 
-def _rows(random, picture, owners, texts, as_one_line=False, main_line_only=False):
-    ink = find_ink(picture)
-    if ink is None:
-        return
-    layout = Layout(ink)
-    lines = [np.arange(len(ink.x))] if as_one_line else sorted(layout.lines, key=len, reverse=True)
-    if main_line_only and len(lines[0]) < 0.9 * len(ink.x):
-        lines = [np.arange(len(ink.x))]
-    for number, pixels in enumerate(lines[: 1 if main_line_only else 2]):
-        pieces = Segments(ink, pixels, layout.tilt)
-        if not pieces.count:
-            continue
-        kinds, is_exemplary = _kinds(pieces, owners, texts)
-        if as_one_line:  # two lines taken for one
-            kinds[kinds != DIRT] = WRONG_CUT
-        elif number or len(pixels) < 0.75 * len(ink.x):  # a character may lack the ink in the other lines
-            kinds[(kinds != DIRT) | (random.random() < 0.85)] = -1
-        is_right, is_uncut = (kinds >= 0) & (kinds < DIRT), pieces.is_uncut
-        chances = np.select(
-            [is_right, kinds == DIRT], [0.35 + 0.65 * is_exemplary, 0.2], 0.11 + 0.4 * is_uncut
-        )
-        (chosen,) = np.nonzero((random.random(len(kinds)) < chances) & (kinds >= 0))
-        chosen = random.permutation(chosen)[: 8 + 7 * len(texts) * (not as_one_line)]
-        if len(chosen):
-            glyphs, features, settings = pieces.describe(chosen)
-            rows = np.rint(np.hstack([features, settings]) * BYTE).clip(0, 255).astype(np.uint8)
-            is_glyph = (
-                (kinds[chosen] <= CANDIDATE_CLASSES.index(OTHER)) & is_exemplary[chosen] & ("/" not in texts)
-            )
-            yield rows, kinds[chosen], glyphs[is_glyph], kinds[chosen][is_glyph]
+class Examples(NamedTuple):
+    """The rows train the cuts network, and the glyphs train the glyph network."""
+
+    rows: np.ndarray
+    row_classes: np.ndarray
+    glyphs: np.ndarray
+    glyph_classes: np.ndarray
 
 
-def composed(hands, random, text=None, writer=None, dirt=0.25):
-    """A crop, who owns each of its pixels, and what each owner is."""
-    writer = writer or Writer(hands, random)
-    written = writer.line(text or any_text(random))
-    if random.random() < dirt:
-        written += writer.dirt(max(each.segments.real.max() for each in written))
-    return _crop(random, written, writer.pen)
+def make_examples(shapes, scans_by_source, seed, picture_count):
+    """Returns the examples from so many random pictures."""
+    random = np.random.default_rng(seed)
+    parts = []
+    for _ in range(picture_count):
+        kind = random.random()
+        if kind < SCAN_SHARE:
+            scans = scans_by_source[random.choice(list(SCAN_SOURCES), p=list(SCAN_SOURCES.values()))]
+            scan = scans[random.integers(len(scans))]
+            parts += _picture_examples(random, _vary_scan(random, scan), is_one_character=True)
+        elif kind < SCAN_SHARE + TWO_LINES_SHARE:
+            parts += _picture_examples(random, _compose_two_lines(shapes, random), is_two_lines=True)
+        else:
+            writer = Writer(shapes, random)
+            parts += _picture_examples(random, compose_line(random, writer, random_text(random)))
+    return Examples(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 
-def _crop(random, written, pen):
+def compose_line(random, writer, text):
+    """Returns a labelled crop of one line of text, perhaps with dirt around it."""
+    figures = writer.write_line(text)
+    if random.random() < DIRT_CHANCE:
+        width = max(figure.segments.real.max() for figure in figures)
+        figures += dirt(random, writer.pen, width)
+    return _draw_crop(random, figures, writer.pen)
+
+
+def _compose_two_lines(shapes, random):
+    """Returns a labelled crop of two short lines, one close above the other."""
+    writer = Writer(shapes, random)
+    upper = writer.write_line(_short_text(random))
+    lower = writer.write_line(_short_text(random))
+    offset = random.normal(0, 0.4) + 1j * random.uniform(1.15, 1.7)
+    return _draw_crop(random, upper + [figure.shift(offset) for figure in lower], writer.pen)
+
+
+def _short_text(random):
+    text = random_text(random).lstrip("-")
+    return text[: random.integers(1, 4)].strip()
+
+
+def _draw_crop(random, figures, pen_in_heights):
     height = np.clip(30 * np.exp(random.normal(0, 0.38)), 12, 80)
-    turn, pen = random.normal(0, 0.07 if random.random() < 0.7 else 0.16), max(1.0, pen * height)
-    if len(written) > 2 and random.random() < 0.25:  # upright characters on a slope
+    angle_deviation = 0.07 if random.random() < 0.7 else 0.16
+    angle = random.normal(0, angle_deviation)
+    pen = max(1.0, pen_in_heights * height)
+    if len(figures) > 2 and random.random() < SLOPE_CHANCE:  # The characters stay upright on the slope.
         slope = random.normal(0, 0.1)
-        written = [
-            each._replace(segments=each.segments + 1j * slope * each.segments.real.mean()) for each in written
-        ]
-    written, shape = paper.placed(written, height, turn, random.uniform(0.03, 0.5, 4))
-    alpha, owners = paper.draw(written, pen, shape)
-    return paper.scanned(random, alpha, pen, height, turn), owners, [each.text for each in written]
+        figures = [figure.shift(1j * slope * figure.segments.real.mean()) for figure in figures]
+    figures, shape = paper.place(figures, height, angle, margins=random.uniform(0.03, 0.5, 4))
+    alpha, owners = paper.draw(figures, pen, shape)
+    picture = paper.scan(random, alpha, pen, height, angle)
+    return LabelledPicture(picture, owners, [figure.text for figure in figures])
 
 
-def _stacked(hands, random):
-    writer = Writer(hands, random)
-    upper, lower = (
-        writer.line(any_text(random).lstrip("-")[: random.integers(1, 4)].strip()) for _ in range(2)
-    )
-    shift = random.normal(0, 0.4) + 1j * random.uniform(1.15, 1.7)
-    return _crop(
-        random, upper + [each._replace(segments=each.segments + shift) for each in lower], writer.pen
-    )
-
-
-def _varied(random, scan):
+def _vary_scan(random, scan):
+    """Returns a real character's picture, a little stretched, rotated and perhaps blurred."""
     picture = open_picture(scan.content).convert("L")
     paper_level = int(np.median(np.asarray(picture)))
-    if scan.source == "nist":
+    if scan.source == "nist":  # Its pictures have wide, empty margins.
         picture = picture.crop((24, 24, 104, 104))
-    zoom = np.exp(random.normal(0, 0.13, 2)) * (
-        random.uniform(0.45, 1) if picture.width > 60 else random.uniform(0.9, 1.4)
-    )
-    picture = picture.resize(
-        [max(12, round(side * factor)) for side, factor in zip(picture.size, zoom, strict=True)],
-        Image.Resampling.BICUBIC,
-    )
+    stretch = np.exp(random.normal(0, 0.13, 2))
+    zoom = random.uniform(0.45, 1) if picture.width > 60 else random.uniform(0.9, 1.4)
+    size = [max(12, round(side * factor)) for side, factor in zip(picture.size, stretch * zoom, strict=True)]
+    picture = picture.resize(size, Image.Resampling.BICUBIC)
     picture = picture.rotate(random.normal(0, 6), Image.Resampling.BICUBIC, fillcolor=paper_level)
     if random.random() < 0.3:
         picture = picture.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 0.9)))
-    return picture, np.zeros((picture.height, picture.width), int), [scan.label]
+    return LabelledPicture(picture, np.zeros((picture.height, picture.width), int), [scan.label])
 
 
-def examples(hands, scans, seed, count):
-    """From `count` pictures: rows and their kinds, then glyphs and their classes. `scans` go by source."""
-    random, found = np.random.default_rng(seed), []
-    for _ in range(count):
-        kind = random.random()
-        if kind < 0.24:
-            source = scans[random.choice(["swiss", "photo", "mnist", "nist"], p=[0.5, 0.2, 0.18, 0.12])]
-            found += _rows(
-                random, *_varied(random, source[random.integers(len(source))]), main_line_only=True
-            )
-        elif kind < 0.27:
-            found += _rows(random, *_stacked(hands, random), as_one_line=True)
-        else:
-            found += _rows(random, *composed(hands, random))
-    return [np.concatenate(part) for part in zip(*found, strict=True)]
+def _picture_examples(random, labelled, is_one_character=False, is_two_lines=False):
+    """Yields the examples of each of the picture's main lines.
+
+    Two lines are cut as if they were one, so that the network learns to call such candidates wrong.
+    """
+    ink = find_ink(labelled.picture)
+    if ink is None:
+        return
+    layout = find_layout(ink)
+    all_pixels = np.arange(len(ink.x))
+    lines = sorted(layout.lines, key=len, reverse=True)[:2]
+    if is_two_lines:
+        lines = [all_pixels]
+    elif is_one_character:
+        is_whole = len(lines[0]) >= MIN_WHOLE_SCAN_SHARE * len(all_pixels)
+        lines = [lines[0] if is_whole else all_pixels]
+
+    for pixels in lines:
+        segments = Segments(ink, pixels, layout.tilt)
+        if not segments.count:
+            continue
+        classes, is_typical = label_candidates(segments, labelled.owners, labelled.texts)
+        max_rows = ROWS_PER_LINE + ROWS_PER_FIGURE * len(labelled.texts)
+        if is_two_lines:
+            classes[classes != DIRT] = WRONG_CUT
+            max_rows = ROWS_PER_LINE
+        elif len(pixels) < MIN_WHOLE_LINE_SHARE * len(all_pixels):
+            classes[classes != DIRT] = UNCLEAR
+            if random.random() < SKIP_PARTIAL_LINE_CHANCE:
+                classes[:] = UNCLEAR
+        chosen = _sample_candidates(random, classes, is_typical, segments.is_uncut)[:max_rows]
+        if not len(chosen):
+            continue
+        glyphs, features, context = segments.describe(chosen)
+        rows = np.rint(np.hstack([features, context]) * FEATURE_SCALE).clip(0, 255).astype(np.uint8)
+        is_glyph_example = is_typical[chosen] & (classes[chosen] < len(CHARACTERS))
+        if "/" in labelled.texts:  # Without its context, a slash can't be told from a 1.
+            is_glyph_example[:] = False
+        yield Examples(rows, classes[chosen], glyphs[is_glyph_example], classes[chosen][is_glyph_example])
+
+
+def _sample_candidates(random, classes, is_typical, is_uncut):
+    """Returns some of the clearly labelled candidates, in random order."""
+    is_clear = classes != UNCLEAR
+    is_right = is_clear & (classes < DIRT)
+    chances = np.where(is_uncut, UNCUT_WRONG_CHANCE, WRONG_CHANCE)
+    chances[classes == DIRT] = DIRT_ROW_CHANCE
+    chances[is_right] = RIGHT_CHANCE
+    chances[is_right & is_typical] = TYPICAL_CHANCE
+    is_drawn = random.random(len(classes)) < chances
+    return random.permutation(np.flatnonzero(is_drawn & is_clear))

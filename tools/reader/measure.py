@@ -1,4 +1,4 @@
-"""The reader's error and speed on the measuring sets, beside PP-OCRv6. Never tune on these: see check.py.
+"""This script measures the reader's error and speed, beside PP-OCRv6. Never tune on these sets: use check.py.
 
 pip install -e ".[bench]"
 python tools/reader/measure.py DATA [--no-peer]
@@ -9,98 +9,130 @@ import csv
 import io
 import time
 import zipfile
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pages
 import scores
-from centre_lines import read_scans
 from PIL import Image
+from scans import read_scans
 
 import deltaprop as dp
 from deltaprop.handwriting.alphabets import ALPHABETS
-from deltaprop.handwriting.reading import DOUBTFUL
+from deltaprop.handwriting.classes import MARKS
+from deltaprop.handwriting.reading import MIN_SURE_CONFIDENCE
 from deltaprop.images.pictures import open_picture
 
-SETS = {"digits-swiss": "digits", "letters-photo": "letters", "pages": "digits", "amounts": "digits"}
-EDGES = [0, 0.5, DOUBTFUL, 0.97, 1.01]
+ARCHIVES = ("digits-swiss", "letters-photo", "pages", "amounts")
+NUMBER_LINE_COUNT = 300
+CONFIDENCE_EDGES = [0, 0.5, MIN_SURE_CONFIDENCE, 0.97, 1.01]
 
 
-def cases_in(path):
-    """Each file's bytes, with its text."""
+def read_cases(path):
+    """Returns the bytes of each test picture in an archive, with its true text."""
     with zipfile.ZipFile(path) as archive:
         if "labels.csv" in archive.namelist():
             rows = csv.DictReader(archive.read("labels.csv").decode().splitlines())
             return [(archive.read(row["file"]), row["text"]) for row in rows]
-        return [
-            (archive.read(name), name.split("/")[1])
-            for name in archive.namelist()
-            if name.startswith("test/")
-        ]
+        names = [name for name in archive.namelist() if name.startswith("test/")]
+        return [(archive.read(name), name.split("/")[1]) for name in names]
 
 
-def peer_for(alphabet, finds_lines):
-    """Limited to the alphabet. On crops it skips its detector, which is both quicker and more accurate."""
-    from rapidocr import RapidOCR
+def make_peer(alphabet, finds_lines):
+    """Returns a function that reads a file's bytes with PP-OCRv6, limited to the alphabet.
 
-    least = {"Global.text_score": 0.5 if finds_lines else 0}  # its default, where it may find false lines
-    engine = RapidOCR(params={"Global.log_level": "error", "Global.use_cls": False, **least})
-    engine(np.zeros((32, 32, 3), np.uint8), use_det=False)  # which loads its model
-    symbols, session = engine.text_rec.postprocess_op.character, engine.text_rec.session
-    allowed = [0] + [
-        at
-        for at, each in enumerate(symbols)
-        if len(each) == 1 and each.isascii() and each.upper() in ALPHABETS[alphabet] + ".,-"
-    ]
-    engine.text_rec.postprocess_op.character = [symbols[at].upper() for at in allowed]
-    engine.text_rec.session = lambda batch: session(batch)[..., allowed]
-    return lambda content: " ".join(
-        engine(np.array(open_picture(content).convert("RGB"))[..., ::-1], use_det=finds_lines).txts or ()
+    On crops it skips its detector of lines, which makes it both quicker and more accurate.
+    """
+    from rapidocr import RapidOCR  # This is an optional dependency.
+
+    min_score = 0.5 if finds_lines else 0  # Its default of 0.5 is needed only against false lines.
+    engine = RapidOCR(
+        params={"Global.log_level": "error", "Global.use_cls": False, "Global.text_score": min_score}
     )
+    engine(np.zeros((32, 32, 3), np.uint8), use_det=False)  # This loads its model.
+
+    symbols = engine.text_rec.postprocess_op.character
+    wanted = {*ALPHABETS[alphabet], *MARKS}
+    allowed = [0]  # Its decoder needs the blank symbol, which comes first.
+    allowed += [
+        index for index, symbol in enumerate(symbols) if symbol.isascii() and symbol.upper() in wanted
+    ]
+    session = engine.text_rec.session
+    engine.text_rec.postprocess_op.character = [symbols[index].upper() for index in allowed]
+    engine.text_rec.session = lambda batch: session(batch)[..., allowed]
+
+    def read(content):
+        blue_green_red = np.array(open_picture(content).convert("RGB"))[..., ::-1]
+        return " ".join(engine(blue_green_red, use_det=finds_lines).txts or ())
+
+    return read
 
 
-def timed(read, contents):
-    read(contents[0])
+def time_reading(read, contents):
+    """Returns what `read` makes of each file, and the milliseconds that it takes for one."""
+    read(contents[0])  # This warms it up.
     started = time.perf_counter()
-    return list(map(read, contents)), 1e3 * (time.perf_counter() - started) / len(contents)
+    results = [read(content) for content in contents]
+    return results, 1e3 * (time.perf_counter() - started) / len(contents)
 
 
-def encoded(picture, form="PNG", **options):
+def to_bytes(picture, file_format="PNG", **options):
+    """Returns the picture as the bytes of a file."""
     file = io.BytesIO()
-    picture.save(file, form, **options)
+    picture.save(file, file_format, **options)
     return file.getvalue()
+
+
+def measure_set(name, cases, with_peer):
+    """Reads one set and prints its scores. Returns its characters' outcomes."""
+    alphabet = "letters" if name.startswith("letters") else "digits"
+    contents, truths = zip(*cases, strict=True)
+    readings, our_time = time_reading(lambda content: dp.read(content, alphabet), contents)
+    texts = [reading.text for reading in readings]
+    report = f"{name:14} {scores.character_error_rate(texts, truths):6.2%} wrong in {our_time:6.1f} ms"
+    if with_peer:
+        peer_texts, peer_time = time_reading(make_peer(alphabet, finds_lines=name == "pages"), contents)
+        report += f"; PP-OCRv6 {scores.character_error_rate(peer_texts, truths):6.2%}"
+        report += f" in {peer_time:6.1f} ms, {peer_time / our_time:.1f} times ours"
+    if name == "numbers":
+        report += f"; {scores.group_accuracy(texts, truths):.1%} of the numbers exact"
+    print(report, flush=True)
+    return scores.outcomes(readings, truths)
+
+
+def print_calibration(confidences, are_right):
+    """Prints how often the characters in each band of confidence are right."""
+    for low, high in pairwise(CONFIDENCE_EDGES):
+        band = (low <= confidences) & (confidences < high)
+        print(
+            f"{band.sum():6} of confidence {confidences[band].mean():.1%}: {are_right[band].mean():.1%} right"
+        )
+
+
+def print_large_photo_time(content, random):
+    """Enlarges a page into a noisy photo of 12 megapixels, and prints how long that takes to read."""
+    page = open_picture(content).resize((4000, 3000), Image.Resampling.BICUBIC)
+    noisy = np.asarray(page.convert("RGB")) + random.normal(0, 3, (3000, 4000, 1))
+    photo = to_bytes(Image.fromarray(noisy.clip(0, 255).astype(np.uint8)), "JPEG", quality=92)
+    _, milliseconds = time_reading(dp.read, [photo] * 3)
+    print(f"A 12-megapixel JPEG of {len(photo) / 1e6:.1f} MB: {milliseconds:.0f} ms")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--no-peer", action="store_true")
-    options, found, random = parser.parse_args(), [], np.random.default_rng(0)
-    sets = {name: (alphabet, cases_in(options.data / f"{name}.zip")) for name, alphabet in SETS.items()}
-    lines = pages.number_lines(read_scans(options.data, "test"), random, 300)
-    sets["numbers"] = "digits", [(encoded(picture), text) for picture, text in lines]
-    for name, (alphabet, cases) in sets.items():
-        contents, truths = zip(*cases, strict=True)
-        readings, ours = timed(lambda content, alphabet=alphabet: dp.read(content, alphabet), contents)
-        texts = [reading.text for reading in readings]
-        report = f"{name:14} {scores.character_error(texts, truths):6.2%} wrong in {ours:6.1f} ms"
-        if not options.no_peer:
-            theirs, time_taken = timed(peer_for(alphabet, name == "pages"), contents)
-            report += f"; PP-OCRv6 {scores.character_error(theirs, truths):6.2%}"
-            report += f" in {time_taken:6.1f} ms, {time_taken / ours:.1f} times ours"
-        print(
-            report + f"; {scores.exact_groups(texts, truths):.1%} of the numbers exact" * (name == "numbers"),
-            flush=True,
-        )
-        found.append(scores.outcomes(readings, truths))
+    options = parser.parse_args()
 
-    confidences, right = np.hstack(found)
-    for band in np.digitize(confidences, EDGES) == np.arange(1, len(EDGES))[:, None]:
-        print(f"{band.sum():6} of confidence {confidences[band].mean():.1%}: {right[band].mean():.1%} right")
-    page = open_picture(sets["pages"][1][3][0]).resize((4000, 3000), Image.Resampling.BICUBIC)
-    grainy = np.asarray(page.convert("RGB")) + random.normal(0, 3, (3000, 4000, 1))
-    photo = encoded(Image.fromarray(grainy.clip(0, 255).astype(np.uint8)), "JPEG", quality=92)
-    print(f"A 12-megapixel JPEG of {len(photo) / 1e6:.1f} MB: {timed(dp.read, [photo] * 3)[1]:.0f} ms")
+    random = np.random.default_rng(0)
+    sets = {name: read_cases(options.data / f"{name}.zip") for name in ARCHIVES}
+    lines = pages.number_lines(read_scans(options.data, "test"), random, NUMBER_LINE_COUNT)
+    sets["numbers"] = [(to_bytes(picture), text) for picture, text in lines]
+    outcomes = [measure_set(name, cases, with_peer=not options.no_peer) for name, cases in sets.items()]
+    print_calibration(*np.hstack(outcomes))
+    page, _ = sets["pages"][3]
+    print_large_photo_time(page, random)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Strokes as a camera or a scanner would give them: with a pen, on paper, in uneven light."""
+"""This module draws figures as a camera or a scanner would show them: with a pen, on paper, in uneven light.
+
+Lengths are in pixels here. `alpha` is how much ink each pixel has, from 0 to 1.
+"""
 
 import io
 
@@ -6,7 +9,7 @@ import numba
 import numpy as np
 from PIL import Image, ImageFilter
 
-PENS = [
+PEN_COLOURS = [
     (20, 20, 25),
     (25, 40, 140),
     (40, 70, 190),
@@ -15,155 +18,206 @@ PENS = [
     (95, 95, 100),
     (230, 120, 20),
 ]
+RULING_TINTS = [(1, 0.7, 0.3), (1, 1, 1), (0.5, 0.9, 0.6)]  # Blue, grey and red lines absorb so much light.
+MIN_RADIUS = 0.4
+OWNER_REACH = 3  # A pixel belongs to the nearest figure, if one is within this distance.
+NO_OWNER = -1
+
+# These are the chances of each effect.
+SKIPPING_PEN = 0.2
+SCAN_FROM_SCREEN = 0.2
+SCAN_RULED = 0.12
+SCAN_PATTERNED = 0.18
+PHOTO_SHOWS_THROUGH = 0.3
+PHOTO_RULED = 0.55
+PHOTO_SHOWS_DESK = 0.35
+PHOTO_HAS_SHADOW = 0.5
+RULINGS_SQUARED = 0.4
 
 
-@numba.njit(cache=True)
-def _draw(segments, radii, tones, numbers, alpha, owners):
-    nearest = np.full(alpha.shape, 3, np.float32)
-    for n in range(len(segments)):
-        a, b, reach = segments[n, 0], segments[n, 1], radii[n] + 3
-        inverse = 1 / (abs(b - a) ** 2 + 1e-9)
-        for y in range(
-            max(0, int(min(a.imag, b.imag) - reach)), min(len(alpha), int(max(a.imag, b.imag) + reach) + 2)
-        ):
-            for x in range(
-                max(0, int(min(a.real, b.real) - reach)),
-                min(alpha.shape[1], int(max(a.real, b.real) + reach) + 2),
-            ):
-                point = complex(x, y) - a
-                away = point - min(max((point * (b - a).conjugate()).real * inverse, 0), 1) * (b - a)
-                distance = np.sqrt(away.real**2 + away.imag**2) - radii[n]
-                alpha[y, x] = max(alpha[y, x], min(0.5 - distance, 1) * tones[n])
-                if distance < nearest[y, x]:
-                    nearest[y, x], owners[y, x] = distance, numbers[n]
+def place(figures, height, angle, margins):
+    """Scales and rotates the figures into a picture. Returns them, and that picture's shape.
 
-
-def draw(written, pen, shape):
-    """How much ink each pixel has, and which of `written` it belongs to. Lengths are in pixels here."""
-    alpha, owners = np.zeros(shape, np.float32), np.full(shape, -1, np.int16)
-    lengths = [len(each.segments) for each in written]
-    segments = np.concatenate([each.segments for each in written]).astype(complex)
-    radii = np.maximum(pen / 2 + np.concatenate([each.swell for each in written]), 0.4)
-    tones, numbers = (
-        np.repeat([float(each.tone) for each in written], lengths),
-        np.repeat(np.arange(len(written)), lengths),
-    )
-    _draw(segments, radii, tones, numbers, alpha, owners)
-    return alpha, owners
-
-
-def placed(written, height, turn, margins):
-    """In pixels, with margins (left, top, right, bottom) in heights; and the shape of the picture."""
-    factor = height * np.exp(1j * turn)
-    points = np.concatenate([each.segments.ravel() for each in written]) * factor
+    The margins are left, top, right and bottom, in heights of the writing.
+    """
+    factor = height * np.exp(1j * angle)
+    points = np.concatenate([figure.segments.ravel() for figure in figures]) * factor
     left, top, right, bottom = np.multiply(margins, height)
     corner = points.real.min() - left + 1j * (points.imag.min() - top)
     shape = int(np.ptp(points.imag) + top + bottom) + 3, int(np.ptp(points.real) + left + right) + 3
-    return [
-        each._replace(segments=each.segments * factor - corner, swell=each.swell * height) for each in written
-    ], shape
+    placed = [
+        figure._replace(segments=figure.segments * factor - corner, extra_radii=figure.extra_radii * height)
+        for figure in figures
+    ]
+    return placed, shape
 
 
-def clouds(random, shape, size):
-    """Smooth noise of deviation about 1, with features of this size."""
+def draw(figures, pen, shape):
+    """Returns how much ink each pixel has, and the number of the figure that owns it."""
+    lengths = [len(figure.segments) for figure in figures]
+    segments = np.concatenate([figure.segments for figure in figures]).astype(complex)
+    radii = np.maximum(pen / 2 + np.concatenate([figure.extra_radii for figure in figures]), MIN_RADIUS)
+    tones = np.repeat([float(figure.tone) for figure in figures], lengths)
+    figure_numbers = np.repeat(np.arange(len(figures)), lengths)
+    alpha = np.zeros(shape, np.float32)
+    owners = np.full(shape, NO_OWNER, np.int16)
+    _draw_segments(segments, radii, tones, figure_numbers, alpha, owners)
+    return alpha, owners
+
+
+@numba.njit(cache=True)
+def _draw_segments(segments, radii, tones, figure_numbers, alpha, owners):
+    height, width = alpha.shape
+    nearest = np.full(alpha.shape, OWNER_REACH, np.float32)
+    for segment in range(len(segments)):
+        start, end = segments[segment, 0], segments[segment, 1]
+        run = end - start
+        inverse_squared_length = 1 / (abs(run) ** 2 + 1e-9)
+        reach = radii[segment] + OWNER_REACH
+        top = max(0, int(min(start.imag, end.imag) - reach))
+        bottom = min(height, int(max(start.imag, end.imag) + reach) + 2)
+        left = max(0, int(min(start.real, end.real) - reach))
+        right = min(width, int(max(start.real, end.real) + reach) + 2)
+        for y in range(top, bottom):
+            for x in range(left, right):
+                point = complex(x, y) - start
+                along = min(max((point * run.conjugate()).real * inverse_squared_length, 0), 1)
+                away = point - along * run
+                distance = np.sqrt(away.real**2 + away.imag**2) - radii[segment]
+                alpha[y, x] = max(alpha[y, x], min(0.5 - distance, 1) * tones[segment])
+                if distance < nearest[y, x]:
+                    nearest[y, x] = distance
+                    owners[y, x] = figure_numbers[segment]
+
+
+def on_screen(alpha):
+    """Returns a clean picture, bright on black, as if it were drawn on a screen."""
+    return Image.fromarray((255 * alpha).astype(np.uint8))
+
+
+def scan(random, alpha, pen, height, angle=0.0):
+    """Returns a grey crop, as a scanner would give it."""
+    if random.random() < SCAN_FROM_SCREEN:
+        has_hard_edges = random.random() < 0.4
+        return on_screen(alpha > 0.45 if has_hard_edges else alpha)
+    darkness = random.uniform(0.25, 0.95)
+    light = 1 - darkness * _uneven_pen(random, alpha, pen, height)
+    if random.random() < SCAN_RULED:
+        spacing = height * random.uniform(0.7, 2)
+        is_squared = random.random() < RULINGS_SQUARED
+        ruling_darkness = darkness * random.uniform(0.15, 0.8)
+        light *= 1 - ruling_darkness * _rulings(random, alpha.shape, spacing, angle, is_squared)
+    if random.random() < SCAN_PATTERNED:
+        pattern_darkness = darkness * random.uniform(0.1, 0.45)
+        light *= 1 - pattern_darkness * _security_pattern(random, alpha.shape, height)
+    picture = Image.fromarray((light * random.uniform(170, 250)).astype(np.uint8))
+    picture = picture.filter(ImageFilter.GaussianBlur(random.uniform(0, 0.5 + height / 70)))
+    noise = random.standard_normal(alpha.shape, np.float32) * random.exponential(3 * darkness)
+    return _to_picture(np.asarray(picture) + noise)
+
+
+def photograph(random, alpha, pen, height, margin, angle=0.0):
+    """Returns a colour photo of a page. It may be ruled, lie in shadow, and show the desk around it."""
+    shape = alpha.shape
+    pen_colour = np.array(PEN_COLOURS[random.integers(len(PEN_COLOURS))], np.float32) / 255
+    paper_colour = np.float32(random.uniform(165, 240) + random.normal(0, 7, 3))
+    light = np.broadcast_to(paper_colour, (*shape, 3)).copy()
+    absorption = (1 - pen_colour) * random.uniform(0.6, 1)
+    light *= 1 - absorption * _uneven_pen(random, alpha, pen, height)[..., None]
+    if random.random() < PHOTO_SHOWS_THROUGH:
+        other_side = np.roll(alpha[:, ::-1], int(height * 0.7), axis=0)
+        light *= 1 - random.uniform(0.02, 0.07) * other_side[..., None]
+    if random.random() < PHOTO_RULED:
+        tint = np.float32(RULING_TINTS[random.integers(len(RULING_TINTS))]) * random.uniform(0.12, 0.5)
+        spacing = max(14, height * random.uniform(0.5, 1.8))
+        ruling_angle = angle + random.normal(0, 0.02)
+        is_squared = random.random() < RULINGS_SQUARED
+        light *= 1 - tint * _rulings(random, shape, spacing, ruling_angle, is_squared)[..., None]
+    if random.random() < PHOTO_SHOWS_DESK:
+        _add_desk(random, light, alpha, margin)
+
+    picture = _to_picture(light * _lighting(random, shape, height)[..., None])
+    picture = picture.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 0.6 + height / 80)))
+    noise = random.standard_normal((*shape, 1), np.float32) * random.uniform(0.5, 5)
+    file = io.BytesIO()
+    _to_picture(np.asarray(picture) + noise).save(file, "JPEG", quality=int(random.uniform(55, 95)))
+    return Image.open(file)
+
+
+def _to_picture(values):
+    return Image.fromarray(values.clip(0, 255).astype(np.uint8))
+
+
+def _smooth_noise(random, shape, size):
+    """Returns noise with a deviation of about 1, and with features of this size."""
     coarse = random.standard_normal([int(side / size) + 2 for side in shape], np.float32)
     return np.asarray(Image.fromarray(coarse).resize(shape[::-1], Image.Resampling.BICUBIC))
 
 
-def worn(random, alpha, pen, height):
-    """A pen that presses unevenly, and at times skips."""
-    alpha = alpha * (1 - random.uniform(0, 0.25) * np.abs(clouds(random, alpha.shape, 0.4 * height))).clip(
-        0.3, 1
-    )
-    if random.random() < 0.2:
-        alpha *= (
-            random.uniform(1.0, 1.9) - clouds(random, alpha.shape, max(1.5, pen * random.uniform(0.6, 2.5)))
-        ).clip(0, 0.5) * 2
+def _uneven_pen(random, alpha, pen, height):
+    """Returns the ink of a pen that presses unevenly, and at times skips."""
+    unevenness = random.uniform(0, 0.25)
+    pressure = 1 - unevenness * np.abs(_smooth_noise(random, alpha.shape, 0.4 * height))
+    alpha = alpha * pressure.clip(0.3, 1)
+    if random.random() < SKIPPING_PEN:
+        threshold = random.uniform(1.0, 1.9)
+        skip_size = max(1.5, pen * random.uniform(0.6, 2.5))
+        alpha *= (threshold - _smooth_noise(random, alpha.shape, skip_size)).clip(0, 0.5) * 2
     return alpha
 
 
-def rulings(random, shape, spacing, turn, squared):
-    """From 0 to 1. The lines converge and bend a little, as on a page in a photo."""
+def _rulings(random, shape, spacing, angle, is_squared):
+    """Returns ruled lines, from 0 to 1. They converge and bend a little, as on a page in a photo."""
     y, x = np.indices(shape, np.float32)
-    points = (x + 1j * y) * np.complex64(np.exp(-1j * turn))
-    lean, bend = random.normal(0, 0.04) / max(shape), random.normal(0, 0.015) / max(shape)
-    width, lines = random.uniform(0.4, 0.7 + spacing / 70), np.zeros(shape, np.float32)
-    for across, along in ((points.imag, points.real), (points.real, points.imag))[: 1 + squared]:
-        place = across * (1 + lean * along) + bend * along**2 + random.uniform(0, spacing)
-        np.maximum(lines, np.clip(width + 0.5 - np.abs(place % spacing - spacing / 2), 0, 1), out=lines)
+    points = (x + 1j * y) * np.complex64(np.exp(-1j * angle))
+    convergence = random.normal(0, 0.04) / max(shape)
+    bend = random.normal(0, 0.015) / max(shape)
+    half_width = random.uniform(0.4, 0.7 + spacing / 70)
+    directions = [(points.imag, points.real)]
+    if is_squared:
+        directions.append((points.real, points.imag))
+    lines = np.zeros(shape, np.float32)
+    for across, along in directions:
+        position = across * (1 + convergence * along) + bend * along**2 + random.uniform(0, spacing)
+        distance = np.abs(position % spacing - spacing / 2)
+        np.maximum(lines, np.clip(half_width + 0.5 - distance, 0, 1), out=lines)
     return lines
 
 
-def pattern(random, shape, height):
-    """The waves, dots or blotches of security paper, from 0 to 1."""
-    kind, (y, x) = random.integers(3), np.indices(shape, np.float32)
-    if kind == 0:
-        turn = random.uniform(0, np.pi)
-        phase = (x * np.cos(turn) + y * np.sin(turn)) / random.uniform(0.5, 2.5) + 3 * clouds(
-            random, shape, height
-        )
-        return np.maximum(np.sin(phase), 0) ** 2
-    return (clouds(random, shape, random.uniform(1.2, 3) if kind == 1 else height / 6) / 2).clip(0, 1)
+def _security_pattern(random, shape, height):
+    """Returns the waves, dots or blotches of security paper, from 0 to 1."""
+    kind = ("waves", "dots", "blotches")[random.integers(3)]
+    if kind == "waves":
+        y, x = np.indices(shape, np.float32)
+        angle = random.uniform(0, np.pi)
+        phase = (x * np.cos(angle) + y * np.sin(angle)) / random.uniform(0.5, 2.5)
+        return np.maximum(np.sin(phase + 3 * _smooth_noise(random, shape, height)), 0) ** 2
+    size = random.uniform(1.2, 3) if kind == "dots" else height / 6
+    return (_smooth_noise(random, shape, size) / 2).clip(0, 1)
 
 
-def scanned(random, alpha, pen, height, turn=0.0):
-    """A grey crop."""
-    if random.random() < 0.2:  # drawn on a screen
-        return Image.fromarray((255 * (alpha > 0.45 if random.random() < 0.4 else alpha)).astype(np.uint8))
-    depth = random.uniform(0.25, 0.95)
-    light = 1 - depth * worn(random, alpha, pen, height)
-    if random.random() < 0.12:
-        spacing, squared = height * random.uniform(0.7, 2), random.random() < 0.4
-        light *= 1 - depth * random.uniform(0.15, 0.8) * rulings(random, alpha.shape, spacing, turn, squared)
-    if random.random() < 0.18:
-        light *= 1 - depth * random.uniform(0.1, 0.45) * pattern(random, alpha.shape, height)
-    picture = Image.fromarray((light * random.uniform(170, 250)).astype(np.uint8))
-    picture = picture.filter(ImageFilter.GaussianBlur(random.uniform(0, 0.5 + height / 70)))
-    grain = random.standard_normal(alpha.shape, np.float32) * random.exponential(3 * depth)
-    return Image.fromarray((np.asarray(picture) + grain).clip(0, 255).astype(np.uint8))
+def _add_desk(random, light, alpha, margin):
+    """Paints a wooden desk over the picture's borders, but never over the ink."""
+    height, width = alpha.shape
+    colour = np.float32(random.uniform(30, 150) * np.array([1.2, 1, 0.8]))
+    stretch = 12  # The wood's grain is noise, stretched sideways.
+    grain = _smooth_noise(random, (height, width // stretch + 2), 3)[:, np.arange(width) // stretch]
+    grain = grain * random.uniform(0, 0.12)
+    lean_x, lean_y = random.normal(0, 0.02, 2)
+    left, right, top, bottom = random.uniform(-0.4, 0.6, 4) * margin
+    y, x = np.indices(alpha.shape, np.float32)
+    is_beside = (x + lean_x * y < left) | (width - x - lean_x * y < right)
+    is_above_or_below = (y + lean_y * x < top) | (height - y - lean_y * x < bottom)
+    is_desk = (is_beside | is_above_or_below) & (alpha == 0)
+    light[is_desk] = colour * (1 + grain[is_desk, None])
 
 
-def photographed(random, alpha, pen, height, margin, turn=0.0):
-    """A colour photo of a page, perhaps ruled, with shadows and with the desk around it."""
-    shape = alpha.shape
-    colour = np.array(PENS[random.integers(len(PENS))], np.float32) / 255
-    light = np.broadcast_to(np.float32(random.uniform(165, 240) + random.normal(0, 7, 3)), (*shape, 3)).copy()
-    light *= 1 - (1 - colour) * random.uniform(0.6, 1) * worn(random, alpha, pen, height)[..., None]
-    if random.random() < 0.3:  # the other side shows through
-        light *= 1 - random.uniform(0.02, 0.07) * np.roll(alpha[:, ::-1], int(height * 0.7), 0)[..., None]
-    if random.random() < 0.55:
-        tint = np.float32([(1, 0.7, 0.3), (1, 1, 1), (0.5, 0.9, 0.6)][random.integers(3)]) * random.uniform(
-            0.12, 0.5
-        )
-        spacing = max(14, height * random.uniform(0.5, 1.8))
-        light *= (
-            1
-            - tint
-            * rulings(random, shape, spacing, turn + random.normal(0, 0.02), random.random() < 0.4)[..., None]
-        )
-    y, x = np.indices(shape, np.float32)
-    if random.random() < 0.35:
-        desk = np.float32(random.uniform(30, 150) * np.array([1.2, 1, 0.8]))
-        grain = clouds(random, (shape[0], shape[1] // 12 + 2), 3)[
-            :, np.arange(shape[1]) // 12
-        ] * random.uniform(0, 0.12)
-        lean, inset = random.normal(0, 0.02, 2), random.uniform(-0.4, 0.6, 4) * margin
-        edges = [x + lean[0] * y, shape[1] - x - lean[0] * y, y + lean[1] * x, shape[0] - y - lean[1] * x]
-        outside = np.any([edge < size for edge, size in zip(edges, inset, strict=True)], axis=0) & (
-            alpha == 0
-        )
-        light[outside] = desk * (1 + grain[outside, None])
-    shade = 1 + 0.09 * clouds(random, shape, max(max(shape) / 2, 2 * height))
-    if random.random() < 0.5:
-        softness = np.exp(random.uniform(np.log(2), np.log(30)))
-        shade *= 1 - random.uniform(0.15, 0.55) * (
-            0.5 + softness * clouds(random, shape, max(max(shape) / 2.5, 4 * height))
-        ).clip(0, 1)
-    picture = Image.fromarray((light * shade[..., None]).clip(0, 255).astype(np.uint8))
-    picture = picture.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 0.6 + height / 80)))
-    grain = random.standard_normal((*shape, 1), np.float32) * random.uniform(0.5, 5)
-    file = io.BytesIO()
-    Image.fromarray((np.asarray(picture) + grain).clip(0, 255).astype(np.uint8)).save(
-        file, "JPEG", quality=int(random.uniform(55, 95))
-    )
-    return Image.open(file)
+def _lighting(random, shape, height):
+    """Returns a factor on each pixel's brightness: uneven light, and perhaps a shadow."""
+    lighting = 1 + 0.09 * _smooth_noise(random, shape, max(max(shape) / 2, 2 * height))
+    if random.random() < PHOTO_HAS_SHADOW:
+        sharpness = np.exp(random.uniform(np.log(2), np.log(30)))
+        depth = random.uniform(0.15, 0.55)
+        shadow = 0.5 + sharpness * _smooth_noise(random, shape, max(max(shape) / 2.5, 4 * height))
+        lighting *= 1 - depth * shadow.clip(0, 1)
+    return lighting

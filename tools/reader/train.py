@@ -1,4 +1,4 @@
-"""Trains the two networks that `deltaprop read` ships with.
+"""This script trains the two networks that `deltaprop read` ships with.
 
 python tools/reader/train.py DATA FONTS [--hold-out]
 """
@@ -6,11 +6,13 @@ python tools/reader/train.py DATA FONTS [--hold-out]
 import argparse
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from centre_lines import all_shapes, by_source, read_scans
-from examples import BYTE, examples
+from centre_lines import group_shapes, load_shapes
+from examples import FEATURE_SCALE, Examples, make_examples
 from joblib import Parallel, cpu_count, delayed
+from scans import read_scans
 
 import deltaprop as dp
 from deltaprop.handwriting.classes import CANDIDATE_CLASSES, CHARACTERS
@@ -18,73 +20,100 @@ from deltaprop.handwriting.classifiers import MODELS
 from deltaprop.models.encodings import Handwriting, Pixels
 from deltaprop.models.sources import ImageBatchSource
 
-PICTURES_IN_A_PART = 10_000
-FIT = {"solver": "adamw", "schedule": "one_cycle", "batch": 1024, "weight_decay": 0.03}
+PICTURES_PER_PART = 10_000
+LABEL_SMOOTHING = 0.002
+FIT_OPTIONS = {"solver": "adamw", "schedule": "one_cycle", "batch": 1024, "weight_decay": 0.03}
 
 
-def make_parts(options, seeds):
-    def wanted(is_held_out):
-        return not (options.hold_out and is_held_out)
+class NetworkPlan(NamedTuple):
+    """A plan says how one of the two networks is built and trained."""
 
-    scans, by_set = read_scans(options.data), {}
-    hands = by_source(all_shapes(scans, options.fonts, options.work / "shapes.pickle"), wanted)
-    for scan in scans:
-        by_set.setdefault(scan.source, []).extend([scan] * wanted(scan.is_held_out))
-    for seed in seeds:
-        np.savez(part_path(options, seed), *examples(hands, by_set, seed, PICTURES_IN_A_PART))
+    name: str
+    classes: list[str]
+    hidden: tuple[int, ...]
+    rate: float
+    distortion: float
 
 
-def part_path(options, seed):
-    return options.work / f"{'held' if options.hold_out else 'all'}-{seed}.npz"
-
-
-def fit(name, x, y, encoding, distortion, hidden, classes, epochs, rate):
-    started = time.perf_counter()
-    net = dp.Network(
-        [encoding.width, *hidden, len(classes)], "relu", "softmax", label_smoothing=0.002, seed=0
-    )
-    history = net.fit(
-        ImageBatchSource(x, y, encoding, distortion, net.random), epochs=epochs, rate=rate, **FIT
-    )
-    print(
-        f"{name}: {len(y):,} rows, loss {history.loss[-1]:.4f}, {time.perf_counter() - started:.0f} s",
-        flush=True,
-    )
-    return net
+CUTS = NetworkPlan("cuts", CANDIDATE_CLASSES, hidden=(512, 192), rate=0.004, distortion=0)
+GLYPHS = NetworkPlan("glyphs", CHARACTERS, hidden=(1024, 256), rate=0.003, distortion=0.8)
 
 
 def main():
+    options = parse_arguments()
+    examples = load_examples(options)
+    print(dict(zip(CANDIDATE_CLASSES, np.bincount(examples.row_classes).tolist(), strict=True)), flush=True)
+
+    # The rows are stored as bytes, so they are trained on as pixels. Afterwards, the first layer is scaled
+    # to take the features as they are.
+    as_pixels = Pixels(examples.rows.shape[1:], 0, 255)
+    network = fit(CUTS, examples.rows, examples.row_classes, as_pixels, options.epochs)
+    network.weights[0] *= FEATURE_SCALE / 255
+    dp.Model(network, classes=CUTS.classes).save(options.output / "cuts.safetensors")
+
+    encoding = Handwriting(examples.glyphs.shape[1:])
+    network = fit(GLYPHS, examples.glyphs, examples.glyph_classes, encoding, 2 * options.epochs)
+    dp.Model(network, encoding, GLYPHS.classes).save(options.output / "glyphs.safetensors")
+
+
+def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with the three zip files of characters")
     parser.add_argument("fonts", type=Path, help="a folder with the fonts of fonts.txt, as .woff files")
     parser.add_argument(
         "--hold-out", action="store_true", help="leave out the characters that check.py tunes on"
     )
-    parser.add_argument("--parts", type=int, default=26, help=f"of {PICTURES_IN_A_PART} pictures each")
+    parser.add_argument("--parts", type=int, default=26, help=f"of {PICTURES_PER_PART} pictures each")
     parser.add_argument("--epochs", type=int, default=8)
     parser.add_argument(
         "--work", type=Path, default=Path("build/reader"), help="keeps what can be used again"
     )
     parser.add_argument("--output", type=Path, default=MODELS)
-    options = parser.parse_args()
+    return parser.parse_args()
+
+
+def load_examples(options):
+    """Returns all the examples. Parts that aren't on disk yet are made first, on every core."""
     options.work.mkdir(parents=True, exist_ok=True)
-    all_shapes(read_scans(options.data), options.fonts, options.work / "shapes.pickle")
+    load_shapes(read_scans(options.data), options.fonts, options.work)  # The workers then find them on disk.
     missing = [seed for seed in range(options.parts) if not part_path(options, seed).exists()]
     if missing:
-        Parallel(-1)(
-            delayed(make_parts)(options, missing[share :: cpu_count()]) for share in range(cpu_count())
-        )
+        workers = cpu_count()
+        Parallel(-1)(delayed(make_parts)(options, missing[worker::workers]) for worker in range(workers))
     parts = [np.load(part_path(options, seed)) for seed in range(options.parts)]
-    rows, kinds, glyphs, classes = (np.concatenate([part[name] for part in parts]) for name in parts[0])
-    print(dict(zip(CANDIDATE_CLASSES, np.bincount(kinds).tolist(), strict=True)), flush=True)
+    return Examples(*(np.concatenate([part[name] for part in parts]) for name in parts[0]))
 
-    as_features = Pixels(rows.shape[1:], 0, 255)  # the first layer takes the difference in scale afterwards
-    cuts = fit("cuts", rows, kinds, as_features, 0, (512, 192), CANDIDATE_CLASSES, options.epochs, 0.004)
-    cuts.weights[0] *= BYTE / 255
-    dp.Model(cuts, classes=CANDIDATE_CLASSES).save(options.output / "cuts.safetensors")
-    encoding = Handwriting(glyphs.shape[1:])
-    net = fit("glyphs", glyphs, classes, encoding, 0.8, (1024, 256), CHARACTERS, 2 * options.epochs, 0.003)
-    dp.Model(net, encoding, CHARACTERS).save(options.output / "glyphs.safetensors")
+
+def make_parts(options, seeds):
+    """Makes a part of the examples from each seed, and saves it."""
+
+    def is_wanted(scan_or_shape):
+        return not (options.hold_out and scan_or_shape.is_held_out)
+
+    scans = read_scans(options.data)
+    shapes = group_shapes(load_shapes(scans, options.fonts, options.work), is_wanted)
+    scans_by_source = {}
+    for scan in filter(is_wanted, scans):
+        scans_by_source.setdefault(scan.source, []).append(scan)
+    for seed in seeds:
+        np.savez(part_path(options, seed), *make_examples(shapes, scans_by_source, seed, PICTURES_PER_PART))
+
+
+def part_path(options, seed):
+    prefix = "held" if options.hold_out else "all"
+    return options.work / f"{prefix}-{seed}.npz"
+
+
+def fit(plan, x, y, encoding, epochs):
+    """Trains one network, prints how that went, and returns the network."""
+    started = time.perf_counter()
+    sizes = [encoding.width, *plan.hidden, len(plan.classes)]
+    network = dp.Network(sizes, "relu", "softmax", label_smoothing=LABEL_SMOOTHING, seed=0)
+    batches = ImageBatchSource(x, y, encoding, plan.distortion, network.random)
+    history = network.fit(batches, epochs=epochs, rate=plan.rate, **FIT_OPTIONS)
+    seconds = time.perf_counter() - started
+    print(f"{plan.name}: {len(y):,} rows, loss {history.loss[-1]:.4f}, {seconds:.0f} s", flush=True)
+    return network
 
 
 if __name__ == "__main__":
