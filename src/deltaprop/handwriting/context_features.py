@@ -27,7 +27,7 @@ MAX_NEIGHBOURS = 12  # So many segments on each side are looked at.
 LOCAL_REACH = 2  # This and the next two are in heights of the whole line.
 MIN_LOCAL_HEIGHT = 0.6
 MAX_LOCAL_HEIGHT = 1.6
-HEIGHT_IN_DEVIATIONS = 3.4
+HEIGHT_IN_DEVIATIONS = 3.4  # It isn't imported from strips.py, as Numba's cache would miss a change there.
 WHOLE_LINE_WEIGHT = 0.3  # The whole line counts as so many strokes, for the sake of a mark that stands alone.
 
 # These are the columns of the table of segments, and those of the running sums of their ink.

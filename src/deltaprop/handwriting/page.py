@@ -65,8 +65,8 @@ class _View(NamedTuple):
         ink: The likeliest guess at its ink, or None if it seems blank.
         other_inks: The other guesses, which are computed on demand.
         factor: By how much it is reduced.
-        left: Where it starts in the picture.
-        top: Where it starts in the picture.
+        left: The picture's x at its left side.
+        top: The picture's y at its top.
     """
 
     ink: Ink | None

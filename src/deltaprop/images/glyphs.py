@@ -47,7 +47,7 @@ class Glyphs:
     """
 
     def __init__(self, images: np.ndarray) -> None:
-        self._images = _scale_to_bytes(images)
+        self._images = _stretch_to_bytes(images)
         self._poses = np.zeros((len(images), POSE_COLUMNS), np.float32)
         measure = compiled_measure()
         _run_in_threads(len(images), lambda share: measure(self._images[share], self._poses[share]))
@@ -78,7 +78,7 @@ class Glyphs:
         return result
 
 
-def _scale_to_bytes(images: np.ndarray) -> np.ndarray:
+def _stretch_to_bytes(images: np.ndarray) -> np.ndarray:
     """Stretches each picture from 0 to 255, unless it holds bytes already."""
     if images.dtype == np.uint8:
         return np.ascontiguousarray(images)
