@@ -1,6 +1,6 @@
 """This module measures how well some lines read, so that two readings of the same ink can be compared.
 
-Any bare stroke reads as 1 or I, even a scratch. So in each measure, those two count for less.
+Every bare stroke reads as 1 or I, even a scratch. So in each measure, those two count for less.
 """
 
 from collections.abc import Callable
