@@ -10,8 +10,9 @@ import polars as pl
 
 from deltaprop.data.cells import with_decimal_points
 from deltaprop.data.formats.csv_file import read_csv
-from deltaprop.data.formats.matrices import from_columns, read_matrices, to_series
+from deltaprop.data.formats.matrices import read_matrices
 from deltaprop.data.formats.parquet import parquet_frames
+from deltaprop.data.from_arrays import from_columns, to_series
 from deltaprop.data.loading import Dataset, read_part
 from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.samples import Samples
