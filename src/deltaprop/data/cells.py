@@ -38,7 +38,7 @@ NO_NUMBERS = (
     "missing",
 )  # elsewhere, words
 YES, NO = ("true", "yes", "y", "是", "有", "真"), ("false", "no", "n", "否", "无", "假")
-MANY_CELLS = 2000
+MIN_CELLS_FOR_REPEATS = 2000
 LARGEST = 1e150  # its square is still finite
 _DECORATION = r"[\s'$€£¥%]"
 # With M as the decimal mark and T as the other: what can't be read the other way round.
@@ -50,19 +50,23 @@ _SURELY = {
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?$"
 
 
-def repeats_in(column: pl.Series) -> tuple[np.ndarray, np.ndarray] | None:
+def find_repeats(column: pl.Series) -> tuple[np.ndarray, np.ndarray] | None:
     """For long text that repeats itself: each distinct cell's first row, and which of those each row has."""
-    if column.dtype != pl.String or len(column) < MANY_CELLS or 3 * column.approx_n_unique() > len(column):  # type: ignore[operator]
+    if (
+        column.dtype != pl.String
+        or len(column) < MIN_CELLS_FOR_REPEATS
+        or 3 * column.approx_n_unique() > len(column)
+    ):  # type: ignore[operator]
         return None
     firsts = column.arg_unique()
     places = column.replace_strict(column.gather(firsts), pl.int_range(len(firsts), eager=True))
     return firsts.to_numpy(), places.to_numpy()
 
 
-def texts(column: pl.Series, keeps_na: bool = False) -> pl.Series:
+def clean_text(column: pl.Series, keeps_na: bool = False) -> pl.Series:
     """Trimmed, with full-width letters and digits made plain; null where a cell is blank. Na is sodium."""
-    if repeats := repeats_in(column):
-        return texts(column.gather(repeats[0]), keeps_na).gather(repeats[1])
+    if repeats := find_repeats(column):
+        return clean_text(column.gather(repeats[0]), keeps_na).gather(repeats[1])
     if column.dtype.is_float():
         column = column.cast(pl.String).str.strip_suffix(".0")
     plain = column.cast(pl.String).str.normalize("NFKC").str.strip_chars()
@@ -77,17 +81,17 @@ def category_key(text: str) -> str:
     return " ".join(text.casefold().split()) if len(text) > 2 or text.casefold() in ("no", "ok") else text
 
 
-def booleans(column: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+def parse_booleans(column: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """1, 0 or NaN for each cell, and which cells hold something else."""
-    if repeats := repeats_in(column):
-        values, strays = booleans(column.gather(repeats[0]))
-        return values[repeats[1]], strays[repeats[1]]
-    words = texts(column).str.to_lowercase()
+    if repeats := find_repeats(column):
+        values, errors = parse_booleans(column.gather(repeats[0]))
+        return values[repeats[1]], errors[repeats[1]]
+    words = clean_text(column).str.to_lowercase()
     yes, no = (words.is_in(each).fill_null(False).to_numpy() for each in ((*YES, "1"), (*NO, "0")))
     return np.where(yes, 1.0, np.where(no, 0.0, np.nan)), words.is_not_null().to_numpy() & ~yes & ~no
 
 
-def numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
+def parse_numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     """A number or NaN for each cell, and which cells hold something else."""
     column = table.column(name)
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null, pl.String)):
@@ -95,13 +99,13 @@ def numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
             column.dt.total_milliseconds() / 3.6e6 if column.dtype == pl.Duration else column.cast(pl.String)
         )
     plain = column.cast(pl.Float64, strict=False)
-    values, strays = plain.to_numpy().copy(), np.zeros(len(column), bool)
+    values, errors = plain.to_numpy().copy(), np.zeros(len(column), bool)
     if column.dtype == pl.String and (
         plain.null_count() > column.null_count() or table.options.decimal == ","
     ):
-        values, strays = _spelt_numbers(table, name)
+        values, errors = _parse_formatted_numbers(table, name)
     too_large = np.abs(values) > LARGEST
-    return np.where(too_large, np.nan, values), strays | too_large
+    return np.where(too_large, np.nan, values), errors | too_large
 
 
 def with_decimal_points(table: Table) -> Table:
@@ -111,19 +115,19 @@ def with_decimal_points(table: Table) -> Table:
         if column.dtype == pl.String and (
             table.options.decimal == "," or column.str.contains(r"\d,\d").any()
         ):
-            values = pl.Series(numbers(table, column.name)[0]).fill_nan(None)
+            values = pl.Series(parse_numbers(table, column.name)[0]).fill_nan(None)
             is_respelt = values.is_not_null() & column.str.contains("[.,]").fill_null(False)
             column = values.cast(pl.String).zip_with(is_respelt, column).alias(column.name)
         columns.append(column)
     return replace(table, frame=pl.DataFrame(columns), options=replace(table.options, decimal="."))
 
 
-def _spelt_numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
+def _parse_formatted_numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     """With thousands, decimal commas, currency signs or per cent; a time of day counts in hours."""
-    if repeats := repeats_in(table.column(name)):
-        found, wrong = _spelt_numbers(table.select(repeats[0]), name)
+    if repeats := find_repeats(table.column(name)):
+        found, wrong = _parse_formatted_numbers(table.select(repeats[0]), name)
         return found[repeats[1]], wrong[repeats[1]]
-    words = texts(table.column(name))
+    words = clean_text(table.column(name))
     bare = words.str.replace_all("\N{MINUS SIGN}", "-").str.replace(r"^\((.*\d.*)\)$", "-$1")
     bare = bare.str.replace(r"^(\d*[.,][\d.,]*\d)-$", "-$1")  # as accounting systems write it
     bare = bare.str.replace_all(r"(\d)[\s'](\d{3})", "$1$2").str.replace_all(
@@ -142,10 +146,10 @@ def _spelt_numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
         )
         hours, minutes, seconds = parts.get_columns()
         values = values.fill_null(hours + minutes / 60 + seconds.fill_null(0) / 3600)
-    strays = values.is_null() & ~words.str.to_lowercase().is_in(NO_NUMBERS).fill_null(True)
+    errors = values.is_null() & ~words.str.to_lowercase().is_in(NO_NUMBERS).fill_null(True)
     return values.to_numpy() / np.where(
         words.str.ends_with("%").fill_null(False).to_numpy(), 100, 1
-    ), strays.to_numpy()
+    ), errors.to_numpy()
 
 
 def _decimal_mark(table: Table, name: str, column: pl.Series) -> str:

@@ -14,8 +14,8 @@ from deltaprop.errors import DataError
 
 KINDS = ("number", "boolean", "date", "category")
 UNSEEN = -1  # the position of a category that the column lacks
-MOST_STRAYS = 0.2  # of the cells: with no more words than this among numbers, the words are mistakes
-FEW_CODES = 10
+MAX_ERROR_SHARE = 0.2  # of the cells: with no more words than this among numbers, the words are mistakes
+MAX_CODES = 10
 DATES_ABOVE, DATES_BELOW = 19000100, 21000000  # numbers that may be dates, as yyyymmdd
 
 
@@ -39,32 +39,34 @@ class Column:
     def read(self, table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A number or NaN for each cell of the table's column `name`, and which cells made no sense."""
         if self.kind == "date":
-            return dates.dates_or_serials(table, name, self.date_order)
+            return dates.parse_dates_or_serials(table, name, self.date_order)
         if self.kind == "category":
-            texts = cells.texts(table.column(name), keeps_na="NA" in self.categories)
+            texts = cells.clean_text(table.column(name), keeps_na="NA" in self.categories)
             found = {
                 text: self.positions.get(cells.category_key(text), UNSEEN)
                 for text in texts.drop_nulls().unique()
             }
             values = texts.replace_strict(found, default=None, return_dtype=pl.Float64).to_numpy()
             return values, values == UNSEEN
-        values, strays = (
-            cells.booleans(table.column(name)) if self.kind == "boolean" else cells.numbers(table, name)
+        values, errors = (
+            cells.parse_booleans(table.column(name))
+            if self.kind == "boolean"
+            else cells.parse_numbers(table, name)
         )
-        if self.kind == "number" and strays.any() and not cells.booleans(table.column(name))[1].any():
-            values, strays = cells.booleans(table.column(name))
+        if self.kind == "number" and errors.any() and not cells.parse_booleans(table.column(name))[1].any():
+            values, errors = cells.parse_booleans(table.column(name))
         if self.categories:
             positions = np.minimum(np.searchsorted(self._values, values), len(self._values) - 1)
             values = np.where(
                 np.isnan(values), np.nan, np.where(self._values[positions] == values, positions, UNSEEN)
             )
-        return values, strays
+        return values, errors
 
     @cached_property
     def _values(self) -> np.ndarray:
         spelt = pl.Series(self.categories)
         return (
-            cells.booleans(spelt)[0]
+            cells.parse_booleans(spelt)[0]
             if self.kind == "boolean"
             else spelt.cast(pl.Float64, strict=False).to_numpy()
         )
@@ -87,7 +89,7 @@ def as_classes(table: Table, column: Column) -> Column:
     """Numbers and truth values stay that, so that 1, 1.0 and TRUE are one class, and a stray word is none."""
     if column.kind == "category":
         return column
-    values, texts = column.read(table, column.name)[0], cells.texts(table.column(column.name))
+    values, texts = column.read(table, column.name)[0], cells.clean_text(table.column(column.name))
     distinct, firsts = np.unique(values, return_index=True)
     pairs = [
         (value, texts[row])
@@ -105,9 +107,9 @@ def _as_categories(table: Table, name: str) -> Column:
     """Each category in its commonest spelling, in the order of their values or else of their names."""
     spellings: dict[str, str] = {}
     are_codes = (
-        cells.texts(table.column(name)).str.contains("^[A-Z]{2}$").all()
+        cells.clean_text(table.column(name)).str.contains("^[A-Z]{2}$").all()
     )  # among EU and AS, NA is one too
-    found = cells.texts(table.column(name), are_codes).drop_nulls()
+    found = cells.clean_text(table.column(name), are_codes).drop_nulls()
     for text in found.unique(maintain_order=True).gather(
         np.argsort(-found.unique_counts().cast(int).to_numpy(), kind="stable")
     ):
@@ -125,29 +127,29 @@ def infer_column(table: Table, name: str) -> Column:
         return Column(name, "boolean")
     if column.dtype in (pl.Categorical, pl.Enum):
         return _as_categories(table, name)
-    values, strays = cells.numbers(table, name)
-    if not strays.any() and (values < DATES_ABOVE).any():  # so they are no dates either
+    values, errors = cells.parse_numbers(table, name)
+    if not errors.any() and (values < DATES_ABOVE).any():  # so they are no dates either
         return Column(name, "number")
-    words, known = column.filter(strays), values[~np.isnan(values)]
+    words, known = column.filter(errors), values[~np.isnan(values)]
     if column.dtype.is_numeric() and not len(known):  # nothing but infinities
         return Column(name, "number")
     # Measurements stay numbers beside many a "<0.1" or "ND".
-    if _mostly(values, strays) or (len(known) > len(words) and len(np.unique(known)) > 2 * FEW_CODES):
+    if _mostly(values, errors) or (len(known) > len(words) and len(np.unique(known)) > 2 * MAX_CODES):
         # Few numbers beside a word that keeps coming are codes, such as 0, 1, 2 and 3+.
         are_codes = (
-            len(words) > max(2, len(values) / 50, 2 * words.n_unique()) and len(np.unique(known)) <= FEW_CODES
+            len(words) > max(2, len(values) / 50, 2 * words.n_unique()) and len(np.unique(known)) <= MAX_CODES
         )
         if are_codes:
             return _as_categories(table, name)
         could_be_dates = len(known) and known.min() > DATES_ABOVE and known.max() < DATES_BELOW
-        if not (could_be_dates and not dates.dates(table, name)[1].any()):
+        if not (could_be_dates and not dates.parse_dates(table, name)[1].any()):
             return Column(name, "number")
-    if not cells.booleans(column)[1].any():
+    if not cells.parse_booleans(column)[1].any():
         return Column(name, "boolean")
-    days, strays, order = dates.dates(table, name)
-    return Column(name, "date", date_order=order) if _mostly(days, strays) else _as_categories(table, name)
+    days, errors, order = dates.parse_dates(table, name)
+    return Column(name, "date", date_order=order) if _mostly(days, errors) else _as_categories(table, name)
 
 
-def _mostly(values: np.ndarray, strays: np.ndarray) -> bool:
-    understood, others = np.count_nonzero(~np.isnan(values)), np.count_nonzero(strays)
-    return bool(others <= MOST_STRAYS * (understood + others) or (others == 1 and understood > 1))
+def _mostly(values: np.ndarray, errors: np.ndarray) -> bool:
+    understood, others = np.count_nonzero(~np.isnan(values)), np.count_nonzero(errors)
+    return bool(others <= MAX_ERROR_SHARE * (understood + others) or (others == 1 and understood > 1))

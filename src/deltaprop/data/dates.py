@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from deltaprop.data.cells import NO_NUMBERS, repeats_in, texts
+from deltaprop.data.cells import NO_NUMBERS, clean_text, find_repeats
 from deltaprop.data.table import Table
 from deltaprop.errors import DataError
 
@@ -20,21 +20,21 @@ _NAME_THEN_DAY = rf"^{_NAME} (?<d>\d{{1,2}})(?:st|nd|rd|th)?,? (?<y>\d{{4}})"
 PATTERNS = [each + _TIME for each in (_YEAR_FIRST, _PACKED, _YEAR_LAST, _DAY_THEN_NAME, _NAME_THEN_DAY)]
 
 
-def dates_or_serials(table: Table, name: str, usual_order: str | None) -> tuple[np.ndarray, np.ndarray]:
+def parse_dates_or_serials(table: Table, name: str, usual_order: str | None) -> tuple[np.ndarray, np.ndarray]:
     """Where dates are expected, Excel's own count of days is one too."""
-    days, strays, _ = dates(table, name, usual_order)
-    if not strays.any():
-        return days, strays
+    days, errors, _ = parse_dates(table, name, usual_order)
+    if not errors.any():
+        return days, errors
     serials = table.column(name).cast(pl.String).cast(pl.Float64, strict=False).to_numpy()
-    are_serials = strays & (serials > 10_000) & (serials < 100_000)
-    return np.where(are_serials, serials + EXCEL_EPOCH, days), strays & ~are_serials
+    are_serials = errors & (serials > 10_000) & (serials < 100_000)
+    return np.where(are_serials, serials + EXCEL_EPOCH, days), errors & ~are_serials
 
 
 def is_date(column: pl.Series) -> bool:
     return column.dtype in (pl.Date, pl.Datetime)
 
 
-def dates(
+def parse_dates(
     table: Table, name: str, usual_order: str | None = None
 ) -> tuple[np.ndarray, np.ndarray, str | None]:
     """Days or NaN for each cell; which cells hold something else; and "dmy" or "mdy" if the year is last."""
@@ -42,10 +42,10 @@ def dates(
     if is_date(column):
         local = column.dt.replace_time_zone(None) if column.dtype == pl.Datetime else column
         return local.dt.epoch("ms").to_numpy() / 86.4e6, np.zeros(len(column), bool), None
-    if repeats := repeats_in(column):
-        days, strays, order = dates(table.select(repeats[0]), name, usual_order)
-        return days[repeats[1]], strays[repeats[1]], order
-    words, days, order = texts(column).str.to_lowercase(), np.full(len(column), np.nan), None
+    if repeats := find_repeats(column):
+        days, errors, order = parse_dates(table.select(repeats[0]), name, usual_order)
+        return days[repeats[1]], errors[repeats[1]], order
+    words, days, order = clean_text(column).str.to_lowercase(), np.full(len(column), np.nan), None
     for pattern in PATTERNS:
         if not words.str.contains(pattern).any():
             continue

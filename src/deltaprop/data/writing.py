@@ -13,13 +13,13 @@ import polars as pl
 from deltaprop.errors import SettingError
 from deltaprop.runtime import files
 
-EXCEL_ROWS, EXCEL_COLUMNS = 2**20, 2**14
+MAX_EXCEL_ROWS, MAX_EXCEL_COLUMNS = 2**20, 2**14
 _HARMLESS = r"^[+-]?[\d.,]*(\d[eE][+-]?\d+)?%?$"
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d{1,2})?")  # not 007, nor an 18-digit ID
 _PLAIN_DATE = re.compile(r"(19|20)\d\d-(0\d|1[0-2])-[0-3]\d([ T][0-2]\d:[0-5]\d:[0-5]\d)?")
 
 
-def _inert(cells: pl.Series) -> pl.Series:
+def _escape_formulas(cells: pl.Series) -> pl.Series:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime):
         return cells
@@ -32,8 +32,12 @@ def csv_parts(frames: Iterable[pl.DataFrame], separator: str = ",", quoted: bool
     options: dict[str, Any] = {"separator": separator, "datetime_format": "%Y-%m-%d %H:%M:%S%.f"}
     options["quote_style"] = "non_numeric" if quoted else "necessary"
     for number, frame in enumerate(frames):
-        header = [] if number else [pl.DataFrame([_inert(pl.Series(frame.columns)).to_list()], orient="row")]
-        parts = *header, pl.DataFrame([_inert(column) for column in frame])
+        header = (
+            []
+            if number
+            else [pl.DataFrame([_escape_formulas(pl.Series(frame.columns)).to_list()], orient="row")]
+        )
+        parts = *header, pl.DataFrame([_escape_formulas(column) for column in frame])
         yield "".join(part.write_csv(include_header=False, **options) for part in parts)
 
 
@@ -78,9 +82,9 @@ def _write_parquet(file: IO[bytes], frames: Iterable[pl.DataFrame]) -> None:
 def _one_sheet(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     found, rows = [], 0
     for frame in frames:
-        if frame.width > EXCEL_COLUMNS or (rows := rows + len(frame)) >= EXCEL_ROWS:
+        if frame.width > MAX_EXCEL_COLUMNS or (rows := rows + len(frame)) >= MAX_EXCEL_ROWS:
             raise SettingError(
-                f"A sheet holds under {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns: write CSV instead."
+                f"A sheet holds under {MAX_EXCEL_ROWS:,} rows and {MAX_EXCEL_COLUMNS:,} columns: write CSV instead."
             )
         found.append(frame)
     return pl.concat(found, how="vertical_relaxed")

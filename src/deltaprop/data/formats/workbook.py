@@ -19,7 +19,7 @@ from deltaprop.data.table import Table
 from deltaprop.data.unpacking import check_zip
 from deltaprop.errors import DataError
 
-MOST_SHEET_CELLS = 2**25
+MAX_SHEET_CELLS = 2**25
 
 
 def _text(cell: Any, mark: str) -> str:
@@ -47,11 +47,11 @@ def _check_size(path: Path) -> None:
             row = int(_furthest(rb"[A-Z]+(\d{4,10})" if column else rb"[A-Z](\d{7,10})", content) or 1000)
             if (
                 max(26, reduce(lambda total, letter: 26 * total + letter - 64, column, 0)) * row
-                > MOST_SHEET_CELLS
+                > MAX_SHEET_CELLS
             ):
                 raise DataError(
                     f"{path} has cells out to row {row:,} and column {column.decode() or 'Z'}, over the "
-                    f"limit of {MOST_SHEET_CELLS:,}: delete the stray ones, or save it as CSV."
+                    f"limit of {MAX_SHEET_CELLS:,}: delete the stray ones, or save it as CSV."
                 )
 
 
@@ -80,8 +80,8 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
         sheets[name],
         f"{path} (sheet {name})" if len(filled) > 1 or options.sheet is not None else str(path),
     )
-    if sheet.height * sheet.width > MOST_SHEET_CELLS:
-        raise DataError(f"{label} is over the limit of {MOST_SHEET_CELLS:,} cells: use a part of it.")
+    if sheet.height * sheet.width > MAX_SHEET_CELLS:
+        raise DataError(f"{label} is over the limit of {MAX_SHEET_CELLS:,} cells: use a part of it.")
     first, rows, mark = sheet.start[0] + 1 if sheet.start else 1, _unmerged(sheet), options.decimal or "."
     grid = Grid(enumerate(([_text(cell, mark) for cell in row] for row in rows), first), label, options)
     start = grid.first_rows[0][0]

@@ -15,7 +15,7 @@ from deltaprop.network import Network
 ACROSS_COLUMNS = ("matmul", "take", "gather", "concat", *REDUCTIONS)
 
 
-class Step(NamedTuple):
+class TracedOperation(NamedTuple):
     operation: str  # "input", "constant", one of ACROSS_COLUMNS, or one on each element
     arguments: tuple[int, ...]  # positions of earlier steps
     width: int  # a width of one is repeated to fit any other
@@ -25,12 +25,12 @@ class Step(NamedTuple):
 class Stages(NamedTuple):
     """outputs = decode(the sum of network(encode(row)) over the networks). A last step is a result."""
 
-    encode: list[Step]
-    networks: list[list[Step]]
-    decode: list[Step]
+    encode: list[TracedOperation]
+    networks: list[list[TracedOperation]]
+    decode: list[TracedOperation]
 
 
-class _Tape(Tape):
+class _ArrayTape(Tape):
     """Also knows constant arrays, and the operations that layers and encodings need."""
 
     def __init__(self) -> None:
@@ -53,26 +53,28 @@ class _Tape(Tape):
         return self.append(operation.replace("take_along_axis", "gather"), *map(self.position, parts))
 
 
-def _trace(formula: Callable[[Any], Any], width: int) -> list[Step]:
-    tape, steps, places = _Tape(), list[Step](), dict[int, int]()
+def _trace(formula: Callable[[Any], Any], width: int) -> list[TracedOperation]:
+    tape, steps, places = _ArrayTape(), list[TracedOperation](), dict[int, int]()
     result = formula(tape.append("input")).position
     for position in Graph(tuple(tape.nodes), (result,)).needed():
         operation, given = tape.nodes[position]
         places[position] = len(steps)
         if operation in ("constant", "integer"):
             array = tape.arrays[position] if operation == "constant" else np.array(float(given[0]))
-            steps.append(Step("constant", (), array.shape[-1] if array.ndim else 1, array))
+            steps.append(TracedOperation("constant", (), array.shape[-1] if array.ndim else 1, array))
             continue
         arguments = tuple(places[each] for each in given)
         widths = [steps[each].width for each in arguments] or [width]
         special = {"concat": sum(widths), **dict.fromkeys(("matmul", "take", "gather"), widths[-1])}
         steps.append(
-            Step(operation, arguments, 1 if operation in REDUCTIONS else special.get(operation, max(widths)))
+            TracedOperation(
+                operation, arguments, 1 if operation in REDUCTIONS else special.get(operation, max(widths))
+            )
         )
     return steps
 
 
-def stages_of(model: Model) -> Stages:
+def trace_stages(model: Model) -> Stages:
     def run(network: Network, x: Any) -> Any:
         return model.link(network).value(forward(network.parameters, x)[-1].a)
 

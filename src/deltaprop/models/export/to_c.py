@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from deltaprop.models.export.stages import ACROSS_COLUMNS, Step, describe, stages_of
+from deltaprop.models.export.stages import ACROSS_COLUMNS, TracedOperation, describe, trace_stages
 from deltaprop.models.model import Model
 
 _SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "less": "<", "less_equal": "<="}
@@ -114,7 +114,7 @@ def _number(value: np.generic) -> str:
     return text + "f" * (value.dtype == np.float32 and text == str(value))
 
 
-def _function(name: str, steps: list[Step]) -> str:
+def _function(name: str, steps: list[TracedOperation]) -> str:
     """Operations on single elements join into one expression, until a result is needed whole or twice."""
     uses = Counter(argument for step in steps for argument in step.arguments)
     whole = {
@@ -181,7 +181,7 @@ def _loops(operation: str, result: str, width: int, names: list[str], widths: li
 
 
 def write(model: Model) -> bytes:
-    stages, facts = stages_of(model), describe(model)
+    stages, facts = trace_stages(model), describe(model)
     networks = {f"network_{number}": steps for number, steps in enumerate(stages.networks, 1)}
     functions = {"encode": stages.encode, **networks, "decode": stages.decode}
     categories = [(at, text) for at, column in enumerate(facts["columns"]) for text in column["categories"]]

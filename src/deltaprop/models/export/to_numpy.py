@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from deltaprop.maths.symbols import REDUCTIONS
-from deltaprop.models.export.stages import Step, describe, stages_of
+from deltaprop.models.export.stages import TracedOperation, describe, trace_stages
 from deltaprop.models.model import Model
 
 _FORMS = {
@@ -97,7 +97,7 @@ def _literal(array: np.ndarray) -> str:
     return f'np.array([\n{body}\n], "{array.dtype.name}").reshape{array.shape}'
 
 
-def _function(name: str, steps: list[Step], constants: list[str]) -> str:
+def _function(name: str, steps: list[TracedOperation], constants: list[str]) -> str:
     names, lines = list[str](), [f"\n\ndef _{name}(v0):"]
     for position, (operation, arguments, _, constant) in enumerate(steps):
         names.append(f"v{position}")
@@ -142,7 +142,7 @@ def _reader(model: Model) -> str:
 
 
 def write(model: Model) -> bytes:
-    stages, facts, constants = stages_of(model), describe(model), list[str]()
+    stages, facts, constants = trace_stages(model), describe(model), list[str]()
     rows = f"A row is a sample of shape {tuple(facts['shape'])}."
     if facts["columns"]:
         rows = "Give a data frame, dictionaries, or lists in the order of COLUMNS. Dates are like 2024-01-31."

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from deltaprop.models.export.stages import Step, describe, stages_of
+from deltaprop.models.export.stages import TracedOperation, describe, trace_stages
 from deltaprop.models.model import Model
 
 OPSETS = {"": 17, "ai.onnx.ml": 2}
@@ -23,7 +23,7 @@ _NAMES |= {"matmul": "MatMul", "less_equal": "LessOrEqual", "greater_equal": "Gr
 _COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal")
 
 
-class _Builder:
+class _GraphBuilder:
     def __init__(self) -> None:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
@@ -40,7 +40,7 @@ class _Builder:
     def cast(self, value: str, dtype: Any, name: str = "") -> str:
         return self.node("Cast", value, name=name, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def stage(self, steps: list[Step], given: str, dtype: Any) -> str:
+    def stage(self, steps: list[TracedOperation], given: str, dtype: Any) -> str:
         values = [self.cast(given, dtype)]
         for operation, arguments, _, constant in steps[1:]:
             if constant is None:
@@ -74,7 +74,7 @@ class _Builder:
         return self.cast(result, dtype) if operation in _COMPARISONS else result
 
 
-def _inputs(builder: _Builder, columns: list[dict[str, Any]], width: int) -> tuple[list[Any], str]:
+def _inputs(builder: _GraphBuilder, columns: list[dict[str, Any]], width: int) -> tuple[list[Any], str]:
     """The graph's inputs, and the row of numbers that they make."""
     worded = [at for at, column in enumerate(columns) if column["kind"] == "category"]
     numeric = [at for at in range(width) if at not in worded]
@@ -106,7 +106,7 @@ def _inputs(builder: _Builder, columns: list[dict[str, Any]], width: int) -> tup
 
 
 def write(model: Model) -> bytes:
-    stages, facts, builder = stages_of(model), describe(model), _Builder()
+    stages, facts, builder = trace_stages(model), describe(model), _GraphBuilder()
     dtype, width = np.float64 if facts["columns"] else np.float32, stages.decode[-1].width
     inputs, raw = _inputs(builder, facts["columns"], stages.encode[0].width)
     x = builder.stage(stages.encode, raw, dtype)
