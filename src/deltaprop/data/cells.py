@@ -1,7 +1,8 @@
-"""What cells mean: nothing, a number, yes or no, or a category. Each function takes a whole column."""
+"""These functions say what the cells of a column mean: nothing, a number, yes or no, or a category."""
 
 import re
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from deltaprop.data.table import Table
 from deltaprop.errors import DataError
 
+# These texts, in lower case, mean an empty cell in any column. Those with a # are Excel's error values.
 BLANKS = (
     "",
     "nan",
@@ -25,55 +27,90 @@ BLANKS = (
     "#ref!",
     "#num!",
 )
-NO_NUMBERS = (
-    "none",
-    "-",
-    "--",
-    "\N{EM DASH}",
-    "\N{EN DASH}",
-    "/",
-    ".",
-    "无",
-    "缺失",
-    "missing",
-)  # elsewhere, words
-YES, NO = ("true", "yes", "y", "是", "有", "真"), ("false", "no", "n", "否", "无", "假")
-MIN_CELLS_FOR_REPEATS = 2000
-LARGEST = 1e150  # its square is still finite
-_DECORATION = r"[\s'$€£¥%]"
-# With M as the decimal mark and T as the other: what can't be read the other way round.
-_PROOFS = (r"\d*M(\d\d?|\d{4,}|\d+[eE].*)", r"(0|\d{4,})?M\d+", r"[\dT]*\dT\d{3}(M\d+|T\d{3})")
-_SURELY = {
-    mark: f"^[+-]?({'|'.join(_PROOFS)})$".replace("M", re.escape(mark)).replace("T", re.escape(other))
-    for mark, other in ((".", ","), (",", "."))
-}
-_GROUPED = r"^[+-]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?$"
+# These mean an empty cell among numbers or dates, but they can be real categories.
+NO_NUMBERS = ("none", "-", "--", "\N{EM DASH}", "\N{EN DASH}", "/", ".", "无", "缺失", "missing")
+YES = ("true", "yes", "y", "是", "有", "真")
+NO = ("false", "no", "n", "否", "无", "假")
+BOOLEANS = dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0)
+
+LARGEST = 1e150  # A larger number is a parse error, because its square might not be finite.
+MIN_CELLS_FOR_REPEATS = 2000  # A shorter column is parsed quickly anyway.
+MAX_DISTINCT_SHARE = 0.33  # With more distinct cells, parsing each of them only once saves little.
+EVIDENCE_ROWS = 1000  # This many rows of the other columns help to choose a decimal mark.
+MILLISECONDS_PER_HOUR = 3.6e6
+
+_UNIT = r"[\s'$€£¥%]"
+# Each of these is a regular expression and its replacement. They are applied in this order.
+_NUMBER_REWRITES = (
+    ("\N{MINUS SIGN}", "-"),
+    (r"^\((.*\d.*)\)$", "-$1"),  # Accountants write -4 as (4),
+    (r"^(\d*[.,][\d.,]*\d)-$", "-$1"),  # and their programs write -0.5 as 0.5-.
+    (r"(\d)[\s'](\d{3})", "$1$2"),  # 1 234 and 1'234 become 1234.
+    (rf"^(-?){_UNIT}+|{_UNIT}+$", "$1"),  # -$6 becomes -6, and 50% becomes 50.
+)
+_NUMBER_WITH_COMMA = r"^[+-]?[\d.]*\d,\d[\d.,]*([eE][+-]?\d+)?$"
+_TIME_OF_DAY = r"^(\d{1,2}):([0-5]\d)(?::([0-5]\d\.?\d*))?$"
+
+# In the next two patterns, M stands for the decimal mark and T for the thousands separator.
+_WITH_THOUSANDS = r"^[+-]?[1-9]\d{0,2}(T\d{3})+(M\d*)?$"
+# These numbers make no sense if the two marks are swapped.
+_UNAMBIGUOUS = (
+    r"^[+-]?("
+    r"\d*M(\d\d?|\d{4,}|\d+[eE].*)"  # In 1.25, the digits after the mark are no group of three.
+    r"|(0|\d{4,})?M\d+"  # In 0.125, the digits before the mark can't count thousands.
+    r"|[\dT]*\dT\d{3}(M\d+|T\d{3})"  # In 1,234.5 and 1,234,567, there are several marks.
+    r")$"
+)
 
 
-def find_repeats(column: pl.Series) -> tuple[np.ndarray, np.ndarray] | None:
-    """For long text that repeats itself: each distinct cell's first row, and which of those each row has."""
-    if (
-        column.dtype != pl.String
-        or len(column) < MIN_CELLS_FOR_REPEATS
-        or 3 * column.approx_n_unique() > len(column)
-    ):  # type: ignore[operator]
+class ParsedCells(NamedTuple):
+    """These arrays have one element for each cell of a column."""
+
+    values: np.ndarray  # A value is NaN if its cell is empty.
+    errors: np.ndarray  # This is true if the cell holds something that couldn't be parsed.
+
+    def take(self, rows: np.ndarray) -> "ParsedCells":
+        """Returns the results for these rows. A row may come several times."""
+        return ParsedCells(self.values[rows], self.errors[rows])
+
+
+class Repeats(NamedTuple):
+    """These let us parse each distinct cell once, and copy the result to the cells that repeat it."""
+
+    first_rows: np.ndarray  # Each distinct cell first appears in one of these rows.
+    inverse: np.ndarray  # For each row, this is the position of its cell among the distinct ones.
+
+
+def find_repeats(column: pl.Series) -> Repeats | None:
+    """Returns the repeats in a long column of text, or None if using them wouldn't save time."""
+    if column.dtype != pl.String or len(column) < MIN_CELLS_FOR_REPEATS:
         return None
-    firsts = column.arg_unique()
-    places = column.replace_strict(column.gather(firsts), pl.int_range(len(firsts), eager=True))
-    return firsts.to_numpy(), places.to_numpy()
+    if column.approx_n_unique() > MAX_DISTINCT_SHARE * len(column):  # type: ignore[operator]
+        return None
+    first_rows = column.arg_unique()
+    inverse = column.replace_strict(column.gather(first_rows), pl.int_range(len(first_rows), eager=True))
+    return Repeats(first_rows.to_numpy(), inverse.to_numpy())
 
 
-def clean_text(column: pl.Series, keeps_na: bool = False) -> pl.Series:
-    """Trimmed, with full-width letters and digits made plain; null where a cell is blank. Na is sodium."""
+def clean_text(column: pl.Series, keep_na: bool = False) -> pl.Series:
+    """Returns the cells as trimmed text, with null for the blank ones.
+
+    Full-width letters and digits become ordinary ones. "Na" is never blank, because it is sodium.
+    With `keep_na`, "NA" isn't blank either, because it may be North America.
+    """
     if repeats := find_repeats(column):
-        return clean_text(column.gather(repeats[0]), keeps_na).gather(repeats[1])
+        return clean_text(column.gather(repeats.first_rows), keep_na).gather(repeats.inverse)
+    text = column.cast(pl.String)
     if column.dtype.is_float():
-        column = column.cast(pl.String).str.strip_suffix(".0")
-    plain = column.cast(pl.String).str.normalize("NFKC").str.strip_chars()
-    is_blank = plain.str.to_lowercase().is_in(BLANKS) & ~plain.is_in(["Na", "NA"] if keeps_na else ["Na"])
-    return plain.set(is_blank.fill_null(False), None)
+        text = text.str.strip_suffix(".0")
+    text = text.str.normalize("NFKC").str.strip_chars()
+    real_words = ["Na", "NA"] if keep_na else ["Na"]
+    is_blank = text.str.to_lowercase().is_in(BLANKS) & ~text.is_in(real_words)
+    return text.set(is_blank, None)
 
 
+# Two texts are the same category if they have the same key. So 3.0 is 3, and "Fly  Ash" is "fly ash".
+# Exported Python files hold a copy of this function's source, so it may use nothing but `re`.
 def category_key(text: str) -> str:
     """Spellings of one category agree in this. Case tells short codes apart, such as a and A."""
     if re.fullmatch(r"[+-]?\d+[.,]0*", text):
@@ -81,90 +118,104 @@ def category_key(text: str) -> str:
     return " ".join(text.casefold().split()) if len(text) > 2 or text.casefold() in ("no", "ok") else text
 
 
-def parse_booleans(column: pl.Series) -> tuple[np.ndarray, np.ndarray]:
-    """1, 0 or NaN for each cell, and which cells hold something else."""
+def parse_booleans(column: pl.Series) -> ParsedCells:
+    """Reads the words for yes as 1, and the words for no as 0."""
     if repeats := find_repeats(column):
-        values, errors = parse_booleans(column.gather(repeats[0]))
-        return values[repeats[1]], errors[repeats[1]]
-    words = clean_text(column).str.to_lowercase()
-    yes, no = (words.is_in(each).fill_null(False).to_numpy() for each in ((*YES, "1"), (*NO, "0")))
-    return np.where(yes, 1.0, np.where(no, 0.0, np.nan)), words.is_not_null().to_numpy() & ~yes & ~no
+        return parse_booleans(column.gather(repeats.first_rows)).take(repeats.inverse)
+    text = clean_text(column).str.to_lowercase()
+    values = text.replace_strict(BOOLEANS | {"1": 1, "0": 0}, default=None, return_dtype=pl.Float64)
+    errors = values.is_null() & text.is_not_null()
+    return ParsedCells(values.to_numpy(), errors.to_numpy())
 
 
-def parse_numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """A number or NaN for each cell, and which cells hold something else."""
+def parse_numbers(table: Table, name: str) -> ParsedCells:
+    """Reads a column as numbers. A duration or a time of day is counted in hours."""
     column = table.column(name)
-    if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null, pl.String)):
-        column = (
-            column.dt.total_milliseconds() / 3.6e6 if column.dtype == pl.Duration else column.cast(pl.String)
-        )
-    plain = column.cast(pl.Float64, strict=False)
-    values, errors = plain.to_numpy().copy(), np.zeros(len(column), bool)
-    if column.dtype == pl.String and (
-        plain.null_count() > column.null_count() or table.options.decimal == ","
-    ):
+    if column.dtype == pl.Duration:
+        column = column.dt.total_milliseconds() / MILLISECONDS_PER_HOUR
+    elif not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
+        column = column.cast(pl.String)
+
+    # A plain cast is much quicker than the full parser, and is enough for most columns.
+    numbers = column.cast(pl.Float64, strict=False)
+    cast_failed = numbers.null_count() > column.null_count()
+    if column.dtype == pl.String and (cast_failed or table.options.decimal == ","):
         values, errors = _parse_formatted_numbers(table, name)
+    else:
+        values = numbers.to_numpy()
+        errors = np.zeros(len(column), bool)
     too_large = np.abs(values) > LARGEST
-    return np.where(too_large, np.nan, values), errors | too_large
+    return ParsedCells(np.where(too_large, np.nan, values), errors | too_large)
 
 
 def with_decimal_points(table: Table) -> Table:
-    """Settles a file's own decimal mark, before its rows join those of files that may have another."""
+    """Rewrites a table's numbers with decimal points.
+
+    Each file has its own decimal mark, so this must be done before the rows of several files are joined.
+    """
     columns = []
     for column in table.frame:
         if column.dtype == pl.String and (
             table.options.decimal == "," or column.str.contains(r"\d,\d").any()
         ):
-            values = pl.Series(parse_numbers(table, column.name)[0]).fill_nan(None)
-            is_respelt = values.is_not_null() & column.str.contains("[.,]").fill_null(False)
-            column = values.cast(pl.String).zip_with(is_respelt, column).alias(column.name)
+            numbers = pl.Series(column.name, parse_numbers(table, column.name).values, nan_to_null=True)
+            has_mark = numbers.is_not_null() & matches(column, "[.,]")
+            column = numbers.cast(pl.String).zip_with(has_mark, column)
         columns.append(column)
     return replace(table, frame=pl.DataFrame(columns), options=replace(table.options, decimal="."))
 
 
-def _parse_formatted_numbers(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """With thousands, decimal commas, currency signs or per cent; a time of day counts in hours."""
+def matches(text: pl.Series, pattern: str) -> pl.Series:
+    """Tells for each cell whether it holds the regular expression. An empty cell doesn't."""
+    return text.str.contains(pattern).fill_null(False)
+
+
+def _parse_formatted_numbers(table: Table, name: str) -> ParsedCells:
+    """Reads numbers with thousands separators, decimal commas, currency signs or per cent signs."""
     if repeats := find_repeats(table.column(name)):
-        found, wrong = _parse_formatted_numbers(table.select(repeats[0]), name)
-        return found[repeats[1]], wrong[repeats[1]]
-    words = clean_text(table.column(name))
-    bare = words.str.replace_all("\N{MINUS SIGN}", "-").str.replace(r"^\((.*\d.*)\)$", "-$1")
-    bare = bare.str.replace(r"^(\d*[.,][\d.,]*\d)-$", "-$1")  # as accounting systems write it
-    bare = bare.str.replace_all(r"(\d)[\s'](\d{3})", "$1$2").str.replace_all(
-        rf"^(-?){_DECORATION}+|{_DECORATION}+$", "$1"
-    )
-    mark = table.options.decimal or _decimal_mark(table, name, bare)
-    other = "," if mark == "." else "."
-    grouped = bare.str.contains(_GROUPED.format(other, mark)).fill_null(False)
-    bare = bare.str.replace_all(other, "", literal=True).zip_with(grouped, bare)
-    values = bare.str.replace(mark, ".", literal=True).cast(pl.Float64, strict=False)
-    if bare.str.contains(":", literal=True).any():
-        parts = (
-            bare.str.extract_groups(r"^(\d{1,2}):([0-5]\d)(?::([0-5]\d\.?\d*))?$")
-            .struct.unnest()
-            .cast(pl.Float64)
-        )
-        hours, minutes, seconds = parts.get_columns()
-        values = values.fill_null(hours + minutes / 60 + seconds.fill_null(0) / 3600)
-    errors = values.is_null() & ~words.str.to_lowercase().is_in(NO_NUMBERS).fill_null(True)
-    return values.to_numpy() / np.where(
-        words.str.ends_with("%").fill_null(False).to_numpy(), 100, 1
-    ), errors.to_numpy()
+        return _parse_formatted_numbers(table.select(repeats.first_rows), name).take(repeats.inverse)
+    original = clean_text(table.column(name))
+    text = original
+    for pattern, replacement in _NUMBER_REWRITES:
+        text = text.str.replace_all(pattern, replacement)
+
+    mark = table.options.decimal or _detect_decimal_mark(table, name, text)
+    has_thousands = matches(text, _fill_in_marks(_WITH_THOUSANDS, mark))
+    text = text.str.replace_all(_fill_in_marks("T", mark), "").zip_with(has_thousands, text)
+    numbers = text.str.replace(mark, ".", literal=True).cast(pl.Float64, strict=False)
+    if text.str.contains(":").any():
+        hours, minutes, seconds = text.str.extract_groups(_TIME_OF_DAY).struct.unnest().cast(pl.Float64)
+        numbers = numbers.fill_null(hours + minutes / 60 + seconds.fill_null(0) / 3600)
+
+    is_empty = original.str.to_lowercase().is_in(NO_NUMBERS).fill_null(True)
+    errors = numbers.is_null() & ~is_empty
+    divisors = np.where(matches(original, "%$"), 100, 1)
+    return ParsedCells(numbers.to_numpy() / divisors, errors.to_numpy())
 
 
-def _decimal_mark(table: Table, name: str, column: pl.Series) -> str:
-    """By this column's cells, or else by the other columns', or else by the file's separator."""
-    doubtful = column.str.contains(r"^[+-]?[\d.]*\d,\d[\d.,]*([eE][+-]?\d+)?$").fill_null(False)
-    if not doubtful.any():
+def _fill_in_marks(pattern: str, decimal_mark: str) -> str:
+    """Puts the decimal mark in the place of M, and the thousands separator in the place of T."""
+    separator = "," if decimal_mark == "." else "."
+    return pattern.replace("M", re.escape(decimal_mark)).replace("T", re.escape(separator))
+
+
+def _detect_decimal_mark(table: Table, name: str, text: pl.Series) -> str:
+    """Chooses the mark by this column's cells, or else by all columns', or else by the file's separator."""
+    has_comma = matches(text, _NUMBER_WITH_COMMA)
+    if not has_comma.any():
         return "."
-    others = [each.head(1000).str.strip_chars() for each in table.frame if each.dtype == pl.String]
-    for columns in ([column], others):
-        points, commas = (sum(each.str.contains(_SURELY[mark]).sum() for each in columns) for mark in ".,")
+    samples = table.frame.head(EVIDENCE_ROWS).select(pl.col(pl.String).str.strip_chars())
+    for evidence in (text, pl.concat([text.clear(), *samples])):
+        points = evidence.str.contains(_fill_in_marks(_UNAMBIGUOUS, ".")).sum()
+        commas = evidence.str.contains(_fill_in_marks(_UNAMBIGUOUS, ",")).sum()
         if points != commas:
             return "." if points > commas else ","
-    if table.separator in (",", ";"):
-        return "," if table.separator == ";" else "."
+    # Countries that write decimal commas put semicolons between their cells.
+    if table.separator == ";":
+        return ","
+    if table.separator == ",":
+        return "."
     raise DataError(
-        f"{table.place(name, doubtful.arg_true()[0])} may have a decimal comma or a thousands separator: "
+        f"{table.place(name, has_comma.arg_true()[0])} may have a decimal comma or a thousands separator: "
         "say which mark is the decimal one, with --decimal , or --decimal ."
     )
