@@ -5,6 +5,7 @@ import gzip
 import io
 from contextlib import suppress
 from datetime import date, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ import deltaprop as dp
 from deltaprop.data.columns import infer_column
 from deltaprop.data.frames import read_table
 from deltaprop.data.read_options import ReadOptions
+from deltaprop.data.writing import write_table
 from deltaprop.errors import DataError, SettingError
 
 HEADER = ["温度", "mix type", "strength"]
@@ -248,6 +250,36 @@ def test_dates_in_any_usual_spelling(days, form, time):
     assert_allclose(values, [(moment - datetime(1970, 1, 1)) / timedelta(1) for moment in moments])
 
 
+@pytest.mark.parametrize(
+    ("cell", "moment"),
+    [
+        ("2024年1月31日 8时05分", datetime(2024, 1, 31, 8, 5)),
+        ("2024年2月", datetime(2024, 2, 1)),
+        ("2024-2", datetime(2024, 2, 1)),
+        ("Sept. 1st, 2024", datetime(2024, 9, 1)),
+        ("1-AUGUST-69", datetime(1969, 8, 1)),
+        ("Feb-68", datetime(2068, 2, 1)),
+        ("31/12/9999", datetime(9999, 12, 31)),
+        ("2024-01-31 24:00", datetime(2024, 2, 1)),
+        ("2024-01-31 0:30 PM", datetime(2024, 1, 31, 12, 30)),
+        ("2024-01-31T08:00:01.5+08:00", datetime(2024, 1, 31, 8, 0, 1, 500_000)),
+        ("2023-02-29", None),
+        ("2024-01-31 25:00", None),
+        # Polars alone would read each of the rest as a date.
+        ("31-02-24", None),
+        ("1.2.3", None),
+        ("2024012", None),
+        ("4711-10-12", None),
+        ("Jan-31-2024", None),
+    ],
+)
+def test_spellings_of_dates_can_be_mixed(cell, moment):
+    found, values = column(["1970-01-01", "2 Jan 1970", cell])
+    days = np.nan if moment is None else (moment - datetime(1970, 1, 1)) / timedelta(days=1)
+    assert found.kind == "date"
+    assert_allclose(values, [0, 1, days], rtol=1e-12)
+
+
 def test_what_is_ambiguous_is_refused_until_it_is_said():
     with pytest.raises(DataError, match=r"'01/02/2024' in row 2.*--dates"):
         column(["01/02/2024", "03/04/2024"])
@@ -281,7 +313,7 @@ def test_columns_by_name_by_a_word_or_by_position():
     table = read_table(
         {"x1": [1], "x10": [1], "Compressive strength (MPa, megapascals) ": [1], "抗压强度": [1]}
     )
-    assert table.find(["STRENGTH", "X1,x10", -1]) == [table.columns[at] for at in (2, 0, 1, 3)]
+    assert table.find(["STRENGTH", "X1,x10", -1]) == [table.columns[index] for index in (2, 0, 1, 3)]
     assert table.find("强度") == table.find("3") == ["抗压强度"]
     with pytest.raises(DataError, match=r"no column 'x'.*0: x1; 1: x10"):
         table.find("x")
@@ -323,3 +355,37 @@ def test_a_damaged_parquet_file_is_read_or_refused(place, junk):
     content[place % len(content) : place % len(content) + len(junk)] = junk
     with suppress(DataError):
         assert len(read_table(write("a.parquet", bytes(content)))) <= 40
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "expected"),
+    [
+        (1.5, None, [1.5, None]),
+        (None, "a", [None, "a"]),
+        (None, 1.5, [None, "1.5"]),
+        (1.5, 2, [1.5, 2]),
+        (1, 2.0, [1, 2]),
+        ("a", 2, ["a", "2"]),
+        (datetime(2024, 1, 1, 8), date(2024, 1, 2), [datetime(2024, 1, 1, 8), datetime(2024, 1, 2)]),
+    ],
+)
+def test_parquet_output_joins_chunks_of_different_types(first, later, expected):
+    path = write_table(Path("t.parquet"), [pl.DataFrame({"v": [first]}), pl.DataFrame({"v": [later]})])
+    assert pl.read_parquet(path)["v"].to_list() == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        (1, 1.5),
+        (1.5, 2**53 + 1),
+        (1, "007"),
+        (True, 2),
+        (1, date(2024, 1, 1)),
+        (date(2024, 1, 1), datetime(2024, 1, 1, 8)),
+    ],
+)
+def test_parquet_output_never_changes_a_value(first, later):
+    with pytest.raises(DataError, match=r"Column 'v' has the type .* write CSV instead"):
+        write_table(Path("t.parquet"), [pl.DataFrame({"v": [first]}), pl.DataFrame({"v": [later]})])
+    assert not list(Path().iterdir())

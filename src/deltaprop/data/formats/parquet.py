@@ -1,43 +1,99 @@
-"""Parquet, through Arrow's reader, which needs no room for a whole row group."""
+"""These functions read and write Parquet files, one chunk at a time.
+
+They use pyarrow, because Polars can't yet do this in little memory. Its batches hold several whole row
+groups. Its slices are small, but each one reads its row group again from the start, so a large row group
+costs both time and memory. Polars also panics on some damaged files, and can't add rows to an open file.
+
+pyarrow is slow to import, so it is imported only when a Parquet file is used.
+"""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import takewhile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, TYPE_CHECKING
 from urllib.parse import unquote
 
 import polars as pl
 
 from deltaprop.errors import DataError
 
-_INDEX = r"^__(null_dask_index|index_level_\d+)__$"  # pandas' and Dask's
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetFile
+
+BUFFER_BYTES = 2**18  # Each column is read through a buffer of this size.
+_INDEX_COLUMNS = r"^__(null_dask_index|index_level_\d+)__$"  # pandas and Dask store their row labels here.
+
+
+def parquet_cells(path: Path) -> int:
+    """Counts the file's cells without reading them."""
+    with _open(path) as file:
+        return file.metadata.num_rows * file.metadata.num_columns
+
+
+def parquet_frames(path: Path, cells: int) -> Iterator[pl.DataFrame]:
+    """Yields the file's rows in chunks of about this many cells."""
+    with _open(path) as file:
+        names = file.schema_arrow.names
+        partitions = _partition_columns(path, names)
+        rows = max(1, cells // max(1, len(names)))
+        for batch in file.iter_batches(rows):
+            yield pl.DataFrame(batch).select(pl.exclude(_INDEX_COLUMNS)).with_columns(**partitions)
+
+
+def write_parquet(file: IO[bytes], frames: Iterable[pl.DataFrame]) -> None:
+    """Writes each chunk as soon as it arrives. So the first chunk decides the type of each column."""
+    from pyarrow.parquet import ParquetWriter
+
+    chunks = iter(frames)
+    # An empty column may have no type yet. Text can hold whatever comes later.
+    first = next(chunks).cast({pl.Null: pl.String})
+    # Dictionaries of values would make predictions slower to write, and no smaller.
+    with ParquetWriter(file, first.to_arrow().schema, compression="zstd", use_dictionary=False) as writer:
+        for chunk in chain([first], chunks):
+            columns = [_cast_exactly(cells, first[cells.name].dtype) for cells in chunk]
+            writer.write_table(pl.DataFrame(columns).to_arrow())
+
+
+def _cast_exactly(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Gives the cells another type, and refuses if that would change any of them."""
+    with suppress(pl.exceptions.PolarsError):
+        converted = cells.cast(dtype)
+        if dtype in (cells.dtype, pl.String) or cells.is_null().all():
+            return converted
+        # Polars takes a date and its number of days for equal, so that case needs its own test.
+        is_same_kind = dtype.is_temporal() == cells.dtype.is_temporal()
+        if is_same_kind and converted.equals(cells) and converted.cast(cells.dtype).equals(cells):
+            return converted
+    raise DataError(
+        f"Column {cells.name!r} has the type {dtype} in the first rows and {cells.dtype} later, but Parquet "
+        "needs one type: write CSV instead, or give that column the same type in every file."
+    )
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _open(path: Path) -> Iterator["ParquetFile"]:
+    """Opens the file. Any failure while it is being read becomes a `DataError`."""
     from pyarrow import ArrowException
     from pyarrow.parquet import ParquetFile
 
     try:
-        with ParquetFile(path, buffer_size=2**18, pre_buffer=False) as file:
+        with ParquetFile(path, buffer_size=BUFFER_BYTES, pre_buffer=False) as file:
             yield file
     except (ArrowException, OSError, UnicodeError, pl.exceptions.PolarsError) as error:
         reason = str(error).partition("\n")[0]
         raise DataError(f"{path} is a damaged Parquet file ({reason}): copy or save it again.") from None
 
 
-def parquet_cells(path: Path) -> int:
-    with _opened(path) as file:
-        return int(file.metadata.num_rows * file.metadata.num_columns)
-
-
-def parquet_frames(path: Path, cells: int) -> Iterator[pl.DataFrame]:
-    """Spark and Dask keep a column in the names of a file's folders, as in year=2024."""
-    folders = list(takewhile(bool, (re.fullmatch(r"(\w+)=(.*)", folder.name) for folder in path.parents)))
-    with _opened(path) as file:
-        names = file.schema_arrow.names
-        added = {found[1]: pl.lit(unquote(found[2])) for found in folders if found and found[1] not in names}
-        for batch in file.iter_batches(max(1, cells // max(1, len(names)))):
-            yield pl.DataFrame(batch).select(pl.exclude(_INDEX)).with_columns(**added)
+def _partition_columns(path: Path, stored_names: list[str]) -> dict[str, pl.Expr]:
+    """Returns the columns that Spark and Dask keep in the names of a file's folders, as in year=2024."""
+    columns = {}
+    for folder in path.parents:
+        match = re.fullmatch(r"(\w+)=(.*)", folder.name)
+        if not match:
+            break
+        name, value = match.groups()
+        if name not in stored_names:
+            columns[name] = pl.lit(unquote(value))
+    return columns
