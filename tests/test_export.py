@@ -3,6 +3,7 @@
 import runpy
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -26,24 +27,27 @@ def by_python(model, rows):
 
 
 def cells(model, rows):
-    """Each row as ONNX and C take it: numbers, and text for categories."""
+    """Returns each row as ONNX and C take it: numbers, and text for categories."""
     if not hasattr(model, "schema"):
         return pd.DataFrame(np.reshape(rows, (len(rows), -1)).astype("f4")), []
     frame = rows[[column.name for column in model.schema.inputs]].copy()
-    worded = [column.name for column in model.schema.inputs if column.kind == "category"]
+    categorical = [column.name for column in model.schema.inputs if column.kind == "category"]
     for name in frame:
         is_date = frame[name].dtype.kind == "M"
         values = (frame[name] - pd.Timestamp(0)) / pd.Timedelta(days=1) if is_date else frame[name]
-        frame[name] = values.fillna("") if name in worded else values.astype(float)
-    return frame, worded
+        frame[name] = values.fillna("") if name in categorical else values.astype(float)
+    return frame, categorical
 
 
 def by_onnx(model, rows):
     onnx.checker.check_model(model.export("m.onnx"), full_check=True)
-    frame, worded = cells(model, rows)
-    feed = {"numbers": frame.drop(columns=worded).to_numpy(), "categories": frame[worded].to_numpy(object)}
+    frame, categorical = cells(model, rows)
+    feed = {
+        "numbers": frame.drop(columns=categorical).to_numpy(),
+        "categories": frame[categorical].to_numpy(object),
+    }
     found = onnxruntime.InferenceSession("m.onnx").run(
-        None, {name: each for name, each in feed.items() if each.size}
+        None, {name: array for name, array in feed.items() if array.size}
     )
     if model.classes is not None:
         assert_array_equal(found[0], model.predict(rows))
@@ -138,3 +142,15 @@ def test_the_weights_as_csv_rebuild_the_model():
         values = np.tanh(values) if layer["activation"].iloc[0] == "tanh" else values
     assert_allclose(values["y"], dp.load("m").predict(frame), rtol=1e-4)
     assert main(["export", "m", "-o", "w.doc"]) == 1
+
+
+def test_a_model_of_images_is_exported_without_polars():
+    dp.Model(dp.Network([4, 3], seed=0), Pixels((2, 2), 0, 255), [7, 8, 9]).save("m")
+    script = """
+import sys
+import deltaprop as dp
+for name in ("m.py", "m.c", "m.onnx"):
+    dp.load("m").export(name)
+assert "polars" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,16 +1,24 @@
-"""A model in forms that need no deltaprop. `stages` traces it once, and each writer translates that."""
+"""This package writes a model in forms that need no deltaprop.
+
+`stages` traces the model's arithmetic into lists of operations, and `signature` describes its inputs and
+outputs. Each exporter translates those into its own format, in a function named `write`.
+"""
 
 from importlib import import_module
 from pathlib import Path
 
 from deltaprop.errors import SettingError
-from deltaprop.models.model import Model
+from deltaprop.models.model import Model as Ensemble
 from deltaprop.runtime import files
 
-WRITERS = {".onnx": "to_onnx", ".py": "to_numpy", ".c": "to_c", ".csv": "to_csv"}
+EXPORTERS = {".onnx": "to_onnx", ".py": "to_numpy", ".c": "to_c", ".csv": "to_csv"}
 
 
-def export(model: Model, path: Path) -> Path:
-    if path.suffix.lower() not in WRITERS:
-        raise SettingError(f"The format goes by the name {path}: end it with one of {', '.join(WRITERS)}.")
-    return files.write(path, import_module(f"{__name__}.{WRITERS[path.suffix.lower()]}").write(model))
+def export(model: Ensemble, path: Path) -> Path:
+    """Writes the model in the format that the end of the name asks for, and returns the path."""
+    suffix = path.suffix.lower()
+    if suffix not in EXPORTERS:
+        raise SettingError(f"The format goes by the name {path}: end it with one of {', '.join(EXPORTERS)}.")
+    # Only one exporter is imported, because ONNX and Polars are slow to import.
+    exporter = import_module(f"{__name__}.{EXPORTERS[suffix]}")
+    return files.write(path, exporter.write(model))

@@ -1,5 +1,10 @@
-"""A model as lists of operations on rows: one to encode, one for each network, and one to decode."""
+"""This module turns a model into lists of simple operations, which any language can carry out.
 
+It does so by tracing: the model's own formulas run on symbols instead of arrays, and the symbols record
+what is done to them. So no exporter needs its own copy of a formula.
+"""
+
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,90 +13,113 @@ import numpy as np
 
 from deltaprop.engines.reference.backpropagation import forward
 from deltaprop.maths.symbols import REDUCTIONS, Graph, Symbol, Tape
-from deltaprop.models.model import Model
+from deltaprop.models.model import Model as Ensemble
 from deltaprop.network import Network
 
-# take: columns by constant positions; gather: by positions that were computed for each row.
-ACROSS_COLUMNS = ("matmul", "take", "gather", "concat", *REDUCTIONS)
+# These operations need a whole row. All the others work on each element by itself.
+# "take" picks columns by constant positions, and "gather" by positions that were computed for each row.
+ROW_OPERATIONS = ("matmul", "take", "gather", "concat", *REDUCTIONS)
 
 
 class TracedOperation(NamedTuple):
-    operation: str  # "input", "constant", one of ACROSS_COLUMNS, or one on each element
-    arguments: tuple[int, ...]  # positions of earlier steps
-    width: int  # a width of one is repeated to fit any other
+    """This is one entry in a stage. Its result is a row of numbers for each sample."""
+
+    name: str  # This is "input", "constant", or the name of a function, such as "matmul" or "add".
+    arguments: tuple[int, ...]  # These are the positions of earlier operations in the stage.
+    width: int  # This is the length of the row. A row of one number is repeated to fit any other.
     constant: np.ndarray | None = None
 
 
-class Stages(NamedTuple):
-    """outputs = decode(the sum of network(encode(row)) over the networks). A last step is a result."""
+# A stage starts with its input, and ends with its result.
+Stage = list[TracedOperation]
 
-    encode: list[TracedOperation]
-    networks: list[list[TracedOperation]]
-    decode: list[TracedOperation]
+
+class Stages(NamedTuple):
+    """A sample is encoded, then each network runs on it, and the sum of their results is decoded."""
+
+    encode: Stage
+    networks: dict[str, Stage]  # Their names are network_1, network_2, and so on.
+    decode: Stage
+
+    def by_name(self) -> dict[str, Stage]:
+        """Returns every stage under the name that its function gets in exported code."""
+        return {"encode": self.encode, **self.networks, "decode": self.decode}
+
+
+def trace_stages(model: Ensemble) -> Stages:
+    """Traces the model's encoding, each of its networks, and its decoding."""
+
+    def run_network(network: Network, x: Symbol) -> Symbol:
+        last_layer = forward(network.parameters, x)[-1]
+        return model.link(network).value(last_layer.a)
+
+    encoding = model.encoding
+    encode = _trace(encoding.formula, math.prod(encoding.shape))
+    networks = {
+        f"network_{number}": _trace(partial(run_network, network), encoding.width)
+        for number, network in enumerate(model.networks, 1)
+    }
+    decode = _trace(model.combine, networks["network_1"][-1].width)
+    return Stages(encode, networks, decode)
 
 
 class _ArrayTape(Tape):
-    """Also knows constant arrays, and the operations that layers and encodings need."""
+    """This tape also records constant arrays, and the operations that layers and encodings need."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.arrays: dict[int, np.ndarray] = {}
+        self.arrays: dict[int, np.ndarray] = {}  # Each constant is kept under its position on the tape.
 
-    def position(self, value: Any) -> int:
+    def position(self, value: object) -> int:
+        """Returns a value's position on the tape. An array that is used twice is recorded only once."""
         if isinstance(value, Symbol):
             return value.position
         for position, array in self.arrays.items():
             if array is value:
                 return position
-        self.arrays[len(self.nodes)] = np.asarray(value, None if isinstance(value, np.ndarray) else float)
-        return self.append("constant").position
+        position = self.append("constant").position
+        # An array keeps its type, because it may hold positions.
+        self.arrays[position] = value if isinstance(value, np.ndarray) else np.asarray(value, float)
+        return position
 
     def record(self, operation: str, *arguments: Any, **options: Any) -> Symbol:
-        if operation not in ("matmul", "take", "take_along_axis", "concat", "floor"):
+        """Adds an operation to the tape, and returns a symbol for its result."""
+        if operation == "concat":
+            arguments = arguments[0]  # It takes its arrays in one list.
+        elif operation == "take_along_axis":
+            operation = "gather"
+        elif operation not in ("matmul", "take", "floor"):
             return super().record(operation, *arguments, **options)
-        parts = arguments[0] if operation == "concat" else arguments
-        return self.append(operation.replace("take_along_axis", "gather"), *map(self.position, parts))
+        return self.append(operation, *map(self.position, arguments))
 
 
-def _trace(formula: Callable[[Any], Any], width: int) -> list[TracedOperation]:
-    tape, steps, places = _ArrayTape(), list[TracedOperation](), dict[int, int]()
-    result = formula(tape.append("input")).position
-    for position in Graph(tuple(tape.nodes), (result,)).needed():
-        operation, given = tape.nodes[position]
-        places[position] = len(steps)
-        if operation in ("constant", "integer"):
-            array = tape.arrays[position] if operation == "constant" else np.array(float(given[0]))
-            steps.append(TracedOperation("constant", (), array.shape[-1] if array.ndim else 1, array))
-            continue
-        arguments = tuple(places[each] for each in given)
-        widths = [steps[each].width for each in arguments] or [width]
-        special = {"concat": sum(widths), **dict.fromkeys(("matmul", "take", "gather"), widths[-1])}
-        steps.append(
-            TracedOperation(
-                operation, arguments, 1 if operation in REDUCTIONS else special.get(operation, max(widths))
-            )
-        )
-    return steps
+def _trace(formula: Callable[[Symbol], Symbol], input_width: int) -> Stage:
+    """Runs the formula on a symbol, and returns the operations that its result depends on."""
+    tape = _ArrayTape()
+    result = formula(tape.append("input"))
+    needed = Graph(tuple(tape.nodes), (result.position,)).needed()
+    # Operations that aren't needed are left out, so the others get new positions.
+    new_positions = {old: new for new, old in enumerate(needed)}
+    stage: Stage = []
+    for position in needed:
+        name, operands = tape.nodes[position]
+        if name == "input":
+            stage.append(TracedOperation(name, (), input_width))
+        elif name in ("constant", "integer"):
+            array = tape.arrays[position] if name == "constant" else np.array(float(operands[0]))
+            stage.append(TracedOperation("constant", (), np.atleast_1d(array).shape[-1], array))
+        else:
+            arguments = tuple(new_positions[operand] for operand in operands)
+            widths = [stage[argument].width for argument in arguments]
+            stage.append(TracedOperation(name, arguments, _result_width(name, widths)))
+    return stage
 
 
-def trace_stages(model: Model) -> Stages:
-    def run(network: Network, x: Any) -> Any:
-        return model.link(network).value(forward(network.parameters, x)[-1].a)
-
-    inputs, encoding = int(np.prod(model.encoding.shape)), model.encoding
-    networks = [_trace(partial(run, network), encoding.width) for network in model.networks]
-    return Stages(_trace(encoding.formula, inputs), networks, _trace(model.combine, networks[0][-1].width))
-
-
-def describe(model: Model) -> dict[str, Any]:
-    """What a caller has to know, in terms that JSON can hold."""
-    schema = getattr(model.encoding, "schema", None)
-    columns = [] if schema is None else schema.inputs
-    return {
-        "shape": list(model.encoding.shape),
-        "columns": [
-            {"name": each.name, "kind": each.kind, "categories": list(each.categories)} for each in columns
-        ],
-        "targets": [] if schema is None else [column.name for column in schema.targets],
-        "classes": None if model.classes is None else model.classes.tolist(),
-    }
+def _result_width(name: str, argument_widths: list[int]) -> int:
+    if name in REDUCTIONS:
+        return 1
+    if name == "concat":
+        return sum(argument_widths)
+    if name in ROW_OPERATIONS:
+        return argument_widths[-1]  # The last argument is the matrix, or the positions to pick.
+    return max(argument_widths)

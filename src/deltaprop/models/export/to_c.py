@@ -1,34 +1,52 @@
-"""One C99 file that needs only the standard library. The user's text appears in string literals alone."""
+"""This exporter writes one C99 file that needs only the standard library.
+
+The user's text appears only in string literals, with escapes, so it can never become code.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 
-from deltaprop.models.export.stages import ACROSS_COLUMNS, TracedOperation, describe, trace_stages
-from deltaprop.models.model import Model
+from deltaprop.models.export.signature import describe
+from deltaprop.models.export.source_code import ARITHMETIC, array_body
+from deltaprop.models.export.stages import ROW_OPERATIONS, Stage, TracedOperation, trace_stages
+from deltaprop.models.model import Model as Ensemble
 
-_SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "less": "<", "less_equal": "<="}
-_SIGNS |= {
-    "greater": ">",
-    "greater_equal": ">=",
-    "equal": "==",
-    "not_equal": "!=",
-    "logical_and": "&&",
-    "logical_or": "||",
-}
-_FORMS = {
-    **{
-        name: f"({{}} {sign} {{}})" if sign in "+-*/" else f"(double)({{}} {sign} {{}})"
-        for name, sign in _SIGNS.items()
-    },
-    "negative": "(-{})",
+# Each {} stands for an argument. An operation that isn't here has a function of the same name in math.h.
+_EXPRESSIONS = {
+    **{name: f"({expression})" for name, expression in ARITHMETIC.items()},
+    "less": "(double)({} < {})",
+    "less_equal": "(double)({} <= {})",
+    "greater": "(double)({} > {})",
+    "greater_equal": "(double)({} >= {})",
+    "equal": "(double)({} == {})",
+    "not_equal": "(double)({} != {})",
+    "logical_and": "(double)({} && {})",
+    "logical_or": "(double)({} || {})",
     "abs": "fabs({})",
     "sign": "(double)(({0} > 0) - ({0} < 0))",
     "where": "({} != 0 ? {} : {})",
     "maximum": "fmax({}, {})",
     "minimum": "fmin({}, {})",
 }
+# These lines compute y from x and z. In them, i goes over the row x, and j over the row y.
+_FOR_I = "for (int i = 0; i < {x_width}; i++)"
+_FOR_J = "for (int j = 0; j < {y_width}; j++)"
+_PICK_COLUMNS = _FOR_J + " {y}[j] = {x}[(int){z}[j]];"
+_ROW_LOOPS = {
+    "matmul": _FOR_I + "\n        " + _FOR_J + " {y}[j] += {x}[i] * {z}[i * {y_width} + j];",
+    "sum": _FOR_I + " {y}[0] += {x}[i];",
+    "mean": _FOR_I + " {y}[0] += {x}[i] / {x_width};",
+    "max": _FOR_I + " {y}[0] = i ? fmax({y}[0], {x}[i]) : {x}[i];",
+    "take": _PICK_COLUMNS,
+    "gather": _PICK_COLUMNS,
+}
+_SPECIAL_NUMBERS = {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}
+_FLOAT_TYPES = {"float32": "float", "float64": "double"}
+_SAFE_BYTES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789 _-+.,:()[]"
+
 _FILE = r"""/* A neural network that deltaprop exported, in C99. Link with -lm; don't use -ffast-math.
  *
  * model_predict takes MODEL_INPUTS numbers, and fills in MODEL_OUTPUTS quantities or probabilities.
@@ -97,104 +115,127 @@ int main(int count, char **arguments) {{
 """
 
 
-def _strings(texts: Iterable[object]) -> str:
-    """Ends with a null pointer. Every byte but the plainest is an octal escape."""
-
-    def literal(text: object) -> str:
-        plain = b" _-+.,:()[]"
-        return "".join(
-            chr(b) if bytes([b]).isalnum() or b in plain else f"\\{b:03o}" for b in str(text).encode()
-        )
-
-    return "{" + "".join(f'"{literal(text)}", ' for text in texts) + "0}"
-
-
-def _number(value: np.generic) -> str:
-    text = {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}.get(str(value), str(value))
-    return text + "f" * (value.dtype == np.float32 and text == str(value))
-
-
-def _function(name: str, steps: list[TracedOperation]) -> str:
-    """Operations on single elements join into one expression, until a result is needed whole or twice."""
-    uses = Counter(argument for step in steps for argument in step.arguments)
-    whole = {
-        argument
-        for step in steps
-        if step.operation in (*ACROSS_COLUMNS, "sign")
-        for argument in step.arguments
-    }
-    arrays, lines, elements = list[str](), list[str](), list[str]()  # the last: each step's element j
-    for position, (operation, arguments, width, constant) in enumerate(steps):
-        variable, parts = f"v{position}", [elements[each] for each in arguments]
-        names = [part.split("[")[0] for part in parts]
-        if constant is not None and not constant.ndim:
-            elements.append(f"({_number(constant.flat[0])})")
-            continue
-        if constant is not None:
-            variable, texts = f"{name}_{position}", list(map(_number, constant.ravel()))
-            kind = {"f": "float", "d": "double"}.get(constant.dtype.char, "int")
-            body = "\n".join(f"    {', '.join(texts[at : at + 8])}," for at in range(0, len(texts), 8))
-            arrays.append(f"static const {kind} {variable}[] = {{\n{body}\n}};\n")
-        elif operation in ACROSS_COLUMNS:
-            lines.append(f"double {variable}[{width}] = {{0}};")
-            lines += _loops(operation, variable, width, names, [steps[each].width for each in arguments])
-        elif operation != "input":
-            text = (
-                _FORMS[operation].format(*parts)
-                if operation in _FORMS
-                else f"{operation}({', '.join(parts)})"
-            )
-            if uses[position] == 1 and position not in whole:
-                elements.append(text)
-                continue
-            lines += [
-                f"double {variable}[{width}];",
-                f"for (int j = 0; j < {width}; j++) {variable}[j] = {text};",
-            ]
-        elements.append(f"{variable}[{'j' if width > 1 else 0}]")
-    lines.append(f"memcpy(result, v{len(steps) - 1}, {steps[-1].width} * sizeof(double));")
-    body = "".join(f"    {line}\n" for line in lines)
-    return f"\n{''.join(arrays)}static void {name}(const double *v0, double *result) {{\n{body}}}\n"
-
-
-def _loops(operation: str, result: str, width: int, names: list[str], widths: list[int]) -> list[str]:
-    first, each_input, each_output = (
-        names[0],
-        f"for (int i = 0; i < {widths[0]}; i++)",
-        f"for (int j = 0; j < {width}; j++)",
-    )
-    if operation == "concat":
-        starts = np.cumsum([0, *widths[:-1]])
-        return [
-            f"memcpy({result} + {at}, {name}, {size} * sizeof(double));"
-            for at, name, size in zip(starts, names, widths, strict=True)
-        ]
-    return {
-        "matmul": [
-            each_input,
-            f"    {each_output} {result}[j] += {first}[i] * {names[-1]}[i * {width} + j];",
-        ],
-        "sum": [f"{each_input} {result}[0] += {first}[i];"],
-        "mean": [f"{each_input} {result}[0] += {first}[i] / {widths[0]};"],
-        "max": [f"{each_input} {result}[0] = i ? fmax({result}[0], {first}[i]) : {first}[i];"],
-    }.get(operation, [f"{each_output} {result}[j] = {first}[(int){names[-1]}[j]];"])
-
-
-def write(model: Model) -> bytes:
-    stages, facts = trace_stages(model), describe(model)
-    networks = {f"network_{number}": steps for number, steps in enumerate(stages.networks, 1)}
-    functions = {"encode": stages.encode, **networks, "decode": stages.decode}
-    categories = [(at, text) for at, column in enumerate(facts["columns"]) for text in column["categories"]]
+def write(model: Ensemble) -> bytes:
+    """Returns the C file."""
+    stages = trace_stages(model)
+    signature = describe(model)
+    categories = [column.categories for column in signature.columns]
+    # For each category, the C code needs the position of its column.
+    owners = [index for index, texts in enumerate(categories) for _ in texts]
     return _FILE.format(
         inputs=stages.encode[0].width,
         outputs=stages.decode[-1].width,
-        columns=_strings(column["name"] for column in facts["columns"]),
-        classes=_strings(facts["classes"] or ()),
-        names=_strings(text for _, text in categories),
-        owners="{" + "".join(f"{at}, " for at, _ in categories) + "-1}",
-        functions="".join(_function(name, steps) for name, steps in functions.items()),
-        networks=", ".join(networks),
-        count=len(networks),
+        columns=_string_array(column.name for column in signature.columns),
+        classes=_string_array(signature.classes or ()),
+        names=_string_array(chain(*categories)),
+        owners=_initializer([*owners, -1]),  # C allows no empty array.
+        functions="".join(_function(name, stage) for name, stage in stages.by_name().items()),
+        networks=", ".join(stages.networks),
+        count=len(stages.networks),
         width=stages.encode[-1].width,
         last=stages.decode[0].width,
     ).encode()
+
+
+def _function(name: str, stage: Stage) -> str:
+    """Writes one stage as a C function, after the constant arrays that it uses.
+
+    Operations on single elements are joined into one expression, until a result needs its own array.
+    """
+    stored = _stored_results(stage)
+    constants = ""
+    lines = []
+    variables: list[str] = []  # This has the name of each operation's array, if it gets one.
+    elements: list[str] = []  # This has an expression for element j of each operation's result.
+    for position, operation in enumerate(stage):
+        variable = f"v{position}" if operation.constant is None else f"{name}_{position}"
+        element = f"{variable}[j]" if operation.width > 1 else f"{variable}[0]"
+        if operation.constant is not None:
+            if operation.constant.ndim == 0:
+                element = f"({_number(operation.constant.flat[0])})"
+            else:
+                constants += _constant_array(variable, operation.constant)
+        elif operation.name in ROW_OPERATIONS:
+            lines.append(f"double {variable}[{operation.width}] = {{0}};")
+            lines += _row_loops(operation, variable, stage, variables)
+        elif operation.name != "input":
+            expression = _expression(operation, elements)
+            if position in stored:
+                lines.append(f"double {variable}[{operation.width}];")
+                lines.append(f"for (int j = 0; j < {operation.width}; j++) {variable}[j] = {expression};")
+            else:
+                element = expression
+        variables.append(variable)
+        elements.append(element)
+    lines.append(f"memcpy(result, {variables[-1]}, {stage[-1].width} * sizeof(double));")
+    body = "".join(f"    {line}\n" for line in lines)
+    return f"\n{constants}static void {name}(const double *v0, double *result) {{\n{body}}}\n"
+
+
+def _stored_results(stage: Stage) -> set[int]:
+    """Returns the positions of the results that need an array: the last, and any used twice or whole."""
+    uses = Counter(argument for operation in stage for argument in operation.arguments)
+    stored = {position for position in range(len(stage)) if uses[position] != 1}
+    for operation in stage:
+        # The expression for "sign" has its argument twice.
+        if operation.name in (*ROW_OPERATIONS, "sign"):
+            stored.update(operation.arguments)
+    return stored
+
+
+def _expression(operation: TracedOperation, elements: list[str]) -> str:
+    """Writes element j of an operation on single elements."""
+    arguments = [elements[argument] for argument in operation.arguments]
+    if operation.name in _EXPRESSIONS:
+        return _EXPRESSIONS[operation.name].format(*arguments)
+    return f"{operation.name}({', '.join(arguments)})"
+
+
+def _row_loops(operation: TracedOperation, result: str, stage: Stage, variables: list[str]) -> list[str]:
+    """Writes the lines that fill the array `result`, for an operation that needs whole rows."""
+    if operation.name == "concat":
+        lines = []
+        start = 0
+        for argument in operation.arguments:
+            width = stage[argument].width
+            lines.append(f"memcpy({result} + {start}, {variables[argument]}, {width} * sizeof(double));")
+            start += width
+        return lines
+    first = operation.arguments[0]
+    return [
+        _ROW_LOOPS[operation.name].format(
+            x=variables[first],
+            z=variables[operation.arguments[-1]],
+            y=result,
+            x_width=stage[first].width,
+            y_width=operation.width,
+        )
+    ]
+
+
+def _constant_array(variable: str, array: np.ndarray) -> str:
+    c_type = _FLOAT_TYPES.get(array.dtype.name, "int")
+    body = array_body(list(map(_number, array.ravel())))
+    return f"static const {c_type} {variable}[] = {{\n{body}\n}};\n"
+
+
+def _number(value: np.generic) -> str:
+    """Writes a number as a C literal of the same precision."""
+    text = str(value)
+    suffix = "f" if value.dtype == np.float32 else ""
+    return _SPECIAL_NUMBERS.get(text, text + suffix)
+
+
+def _string_array(texts: Iterable[object]) -> str:
+    """Writes an array of strings that ends with a null pointer."""
+    return _initializer([*map(_string, texts), 0])
+
+
+def _initializer(items: Iterable[object]) -> str:
+    return "{" + ", ".join(map(str, items)) + "}"
+
+
+def _string(text: object) -> str:
+    """Writes a string literal in UTF-8. Every byte that might have a meaning in C becomes an octal escape."""
+    escaped = "".join(chr(byte) if byte in _SAFE_BYTES else f"\\{byte:03o}" for byte in str(text).encode())
+    return f'"{escaped}"'

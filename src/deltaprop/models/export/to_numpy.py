@@ -1,28 +1,32 @@
-"""One Python file that needs only NumPy. The user's text goes in through `ascii`, so it stays text."""
+"""This exporter writes one Python file that needs only NumPy.
+
+The user's text always goes through `ascii`, which quotes it, so it can never become code.
+"""
 
 import inspect
-import textwrap
-from typing import Any
+import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from deltaprop.maths.symbols import REDUCTIONS
-from deltaprop.models.export.stages import TracedOperation, describe, trace_stages
-from deltaprop.models.model import Model
+from deltaprop.models.export.signature import Signature, describe
+from deltaprop.models.export.source_code import ARITHMETIC, array_body
+from deltaprop.models.export.stages import Stage, trace_stages
+from deltaprop.models.model import Model as Ensemble
 
-_FORMS = {
-    "add": "{} + {}",
-    "subtract": "{} - {}",
-    "multiply": "{} * {}",
-    "divide": "{} / {}",
-    "negative": "-{}",
+# Each {} stands for an argument. An operation that isn't here has a NumPy function of the same name.
+_EXPRESSIONS = {
+    **ARITHMETIC,
     "pow": "{} ** {}",
     "matmul": "{} @ {}",
     "take": "{}[:, {}]",
     "gather": "np.take_along_axis({}, {}.astype(int), axis=1)",
     **{name: f"np.{name}({{}}, axis=1, keepdims=True)" for name in REDUCTIONS},
 }
-_TRUTHS = ("less", "greater", "equal", "not_equal", "logical")
+# Operations whose names start like this give booleans, which NumPy won't always use as numbers.
+_BOOLEAN_PREFIXES = ("less", "greater", "equal", "not_equal", "logical")
+
 _HEAD = '''"""A neural network that deltaprop exported. It needs only NumPy.
 
 predict(rows) gives a label or the quantities for each row, and outputs(rows) the probabilities.
@@ -33,7 +37,8 @@ predict(rows) gives a label or the quantities for each row, and outputs(rows) th
 
 CLASSES = {classes}
 '''
-_TABLE = """TARGETS = {targets}
+# This part turns the cells of a table into numbers.
+_TABLE_READER = """TARGETS = {targets}
 COLUMNS = {columns}
 KINDS = {kinds}
 CODES = {codes}
@@ -68,7 +73,8 @@ def _numbers(rows):
         raise ValueError(f"Each row needs a cell for each of {{COLUMNS}}.")
     return np.array([list(map(_number, row, KINDS, CODES)) for row in rows], float)
 """
-_SAMPLES = """
+# Any other model gets this part instead.
+_ARRAY_READER = """
 
 def _numbers(rows):
     return np.asarray(rows, float).reshape(-1, {width})
@@ -89,70 +95,90 @@ def predict(rows):
 """
 
 
-def _literal(array: np.ndarray) -> str:
-    texts = [str(each) if np.isfinite(each) else f'float("{each}")' for each in array.ravel()]
-    if not array.ndim:
-        return f"({texts[0]})" if texts[0].startswith("-") else texts[0]
-    body = "\n".join(f"    {', '.join(texts[at : at + 8])}," for at in range(0, len(texts), 8))
-    return f'np.array([\n{body}\n], "{array.dtype.name}").reshape{array.shape}'
+def write(model: Ensemble) -> bytes:
+    """Returns the Python file. The weights come last, so that a reader meets the code first."""
+    stages = trace_stages(model)
+    signature = describe(model)
+    if signature.columns:
+        rows = "Give a data frame, dictionaries, or lists in the order of COLUMNS. Dates are like 2024-01-31."
+        imports = "import re\nimport unicodedata\n\n"
+        reader = _table_reader(signature)
+    else:
+        rows = f"A row is a sample of shape {signature.shape}."
+        imports = ""
+        reader = _ARRAY_READER.format(width=math.prod(signature.shape))
+
+    code = _HEAD.format(rows=rows, imports=imports, classes=ascii(signature.classes)) + reader
+    code += _TAIL.format(total=" + ".join(f"_{name}(x)" for name in stages.networks))
+    constants: list[str] = []
+    for name, stage in stages.by_name().items():
+        code += _function(name, stage, constants)
+    return (code + "\n\n" + "\n".join(constants) + "\n").encode()
 
 
-def _function(name: str, steps: list[TracedOperation], constants: list[str]) -> str:
-    names, lines = list[str](), [f"\n\ndef _{name}(v0):"]
-    for position, (operation, arguments, _, constant) in enumerate(steps):
-        names.append(f"v{position}")
-        if constant is not None:
-            names[-1] = f"_{name.upper()}_{position}" if constant.ndim else _literal(constant)
-            constants += [f"{names[-1]} = {_literal(constant)}"] if constant.ndim else []
-        elif operation != "input":
-            parts = [names[each] for each in arguments]
-            listed = (
-                f"np.hstack([{', '.join(parts)}])"
-                if operation == "concat"
-                else f"np.{operation}({', '.join(parts)})"
-            )
-            text = _FORMS[operation].format(*parts) if operation in _FORMS else listed
-            lines.append(f"    {names[-1]} = {text}{' * 1.0' * operation.startswith(_TRUTHS)}")
-    return "\n".join([*lines, f"    return {names[-1]}\n"])
+def _table_reader(signature: Signature) -> str:
+    """Writes the code that reads a table's cells as deltaprop does."""
+    from deltaprop.data import cells  # It needs Polars, which a model of images shouldn't have to import.
 
-
-def _reader(model: Model) -> str:
-    schema = getattr(model.encoding, "schema", None)
-    if schema is None:
-        return _SAMPLES.format(width=np.prod(model.encoding.shape))
-    from deltaprop.data import cells
-
-    truths = dict.fromkeys(cells.YES, 1) | dict.fromkeys(cells.NO, 0)
-    codes = [truths if column.kind == "boolean" else column.positions for column in schema.inputs]
-    lists: dict[str, list[Any]] = {"targets": describe(model)["targets"], "codes": codes}
-    lists |= {
-        "columns": [each.name for each in schema.inputs],
-        "kinds": [each.kind for each in schema.inputs],
-    }
-    texts = {
-        name: "[\n" + textwrap.indent("".join(f"{each!a},\n" for each in items), "    ") + "]"
-        for name, items in lists.items()
-    }
-    return _TABLE.format(
-        **texts,
+    columns = signature.columns
+    return _TABLE_READER.format(
+        targets=_list_literal(signature.targets),
+        columns=_list_literal(column.name for column in columns),
+        kinds=_list_literal(column.kind for column in columns),
+        codes=_list_literal(
+            cells.BOOLEANS if column.kind == "boolean" else column.positions for column in columns
+        ),
         category_key=inspect.getsource(cells.category_key),
         blanks=ascii(cells.BLANKS),
         no_numbers=ascii(cells.NO_NUMBERS),
     )
 
 
-def write(model: Model) -> bytes:
-    stages, facts, constants = trace_stages(model), describe(model), list[str]()
-    rows = f"A row is a sample of shape {tuple(facts['shape'])}."
-    if facts["columns"]:
-        rows = "Give a data frame, dictionaries, or lists in the order of COLUMNS. Dates are like 2024-01-31."
-    imports = "import re\nimport unicodedata\n\n" * bool(facts["columns"])
-    networks = {f"network_{number}": steps for number, steps in enumerate(stages.networks, 1)}
-    functions = {"encode": stages.encode, **networks, "decode": stages.decode}
-    parts = [
-        _HEAD.format(rows=rows, imports=imports, classes=ascii(facts["classes"])),
-        _reader(model),
-        _TAIL.format(total=" + ".join(f"_{name}(x)" for name in networks)),
-        *(_function(name, steps, constants) for name, steps in functions.items()),
-    ]
-    return ("".join(parts) + "\n\n" + "\n".join(constants) + "\n").encode()
+def _function(name: str, stage: Stage, constants: list[str]) -> str:
+    """Writes one stage as a Python function, and adds the definitions of its arrays to `constants`."""
+    code = f"\n\ndef _{name}(v0):\n"
+    values: list[str] = []  # This has the name, or the number, that stands for each operation's result.
+    for position, operation in enumerate(stage):
+        value = f"v{position}"
+        if operation.constant is not None:
+            if operation.constant.ndim == 0:
+                value = _scalar_literal(operation.constant.flat[0])
+            else:
+                value = f"_{name.upper()}_{position}"
+                constants.append(f"{value} = {_array_literal(operation.constant)}")
+        elif operation.name != "input":
+            arguments = [values[argument] for argument in operation.arguments]
+            code += f"    {value} = {_expression(operation.name, arguments)}\n"
+        values.append(value)
+    return code + f"    return {values[-1]}\n"
+
+
+def _expression(name: str, arguments: list[str]) -> str:
+    if name in _EXPRESSIONS:
+        return _EXPRESSIONS[name].format(*arguments)
+    listed = ", ".join(arguments)
+    if name == "concat":
+        return f"np.hstack([{listed}])"
+    call = f"np.{name}({listed})"
+    return f"{call} * 1.0" if name.startswith(_BOOLEAN_PREFIXES) else call
+
+
+def _number(value: float) -> str:
+    """Writes a number. Python has no literal for NaN or infinity."""
+    return str(value) if np.isfinite(value) else f'float("{value}")'
+
+
+def _scalar_literal(value: float) -> str:
+    """Writes a negative number in brackets, because -2 ** x would mean -(2 ** x)."""
+    text = _number(value)
+    return f"({text})" if text.startswith("-") else text
+
+
+def _array_literal(array: np.ndarray) -> str:
+    body = array_body(list(map(_number, array.ravel())))
+    return f'np.array([\n{body}\n], "{array.dtype.name}").reshape{array.shape}'
+
+
+def _list_literal(items: Iterable[object]) -> str:
+    """Writes a list with one item on each line."""
+    return "[\n" + "".join(f"    {item!a},\n" for item in items) + "]"
