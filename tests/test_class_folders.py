@@ -12,6 +12,7 @@ from PIL import Image
 
 import deltaprop as dp
 from deltaprop.cli import main
+from deltaprop.data.formats import class_folders
 from deltaprop.errors import DataError
 
 SIGNS = {
@@ -95,6 +96,18 @@ def test_bad_pictures_are_named():
         assert len(dp.load_data("data").x) == 12
     with pytest.raises(DataError, match="can't be read"):
         dp.load_data(write("data.zip", b"PK\x03\x04 and no more"))
+
+
+def test_several_processes_read_the_same_as_one(monkeypatch):
+    for level in range(9):
+        write(f"data/{level % 2}/{level}.png", saved(Image.new("L", (30, 30), level)))
+    alone = dp.load_data("data")
+    monkeypatch.setattr(class_folders, "MIN_PICTURES_PER_PROCESS", 2)
+    monkeypatch.setattr(class_folders, "usable_cores", lambda: 2)
+    together = dp.load_data("data")
+    assert together.x[:, 0, 0].tolist() == [0, 2, 4, 6, 8, 1, 3, 5, 7]
+    assert_array_equal(together.x, alone.x)
+    assert_array_equal(together.y, alone.y)
 
 
 def test_other_pictures_are_not_taken_for_writing():

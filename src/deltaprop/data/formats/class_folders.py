@@ -1,54 +1,66 @@
-"""Picture files as samples: a folder or a zip, with a folder for each class, and perhaps train/ and test/."""
+"""This module reads picture files as samples, from a folder or a zip file.
+
+Each class has a folder of its own. Those folders may be inside folders such as train/ and test/.
+"""
 
 import os
 import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from itertools import takewhile
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
+from deltaprop.data.charset import detect_encoding
 from deltaprop.data.folders import TEST_WORDS, TRAINING_WORDS
 from deltaprop.data.samples import MNIST_SHAPE, Samples
-from deltaprop.data.unpacking import check_zip, encoding_of
+from deltaprop.data.unpacking import check_zip
 from deltaprop.errors import DataError
 from deltaprop.images.names import is_picture_name
+from deltaprop.runtime.cores import usable_cores
 from deltaprop.runtime.files import counting_order
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 MAX_FILES = 2_000_000
-MAX_MEMBER = 2**30  # bytes, unpacked
-PER_PROCESS = 2000  # pictures; fewer don't repay its start
-SAMPLED = 30
-_VALIDATION_WORDS = {"val", "valid", "validation", "验证集"}
+# A picture in a zip file may unpack to this size.
+MAX_PICTURE_BYTES = 2**30
+# With fewer pictures, a process would take longer to start than it saves.
+MIN_PICTURES_PER_PROCESS = 2000
+# About this many pictures, shrunk to this size, decide whether the data is handwriting.
+PREVIEW_COUNT = 30
+PREVIEW_SIZE = (400, 400)
+
+_WORDS_BY_SPLIT = {
+    "test": TEST_WORDS,
+    "validation": {"val", "valid", "validation", "验证集"},
+    "training": TRAINING_WORDS,
+}
+# This bit says that the name of a zip file's member is in UTF-8.
+_UTF_8_FLAG = 0x800
+
+Converted = TypeVar("Converted")
 
 
 class Pictures(NamedTuple):
-    source: Path  # a zip, or the folder that the names start from
+    """These are picture files that have not been read yet.
+
+    Attributes:
+        source: A zip file, or the folder that the names start from.
+        names: The path of each picture inside the source.
+        labels: The class of each picture, or None if they are not in class folders.
+    """
+
+    source: Path
     names: list[str]
     labels: list[str] | None
-
-
-@contextmanager
-def _opened(source: Path) -> Iterator[zipfile.ZipFile]:
-    """Windows and macOS write names in their own encodings, without saying so."""
-    try:
-        with zipfile.ZipFile(source) as archive:
-            check_zip(source, archive)
-            unmarked = "\n".join(each.filename for each in archive.infolist() if not each.flag_bits & 0x800)
-            if unmarked.isascii():
-                yield archive
-                return
-        with zipfile.ZipFile(source, metadata_encoding=encoding_of(unmarked.encode("cp437"))) as archive:
-            yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, UnicodeError, RuntimeError) as error:
-        raise DataError(
-            f"The zip file {source} can't be read ({error}): unpack it, or download it again."
-        ) from None
 
 
 def is_zip(path: Path) -> bool:
@@ -56,121 +68,199 @@ def is_zip(path: Path) -> bool:
 
 
 def picture_names(source: Path) -> list[str]:
+    """Returns the paths of the pictures inside a folder or a zip file, with 2.png before 10.png."""
     if is_zip(source):
-        with _opened(source) as archive:
+        with _open_zip(source) as archive:
             names = archive.namelist()
     else:
-        names = []
-        for parent, folders, found in os.walk(source):
-            folders[:] = (
-                [] if len(names) > MAX_FILES else [name for name in folders if not name.startswith(".")]
-            )
-            inside = Path(parent).relative_to(source).as_posix()
-            names += [name if inside == "." else f"{inside}/{name}" for name in found]
+        names = list(islice(_walk_files(source), MAX_FILES + 1))
     if len(names) > MAX_FILES:
         raise DataError(f"{source} holds over {MAX_FILES:,} files: give a part of it.")
     return sorted(filter(is_picture_name, names), key=counting_order)
 
 
-def _below_common_folder(paths: Sequence[Sequence[str]]) -> list[Sequence[str]]:
-    levels = zip(*{tuple(path[:-1]) for path in paths}, strict=False)
-    shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
-    return [path[shared:] for path in paths]
-
-
-def _role(folder: str) -> str | None:
-    words = set(re.findall(r"[^\W_]+", re.sub(r"(?i)(set|data|images)$", "", folder).lower()))
-    roles = ("test", TEST_WORDS), ("validation", _VALIDATION_WORDS), ("training", TRAINING_WORDS)
-    return next((role for role, known in roles if words & known), None)
-
-
 def parts_of(source: Path, names: list[str]) -> tuple[Pictures | None, Pictures | None]:
-    """The training part and the test part. A validation folder is the test part if there is no other."""
-    paths = [re.split(r"[/\\]", name) for name in names]
-    groups: dict[str | None, dict[str, Sequence[str]]] = {}
-    inner = _below_common_folder(paths)
-    is_split = any(_role(folder) for folder in {path[0] for path in inner if len(path) > 2})
-    roles = {folder: _role(folder) for folder in {path[0] for path in inner}} if is_split else {}
-    for name, path, whole in zip(names, inner, paths, strict=True):
-        groups.setdefault(roles.get(path[0]), {})[name] = whole
-    validation = groups.get("validation", {})
-    training = [groups.get("training") or groups.get(None, {}), validation if "test" in groups else {}]
-    return _labelled(source, training), _labelled(source, [groups.get("test", validation)])
+    """Returns the training pictures and the test pictures, or None for a part that is missing.
+
+    A validation folder joins the training part, unless it is needed as the test part.
+    """
+    splits = _group_by_split(names)
+    training = splits["training"] or splits[None]
+    if splits["test"]:
+        return _label(source, training, splits["validation"]), _label(source, splits["test"])
+    return _label(source, training), _label(source, splits["validation"])
 
 
-def _labelled(source: Path, groups: list[dict[str, Sequence[str]]]) -> Pictures | None:
-    """A picture's class is the first folder in which the paths of its group differ, or else the last."""
-    labels: dict[str, str | None] = {}
-    for group in filter(None, groups):
-        inner, (*folders, _) = _below_common_folder(list(group.values())), next(iter(group.values()))
-        is_one_class = max(map(len, inner)) == 1 and folders and not _role(folders[-1])
-        for name, path in zip(group, inner, strict=True):
-            labels[name] = folders[-1] if is_one_class else path[0] if len(path) > 1 else None
-    classed = {
-        name: label for name, label in labels.items() if label
-    }  # not a cover picture beside the folders
-    return Pictures(source, list(classed or labels), list(classed.values()) or None) if labels else None
+def read_pictures(pictures: Pictures, form: str = "") -> Samples:
+    """Reads pictures as 28 x 28 images. Unreadable ones are left out with a warning, if they are few.
 
-
-def _convert(source: Path, names: list[str], form: str | None) -> list[Any]:
-    """For each name: its small picture or, without a form, the picture itself; or what is wrong with it."""
-    from PIL import Image
-
-    from deltaprop.images.pictures import open_picture
+    Args:
+        pictures: The files to read.
+        form: "glyphs" crops and centres the ink, as `read` does. "thumbnails" shrinks the whole
+            picture. By default, handwriting becomes glyphs and anything else becomes thumbnails.
+    """
+    # The modules for pictures are imported late, to keep start-up fast for other data.
     from deltaprop.images.strips import glyph_of
 
-    def one(name: str) -> Any:
-        if archive is not None and archive.getinfo(name).file_size > MAX_MEMBER:
-            raise DataError(f"{name} is over {MAX_MEMBER >> 30} GiB: make it smaller.")
-        picture = open_picture(source / name if archive is None else archive.read(name), name)
-        if form is None:
-            picture.thumbnail((400, 400))
-            return picture
-        if form == "glyphs":
-            return glyph_of(picture)
-        return np.asarray(picture.convert("L").resize(MNIST_SHAPE, Image.Resampling.BOX))
+    source, names, labels = pictures
+    form = form or _choose_form(source, names)
+    results = _convert_in_parallel(source, names, glyph_of if form == "glyphs" else _make_thumbnail)
 
-    results: list[Any] = []
-    with _opened(source) if is_zip(source) else nullcontext() as archive:
+    errors = [result for result in results if isinstance(result, DataError)]
+    if len(errors) > len(names) // 10:
+        raise errors[0]
+    if errors:
+        warnings.warn(f"{len(errors):,} of {len(names):,} pictures were left out. {errors[0]}", stacklevel=2)
+
+    images = np.stack([result for result in results if isinstance(result, np.ndarray)])
+    is_readable = [isinstance(result, np.ndarray) for result in results]
+    y = None if labels is None else _as_numbers_if_possible(np.array(labels)[is_readable])
+    return Samples(images, y, str(source), form, np.array(names)[is_readable])
+
+
+@contextmanager
+def _open_zip(source: Path) -> Iterator[zipfile.ZipFile]:
+    """Opens a zip file. Windows and macOS don't say which encoding its names have, so that is detected."""
+    try:
+        with zipfile.ZipFile(source) as archive:
+            check_zip(source, archive)
+            members = archive.infolist()
+            unmarked = "\n".join(member.filename for member in members if not member.flag_bits & _UTF_8_FLAG)
+            if unmarked.isascii():
+                yield archive
+                return
+        # Python decoded those names as cp437, so encoding them gives their bytes back.
+        encoding = detect_encoding(unmarked.encode("cp437"))
+        with zipfile.ZipFile(source, metadata_encoding=encoding) as archive:
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, UnicodeError, RuntimeError) as error:
+        raise DataError(
+            f"The zip file {source} can't be read ({error}): unpack it, or download it again."
+        ) from None
+
+
+def _walk_files(folder: Path) -> Iterator[str]:
+    """Yields the path of each file from the folder on, without looking into hidden folders."""
+    for parent, subfolders, names in os.walk(folder):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        parents = Path(parent).relative_to(folder).parts
+        for name in names:
+            yield "/".join([*parents, name])
+
+
+def _list_folders(names: list[str]) -> tuple[list[str], list[list[str]]]:
+    """Returns the folders that all the paths start with, and the further folders of each path."""
+    folders = [re.split(r"[/\\]", name)[:-1] for name in names]
+    shared = list(os.path.commonprefix(folders))  # noqa: RUF071 (lists are compared folder by folder)
+    return shared, [path[len(shared) :] for path in folders]
+
+
+def _find_split(folder: str) -> str | None:
+    """Returns "training", "validation" or "test" if a folder's name says so, as in "trainingSet"."""
+    stem = re.sub(r"(set|data|images)$", "", folder.lower())
+    words = set(re.findall(r"[^\W_]+", stem))
+    for split, split_words in _WORDS_BY_SPLIT.items():
+        if words & split_words:
+            return split
+    return None
+
+
+def _group_by_split(names: list[str]) -> defaultdict[str | None, list[str]]:
+    """Groups the pictures by the split that their top folder names. The others are under None."""
+    _, paths = _list_folders(names)
+    # A split has class folders inside it. Otherwise "train" is a class, like "car".
+    parent_folders = {path[0] for path in paths if len(path) > 1}
+    has_splits = any(map(_find_split, parent_folders))
+    splits = defaultdict(list)
+    for name, path in zip(names, paths, strict=True):
+        split = _find_split(path[0]) if has_splits and path else None
+        splits[split].append(name)
+    return splits
+
+
+def _label(source: Path, *groups: list[str]) -> Pictures | None:
+    """Joins groups of pictures, each with class folders of its own. Returns None if all are empty."""
+    labels: dict[str, str] = {}
+    for group in groups:
+        labels.update(_find_classes(group))
+    if labels:  # A picture outside the class folders, such as a cover, is left out.
+        return Pictures(source, list(labels), list(labels.values()))
+    names = list(chain(*groups))
+    return Pictures(source, names, None) if names else None
+
+
+def _find_classes(names: list[str]) -> dict[str, str]:
+    """Returns the class of each picture that has one, which is the first folder where the paths differ."""
+    shared, paths = _list_folders(names)
+    is_single_class = shared and not any(paths) and not _find_split(shared[-1])
+    if is_single_class:
+        paths = [shared[-1:]] * len(names)
+    return {name: path[0] for name, path in zip(names, paths, strict=True) if path and path[0]}
+
+
+def _as_numbers_if_possible(labels: np.ndarray) -> np.ndarray:
+    """Makes folders named 0 to 9 give the same labels as MNIST. A name such as 01 stays text."""
+    if all(re.fullmatch(r"0|[1-9][0-9]{0,8}", label) for label in set(labels.tolist())):
+        return labels.astype(np.int64)
+    return labels
+
+
+def _choose_form(source: Path, names: list[str]) -> str:
+    """Returns "glyphs" if a sample of the pictures looks like handwriting, or else "thumbnails"."""
+    from deltaprop.images.strokes import are_written  # This is imported late to keep start-up fast.
+
+    step = 1 + len(names) // PREVIEW_COUNT
+    results = _convert(source, names[::step], _make_preview)
+    previews = [result for result in results if not isinstance(result, DataError)]
+    return "glyphs" if are_written(previews) else "thumbnails"
+
+
+def _make_preview(picture: "Image") -> "Image":
+    picture.thumbnail(PREVIEW_SIZE)
+    return picture
+
+
+def _make_thumbnail(picture: "Image") -> np.ndarray:
+    from PIL.Image import Resampling  # This is imported late to keep start-up fast.
+
+    return np.asarray(picture.convert("L").resize(MNIST_SHAPE, Resampling.BOX))
+
+
+def _convert_in_parallel(
+    source: Path, names: list[str], convert: Callable[["Image"], np.ndarray]
+) -> list[np.ndarray | DataError]:
+    """Does the same as `_convert`, in several processes if there are enough pictures."""
+    processes = min(usable_cores(), len(names) // MIN_PICTURES_PER_PROCESS)
+    if processes < 2:
+        return _convert(source, names, convert)
+
+    from joblib import Parallel, delayed  # This is imported late to keep start-up fast.
+
+    # The first picture is converted here, so that only one process compiles the code for it.
+    results = _convert(source, names[:1], convert)
+    batches = np.array_split(np.array(names[1:], object), processes)
+    tasks = [delayed(_convert)(source.resolve(), batch.tolist(), convert) for batch in batches]
+    return list(chain(results, *Parallel(processes)(tasks)))
+
+
+def _convert(
+    source: Path, names: list[str], convert: Callable[["Image"], Converted]
+) -> list[Converted | DataError]:
+    """Opens and converts each picture. For one that can't be read, the result is its error."""
+    from deltaprop.images.pictures import open_picture  # This is imported late to keep start-up fast.
+
+    results: list[Converted | DataError] = []
+    with _open_zip(source) if is_zip(source) else nullcontext() as archive:
         for name in names:
             try:
-                results.append(one(name))
+                file = source / name if archive is None else _read_member(archive, name)
+                results.append(convert(open_picture(file, name)))
             except DataError as error:
                 results.append(error)
     return results
 
 
-def read_pictures(pictures: Pictures, form: str = "") -> Samples:
-    """form: "glyphs" as `read` makes them, "thumbnails" of the whole picture, or "" for whichever suits."""
-    from deltaprop.images.strokes import are_written
-    from deltaprop.runtime.cores import usable_cores
-
-    source, names, labels = pictures
-    if not form:
-        sample = _convert(source, names[:: 1 + len(names) // SAMPLED], None)
-        form = (
-            "glyphs"
-            if are_written([each for each in sample if not isinstance(each, DataError)])
-            else "thumbnails"
-        )
-    results = _convert(source, names[:1], form)  # here, so that only one process compiles
-    if len(names) < 2 * PER_PROCESS or (workers := min(usable_cores(), len(names) // PER_PROCESS)) < 2:
-        results += _convert(source, names[1:], form)
-    else:
-        from joblib import Parallel, delayed
-
-        shares = np.array_split(np.array(names[1:], object), workers)
-        for share in Parallel(workers)(
-            delayed(_convert)(source.resolve(), list(each), form) for each in shares
-        ):
-            results += share
-    faults = [each for each in results if isinstance(each, DataError)]
-    if len(faults) > len(names) // 10:
-        raise faults[0]
-    if faults:
-        warnings.warn(f"{len(faults):,} of {len(names):,} pictures were left out. {faults[0]}", stacklevel=2)
-    good = [at for at, each in enumerate(results) if not isinstance(each, DataError)]
-    y = None if labels is None else np.array(labels)[good]
-    if y is not None and all(re.fullmatch(r"0|[1-9][0-9]{0,8}", label) for label in set(y.tolist())):
-        y = y.astype(np.int64)  # like MNIST's
-    return Samples(np.stack([results[at] for at in good]), y, str(source), form, np.array(names)[good])
+def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    if archive.getinfo(name).file_size > MAX_PICTURE_BYTES:
+        raise DataError(f"{name} is over {MAX_PICTURE_BYTES >> 30} GiB: make it smaller.")
+    return archive.read(name)
