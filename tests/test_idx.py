@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 from deltaprop import load_data
 from deltaprop.data.formats.idx import read_idx
+from deltaprop.data.unpacking import unpacked, unpacked_size
 from deltaprop.errors import DataError, NotFiniteError, ShapeError
 
 X = np.arange(6 * 4 * 5, dtype="u1").reshape(6, 4, 5)
@@ -37,6 +38,16 @@ def test_every_type_and_rank_packed_or_not(array, wrappers):
     for _ in range(wrappers):
         content = gzip.compress(content)
     assert_array_equal(read_idx(write("file", content)), array, strict=True)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_the_unpacked_size_includes_what_was_read(pack):
+    path = write("file", pack(b"1,2\n" * 2**20))
+    with unpacked(path) as stream:
+        stream.read(1000)
+        assert unpacked_size(stream, enough=2**30) == 2**22
+    with unpacked(path) as stream:
+        assert unpacked_size(stream, enough=5000) >= 5000
 
 
 @given(st.booleans(), st.data())

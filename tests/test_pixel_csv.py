@@ -10,6 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from deltaprop import load_data
 from deltaprop.data import read_dataset
+from deltaprop.data.formats import csv_file
+from deltaprop.data.formats.pixel_csv import holds_images, read_pixel_csv
+from deltaprop.data.read_options import ReadOptions
 from deltaprop.errors import DataError, NotFiniteError
 
 NAMES = [f"pixel{number}" for number in range(784)]
@@ -75,7 +78,7 @@ def test_a_header_tells_extra_columns_from_a_missing_pixel(digits, rows):
     assert_reads("extra.csv", *digits)
     frame.drop(columns="pixel783").to_csv("short.csv", index=False)
     with pytest.raises(DataError, match="783 columns"):
-        load_data("short.csv")
+        read_dataset("short.csv")
 
 
 def test_kaggles_folder(digits, rows):
@@ -123,32 +126,97 @@ def test_the_target_can_be_named(digits, rows, target):
     [
         ("", NotFiniteError, "is empty"),
         ("NaN", NotFiniteError, "is NaN"),
-        ("x", DataError, "is 'x', not a number"),
+        ("x", DataError, "is 'x', not a usable number"),
     ],
 )
 def test_a_bad_cell_is_located(rows, line, cell, error, words):
     rows[line - 1][9] = cell
-    with pytest.raises(error, match=f"Line {line}, column 10 of d.csv {words}"):
+    with pytest.raises(error, match=f"Row {line}, column '9' of d.csv {words}"):
         load_data(write("d.csv", csv_text(rows)))
 
 
+@pytest.mark.parametrize("line", [1, 3])
 @pytest.mark.parametrize("cell", ["", "NA", "seven"])
-def test_a_missing_or_stray_label_does_not_become_a_class(rows, cell):
-    rows[2][0] = cell
-    with pytest.raises(DataError, match="Line 3, column 1"):
+def test_a_missing_or_stray_label_does_not_become_a_class(rows, line, cell):
+    rows[line - 1][0] = cell
+    with pytest.raises(DataError, match=f"Row {line}, column '0'"):
         load_data(write("d.csv", csv_text(rows)))
 
 
 def test_short_rows_are_never_passed_over(rows):
-    with pytest.raises(DataError, match=r"truncated \(line 6"):
+    with pytest.raises(DataError, match=r"Row 6, column '6\d\d' of d\.csv is empty"):
         load_data(write("d.csv", csv_text(rows)[:-300]))
-    with pytest.raises(DataError, match=r"Line 2 of d\.csv has 100 columns"):
+    with pytest.raises(DataError, match=r"Row 2, column '100' of d\.csv is empty"):
         load_data(write("d.csv", csv_text([rows[0], rows[1][:100], *rows])))
-    with pytest.raises(DataError, match=r"Line 1 of d\.csv has fewer"):
+    with pytest.raises(DataError, match=r"Row 1, column '100' of d\.csv is empty"):
         load_data(write("d.csv", csv_text([rows[0][:100], *rows])))
+
+
+def test_a_long_row_is_located(rows):
+    rows[3].append(7)
+    with pytest.raises(DataError, match=r"Row 4 of d\.csv has more cells"):
+        load_data(write("d.csv", csv_text(rows)))
+
+
+@pytest.fixture
+def many_rows(mnist, monkeypatch):
+    """These rows fill several blocks after the head, so that Polars parses most of them."""
+    monkeypatch.setattr(csv_file, "BLOCK", 100_000)
+    return np.c_[mnist.y[:400], mnist.x[:400].reshape(400, -1)].tolist()
+
+
+@pytest.mark.parametrize(
+    ("separator", "cell"),
+    [(",", "{}"), (" ", "{}"), ("  ", "{}"), (", ", "{}"), (",", '"{}"'), ("\t", "{}.0"), (";", "{},0")],
+)
+def test_later_blocks_read_like_the_first(mnist, many_rows, separator, cell):
+    numbered = [[number, *map(cell.format, row)] for number, row in enumerate(many_rows)]
+    text = csv_text([["id", "label", *NAMES], *numbered], separator)
+    assert_reads(write("d.csv", text), mnist.x[:400], mnist.y[:400])
+
+
+@pytest.mark.parametrize("value", [0.5, 256, -1])
+def test_a_late_pixel_that_is_no_byte_keeps_its_value(many_rows, value):
+    many_rows[390][9] = value
+    x = load_data(write("d.csv", csv_text(many_rows))).x
+    assert_array_equal(x.reshape(400, -1), np.float32(many_rows)[:, 1:], strict=True)
+
+
+@pytest.mark.parametrize(("cell", "words"), [("", "empty"), ("inf", "inf"), ("x", "'x', not a")])
+def test_a_late_bad_cell_is_located(many_rows, cell, words):
+    many_rows[390][9] = cell
+    with pytest.raises(DataError, match=f"Row 392, column 'pixel8' of d.csv is {words}"):
+        load_data(write("d.csv", csv_text([["label", *NAMES], *many_rows])))
+
+
+def test_a_repeated_header_and_a_footnote_are_left_out(mnist, many_rows):
+    header = ["label", *NAMES]
+    text = csv_text([header, *many_rows[:300], header, *many_rows[300:], ["Source: NIST"]])
+    assert_reads(write("d.csv", text), mnist.x[:400], mnist.y[:400])
+
+
+def test_the_read_options_hold_for_images(digits, rows):
+    labelled = [["強", *row[1:]] for row in rows]
+    text = csv_text([["label", *NAMES], *labelled], "\t").replace("\t253\t", "\t253,000\t")
+    path = write("d.csv", ("1\t" * 784 + "1\n" + text).encode("big5"))
+    options = ReadOptions(encoding="big5", header=2, decimal=",")
+    assert holds_images(path, options)
+    samples = read_pixel_csv(path, options)
+    assert_array_equal(samples.x, digits[0], strict=True)
+    assert samples.y.tolist() == ["強"] * 6
+
+
+def test_a_wrong_target_is_left_for_the_reader_to_refuse(rows):
+    path = write("d.csv", csv_text([["label", *NAMES], *rows]))
+    for target, words in (("lable", "no column 'lable'"), ([0, 1], "one label each")):
+        assert holds_images(path, ReadOptions(), target)
+        with pytest.raises(DataError, match=words):
+            read_pixel_csv(path, ReadOptions(), target)
 
 
 @given(st.binary(min_size=1) | st.text(min_size=1).map(str.encode))
 def test_any_other_file_gets_a_message(content):
-    with pytest.raises(DataError, match=r"^other\.csv "):
-        read_dataset(write("other.csv", content))
+    path = write("other.csv", content)
+    assert not holds_images(path, ReadOptions())
+    with pytest.raises(DataError, match=r"other\.csv "):
+        read_dataset(path)

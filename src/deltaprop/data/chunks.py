@@ -19,7 +19,7 @@ from deltaprop.data.frames import from_polars, kind_of, read_file, read_table
 from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.sorting import is_dask_frame, is_paths, is_table, table_files
 from deltaprop.data.table import Table
-from deltaprop.data.unpacking import unpacked_size
+from deltaprop.data.unpacking import unpacked, unpacked_size
 from deltaprop.errors import ShapeError
 from deltaprop.runtime.cluster import Cluster, in_order
 from deltaprop.runtime.cores import usable_cores
@@ -116,7 +116,8 @@ def _cells_in(path: Path) -> int:
     if kind == "parquet":
         return parquet_cells(path)
     if kind == "text":
-        return unpacked_size(path, 2 * LARGE_CELLS * BYTES_IN_A_CELL) // BYTES_IN_A_CELL
+        with unpacked(path) as stream:
+            return unpacked_size(stream, 2 * LARGE_CELLS * BYTES_IN_A_CELL) // BYTES_IN_A_CELL
     return path.stat().st_size // 4 if path.suffix.lower() == ".npy" else 0
 
 

@@ -10,7 +10,7 @@ from deltaprop.data.folders import Part, holds_idx, part_of, parts_in
 from deltaprop.data.formats import emnist
 from deltaprop.data.formats.class_folders import Pictures, is_zip, parts_of, picture_names, read_pictures
 from deltaprop.data.formats.idx import read_idx
-from deltaprop.data.formats.pixel_csv import read_pixel_csv
+from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.samples import MNIST_SHAPE, Samples, whole_if_possible
 from deltaprop.data.sorting import are_picture_files, is_built_in, is_paths, is_table, paths_of, table_files
 from deltaprop.errors import DataError, NotFiniteError, ShapeError
@@ -42,7 +42,6 @@ def load_data(
     """
     if is_table(data):
         from deltaprop.data.arrays import as_arrays
-        from deltaprop.data.read_options import ReadOptions
 
         return Dataset(*as_arrays(data, target, scale, ReadOptions(**reading)), None, None)
     training, test = read_dataset(data, target)
@@ -132,7 +131,9 @@ def _read(part: Part | Pictures, target: Target, form: str) -> Samples:
     if isinstance(part, Pictures):
         return read_pictures(part, form)
     if not holds_idx(part.samples):
-        return emnist.upright(read_pixel_csv(part.samples, target), part.samples)
+        from deltaprop.data.formats.pixel_csv import read_pixel_csv  # Polars is slow to load.
+
+        return emnist.upright(read_pixel_csv(part.samples, ReadOptions(), target), part.samples)
     x = read_idx(part.samples)
     y = None if part.labels is None else read_idx(part.labels)
     return emnist.upright(_checked(x, y, str(part.samples), str(part.labels)), part.samples)

@@ -11,8 +11,8 @@ import numpy as np
 
 from deltaprop.data.folders import holds_idx, is_test_part, tables_in
 from deltaprop.data.formats.class_folders import is_zip
-from deltaprop.data.formats.pixel_csv import MOST_OTHER_COLUMNS, PIXELS
-from deltaprop.data.formats.wide_csv import WideTable
+from deltaprop.data.pixel_evidence import PIXELS, could_hold_images
+from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.samples import Samples
 from deltaprop.data.unpacking import unpacked
 from deltaprop.errors import DataError
@@ -106,6 +106,10 @@ def _holds_pixels(path: Path) -> bool:
         return False
     try:
         with unpacked(path) as stream:
-            return PIXELS <= WideTable(path, stream).width <= PIXELS + MOST_OTHER_COLUMNS
+            if not could_hold_images(stream.read(2**18)):
+                return False
     except DataError:
         return False  # the reader of tables says what is wrong
+    from deltaprop.data.formats.pixel_csv import holds_images  # Polars is slow to load.
+
+    return holds_images(path, ReadOptions())

@@ -1,4 +1,4 @@
-"""Opening a file by what it holds, whatever its name says."""
+"""This module opens a file that may be gzipped, and refuses failed downloads and compression bombs."""
 
 import gzip
 import io
@@ -7,58 +7,39 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from deltaprop.errors import DataError
 
-MAX_BYTES = 8 * 2**30  # of one file's values, once unpacked
-MOST_EXPANSION, SMALL_UNPACKED = 200, 2**26  # of a packed file; up to this many bytes, any is allowed
-ENCODINGS = [
-    "utf_8",
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "gb18030",
-    "cp1252",
-]  # more would misread short files
-_GZIP = b"\x1f\x8b"
-_ARCHIVES = (b"PK\x03\x04", b"Rar!", b"7z\xbc\xaf", b"BZh", b"\xfd7zXZ")
-_PAGES = (b"<!doctype", b"<html", b"<?xml", b"<head", b"<!--", b"<body", b"<script", b"<meta")
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
+# The values of one file may take this much memory.
+MAX_BYTES = 8 * 2**30
+# A packed file may grow this many times when it is unpacked, or to any size up to SAFE_BYTES.
+MAX_EXPANSION = 200
+SAFE_BYTES = 2**26
+# Long files are read in blocks of this size.
+BLOCK_BYTES = 2**20
+# Some web servers gzip a .gz file a second time.
+MAX_GZIP_LAYERS = 2
 
-def check_expansion(path: Path, packed: int, size: int) -> None:
-    if size > max(SMALL_UNPACKED, MOST_EXPANSION * packed):
-        raise DataError(
-            f"{path} unpacks to over {MOST_EXPANSION} times its size, which real data seldom does: if you "
-            "trust it, unpack it yourself."
-        )
-
-
-def check_zip(path: Path, archive: zipfile.ZipFile) -> None:
-    """By the sizes that it states, past which no member is read."""
-    check_expansion(path, path.stat().st_size, sum(member.file_size for member in archive.infolist()))
-
-
-class _Gzip(gzip.GzipFile):
-    def __init__(self, path: Path, stream: io.BufferedReader, file: io.BufferedReader) -> None:
-        super().__init__(mode="rb", fileobj=stream)
-        self._path, self._file = path, file
-
-    def readinto(self, buffer: Any) -> int:
-        check_expansion(self._path, self._file.tell(), self.tell())
-        return super().readinto(memoryview(buffer)[: 2**22])
+_GZIP_SIGNATURE = b"\x1f\x8b"
+_ARCHIVE_SIGNATURES = (b"PK\x03\x04", b"Rar!", b"7z\xbc\xaf", b"BZh", b"\xfd7zXZ")
+_HTML_STARTS = (b"<!doctype", b"<html", b"<?xml", b"<head", b"<!--", b"<body", b"<script", b"<meta")
 
 
 @contextmanager
 def unpacked(path: Path) -> Iterator[io.BufferedReader]:
-    """The file's bytes, without gzip around them. Some servers wrap a .gz file a second time."""
+    """Opens a file as a stream of bytes. A gzip file is unpacked as it is read, whatever its name is."""
     try:
         with ExitStack() as stack:
-            stream = file = stack.enter_context(path.open("rb"))
-            for _ in range(2):
-                if stream.peek(2).startswith(_GZIP):
-                    stream = stack.enter_context(io.BufferedReader(_Gzip(path, stream, file)))
-            _refuse_impostors(path, stream.peek(512)[:512])
+            file = stack.enter_context(path.open("rb"))
+            stream = file
+            for _ in range(MAX_GZIP_LAYERS):
+                if stream.peek(2).startswith(_GZIP_SIGNATURE):
+                    stream = stack.enter_context(io.BufferedReader(_CheckedGzipFile(path, stream, file)))
+            _check_is_data(path, stream.peek(512)[:512])
             yield stream
     except EOFError:
         raise truncated(path, "its gzip stream ends early") from None
@@ -66,40 +47,66 @@ def unpacked(path: Path) -> Iterator[io.BufferedReader]:
         raise DataError(f"{path} is a damaged gzip file ({error}): download or copy it again.") from None
 
 
-def unpacked_size(path: Path, enough: int) -> int:
-    """Counting may stop at `enough` bytes."""
-    with unpacked(path) as stream:
-        if not isinstance(stream.raw, gzip.GzipFile):
-            return path.stat().st_size
-        size = 0
-        while size < enough and (block := stream.read(2**20)):
-            size += len(block)
-        return size
+def unpacked_size(stream: io.BufferedReader, enough: int) -> int:
+    """Returns the size in bytes of a whole stream from `unpacked`, including what was read already.
+
+    A gzip file must be unpacked to be measured, so the count may stop once it reaches `enough`.
+    The stream is not rewound afterwards.
+    """
+    if not isinstance(stream.raw, gzip.GzipFile):
+        return stream.seek(0, io.SEEK_END)
+    while stream.tell() < enough and stream.read(BLOCK_BYTES):
+        pass
+    return stream.tell()
 
 
-def encoding_of(content: bytes) -> str:
-    """UTF-8 if it can be; other text seldom is by chance."""
-    from charset_normalizer import from_bytes
+def check_expansion(path: Path, packed: int, size: int) -> None:
+    """Refuses a file whose `packed` bytes unpack to so large a `size` that it may be a compression bomb."""
+    if size > max(SAFE_BYTES, MAX_EXPANSION * packed):
+        raise DataError(
+            f"{path} unpacks to over {MAX_EXPANSION} times its size, which real data seldom does: if you "
+            "trust it, unpack it yourself."
+        )
 
-    matches = from_bytes(content, threshold=1, cp_isolation=ENCODINGS)
-    found = sorted(matches, key=lambda match: "utf_8" not in match.could_be_from_charset or b"\0" in content)
-    return found[0].encoding if found else "utf_8"
+
+def check_zip(path: Path, archive: zipfile.ZipFile) -> None:
+    """Refuses a zip bomb. The stated sizes can be trusted, since `zipfile` never reads past them."""
+    size = sum(member.file_size for member in archive.infolist())
+    check_expansion(path, path.stat().st_size, size)
 
 
 def truncated(path: Path, evidence: str) -> DataError:
+    """Returns the error for a file that ends too early."""
     return DataError(f"{path} is truncated ({evidence}): download or copy it again.")
 
 
-def _refuse_impostors(path: Path, start: bytes) -> None:
+class _CheckedGzipFile(gzip.GzipFile):
+    """This gzip reader keeps comparing the bytes that it has given with those it took from the disk."""
+
+    def __init__(self, path: Path, stream: io.BufferedReader, file: io.BufferedReader) -> None:
+        super().__init__(mode="rb", fileobj=stream)
+        self._path = path
+        self._file = file
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        check_expansion(self._path, self._file.tell(), self.tell())
+        # One block at a time is unpacked, so that a large read can't get past the check.
+        return super().readinto(memoryview(buffer)[:BLOCK_BYTES])
+
+
+def _check_is_data(path: Path, start: bytes) -> None:
+    """Refuses what people often have instead of their data: an error page, a pointer or an archive."""
     if not start:
         raise DataError(f"{path} is empty: download or copy it again.")
-    if start.lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith(_PAGES):
+    # A page may begin with a byte order mark and white space.
+    if start.lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith(_HTML_STARTS):
         raise DataError(
             f"{path} is an HTML page, not data: the download failed, so fetch the file itself again."
         )
     if start.startswith(b"version https://git-lfs"):
         raise DataError(f"{path} is a Git LFS pointer, not data: run 'git lfs pull' to fetch the file.")
-    if start.startswith(_ARCHIVES) or start[257:262] == b"ustar":
+    is_tar = start[257:262] == b"ustar"
+    if is_tar or start.startswith(_ARCHIVE_SIGNATURES):
         raise DataError(
             f"{path} is an archive or a workbook: unpack it and give the folder, or save it as CSV."
         )

@@ -1,153 +1,69 @@
-"""CSV and its kin. Python's reader takes the first rows and any untidy block; Polars takes the rest."""
+"""This module reads CSV files, and text tables with other separators.
+
+A file is read in blocks of whole lines. Python's `csv` module parses the first rows and any untidy
+block, because it is forgiving. Polars parses the other blocks, because it is fast.
+"""
 
 import csv
 import io
+import math
 import re
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain, islice, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
+from statistics import mode
 
 import polars as pl
 
-from deltaprop.data.formats.grid import SAMPLE_ROWS, Grid, Row, numbered
+from deltaprop.data.charset import UTF_8, detect_encoding
+from deltaprop.data.formats.grid import SAMPLE_ROWS, Grid, Row, numbered, sample_size, without_empty_rows
 from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.table import Table
-from deltaprop.data.unpacking import encoding_of, unpacked
+from deltaprop.data.unpacking import BLOCK_BYTES, unpacked
 from deltaprop.errors import DataError, SettingError
 
-# The comma may be a decimal one, so it comes late.
+# These are the sizes, in characters, of the first block and of the later blocks.
+HEAD = 2**17
+BLOCK = 2**23
+MAX_LINE_LENGTH = 2**26
+
+# Of two separators that fit equally well, the earlier wins. A comma may be a decimal mark, so it is late.
 SEPARATORS = ("\t", ";", "|", ",", "\N{FULLWIDTH COMMA}", " ")
-HEAD, BLOCK, LONGEST_LINE = 2**17, 2**23, 2**26  # characters
+# Spaces also occur inside cells, so they are weaker evidence than the other separators.
+SPACE_WEIGHT = 0.7
 
 
-def _encoding(path: Path) -> str:
-    """By the first block that isn't plain ASCII."""
-    with unpacked(path) as stream:
-        while (block := stream.read(2**20) + stream.readline(2**20)).isascii() and b"\0" not in block:
-            if not block:
-                return "utf_8"
-        return encoding_of(block + stream.read(len(block) % 2 * (b"\0" in block)))
+def read_csv(path: Path, options: ReadOptions) -> Table:
+    """Reads a whole text file as a table of text cells."""
+    with open_csv(path, options) as file:
+        return file.grid.whole(file.read_frames())
 
 
-def _rows(lines: Iterator[str], separator: str) -> Iterator[Row]:
-    if separator == " ":
-        lines = (line.strip().replace("\t", " ") for line in lines)
-    reader = csv.reader(lines, delimiter=separator or "\0", skipinitialspace=True)
-    return ((reader.line_num, cells) for cells in reader)
-
-
-def _separator(sample: str) -> str:
-    """The one that gives most rows the same number of cells; none for a single column."""
-
-    def regularity(separator: str) -> float:
-        try:
-            widths = [
-                len(cells)
-                for _, cells in islice(_rows(io.StringIO(sample, newline=""), separator), SAMPLE_ROWS)
-                if any(cells)
-            ]
-        except csv.Error:
-            return 0
-        later = widths[len(widths) // 3 :] or [1]  # past any titles
-        width, count = Counter(later).most_common(1)[0]
-        # Rows may be ragged, but a real separator is in nearly all of them.
-        shares = (sum(each > 1 for each in later) + count) / len(later)
-        # Of two that fit the rows, the one that fits the header too.
-        return (
-            (width > 1)
-            * (shares + widths.count(width) / (len(widths) + 1) / 10)
-            * (0.7 if separator == " " else 1)
-        )
-
-    best = max(SEPARATORS, key=regularity)
-    first, *others = sample.split()[:SAMPLE_ROWS] or [""]
-    has_lone_cells = any("," not in line for line in (first, *others))
-    is_one_column = has_lone_cells and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in others)
-    return "" if not regularity(best) or (best == "," and is_one_column) else best
-
-
-def _tidy_cells(block: str, separator: str, width: int) -> pl.DataFrame | None:
-    """A row for each line, if both readers are sure to agree on them."""
-    if separator not in SEPARATORS[:4] or ("\r" in block and block.count("\r") != block.count("\r\n")):
-        return None
-    if '"' in block:
-        opens = block.count(separator + '"') + block.count('\n"') + block.startswith('"')
-        closes = sum(block.count('"' + end) for end in (separator, "\r", "\n")) + block.endswith('"')
-        if not 2 * opens == 2 * closes == block.count('"') or '" ' in block:
-            return None
-    schema = {str(at): pl.String for at in range(width)}
-    try:  # the first line is there to set the width
-        content = (separator.join("x" * width) + "\n" + block).encode()
-        frame = pl.read_csv(content, has_header=False, separator=separator, schema=schema).slice(1)
-    except pl.exceptions.PolarsError:
-        return None
-    if len(frame) != block.count("\n") + (not block.endswith("\n")):
-        return None
-    if " " in block:
-        frame = frame.select(pl.all().str.strip_chars_start(" "))
-    return frame.select(pl.all().replace("", None)) if " " in block or '"' in block else frame
-
-
-class _Text:
-    def __init__(self, stream: io.TextIOWrapper, path: Path, options: ReadOptions) -> None:
-        self._stream, self._path, self._lines, self._quotes, self._is_laid_out = stream, path, 0, 0, False
-        head = self._read(HEAD).removeprefix("\ufeff")
-        self._separator = _separator(head)
-        self._head = self._rows(head)
-        self.grid = Grid(self._head, str(path), options, self._separator or ";")
-        self._is_laid_out = True
-
-    def _read(self, size: int) -> str:
-        """And on to the end of a line."""
-        text = self._stream.read(size) + self._stream.readline(LONGEST_LINE)
-        if "\0" in text:
-            raise UnicodeError
-        if len(text) >= size + LONGEST_LINE:
-            raise DataError(f"{self._path} has a line of over {LONGEST_LINE:,} characters: give a table.")
-        self._quotes += '"' in text and text.count('"')
-        return text.rstrip("\x1a")
-
-    def _rows(self, block: str) -> Iterator[Row]:
-        """The block's, of which the last may go on past its end."""
-        own, before = io.StringIO(block, newline=""), self._lines
-        for number, cells in _rows(chain(own, iter(lambda: self._read(0), "")), self._separator):
-            self._lines = before + number
-            yield self._lines, cells
-            if self._is_laid_out and own.tell() == len(block):
-                return
-
-    def frames(self) -> Iterator[pl.DataFrame]:
-        for frame in self._frames():
-            if len(frame):
-                yield (last := frame)
-        if self._quotes % 2 and any(cell and cell.count("\n") > 1 for cell in last.row(-1)[:-1]):
-            raise DataError(
-                f"A quote in {self._path} is never closed, and swallows the rows after it: mend that cell."
-            )
-
-    def _frames(self) -> Iterator[pl.DataFrame]:
-        yield from self.grid.frames(chain(self.grid.first_rows, self._head))
-        while block := self._read(BLOCK):
-            frame = _tidy_cells(block, self._separator, self.grid.width)
-            if frame is None:
-                yield from self.grid.frames(self._rows(block))
-                continue
-            yield numbered(frame, self._lines + 1)
-            self._lines += len(frame)
+def read_csv_chunks(path: Path, options: ReadOptions) -> Iterator[Table]:
+    """Reads a text file as a series of small tables, so that it never has to fit in memory."""
+    with open_csv(path, options) as file:
+        yield from file.read_chunks()
 
 
 @contextmanager
-def _opened(path: Path, options: ReadOptions) -> Iterator[_Text]:
-    encoding = options.encoding or _encoding(path)
+def open_csv(path: Path, options: ReadOptions, max_scanned_bytes: float = math.inf) -> Iterator["CsvFile"]:
+    """Opens a text table. Unless the options name its encoding, that is detected.
+
+    The search for a clue to the encoding stops after `max_scanned_bytes`.
+    """
+    encoding = options.encoding or UTF_8
     try:
         "".encode(encoding)
     except LookupError:
         raise SettingError(f"Unknown encoding {encoding!r}: give one such as utf-8, gbk or big5.") from None
     try:
         with unpacked(path) as stream:
-            yield _Text(io.TextIOWrapper(stream, encoding, newline=""), path, options)
+            if not options.encoding:
+                encoding = _scan_for_encoding(stream, max_scanned_bytes)
+                stream.seek(0)
+            yield CsvFile(io.TextIOWrapper(stream, encoding, newline=""), path, options)
     except UnicodeError:
         raise DataError(
             f"{path} is not a table in {encoding} text: give its encoding with --encoding."
@@ -158,13 +74,189 @@ def _opened(path: Path, options: ReadOptions) -> Iterator[_Text]:
         ) from None
 
 
-def read_csv(path: Path, options: ReadOptions) -> Table:
-    with _opened(path, options) as text:
-        return text.grid.whole(text.frames())
+class CsvFile:
+    """This is an open text table whose separator and header are known. Its rows can be read once."""
+
+    def __init__(self, stream: io.TextIOWrapper, path: Path, options: ReadOptions) -> None:
+        self._stream = stream
+        self._path = path
+        self._line_count = 0
+        self._quote_count = 0
+        # Columns of numbers are tried as these types, in this order.
+        self._number_types: list[type[pl.DataType]] = [pl.UInt8, pl.Float32, pl.String]
+        if options.decimal == ",":
+            self._number_types.remove(pl.Float32)  # Polars would take 1.000 for one.
+
+        head = next(self._read_blocks(HEAD), "").removeprefix("\N{BYTE ORDER MARK}")
+        self._separator = _detect_separator(head)
+        rows: list[Row] = []
+        for block in chain([head], self._read_blocks(HEAD)):
+            rows += without_empty_rows(self._parse_with_python(block))
+            if len(rows) >= sample_size(options):
+                break
+        # In a single column, a comma must be a decimal mark, just as it is between semicolons.
+        self.grid = Grid(rows, str(path), options, self._separator or ";")
+        self._first_frames = list(self.grid.frames(self.grid.first_rows + rows[sample_size(options) :]))
+        if not options.encoding and stream.encoding != UTF_8:
+            self.grid.notes.append(f"The text was read as {stream.encoding}: --encoding chooses another.")
+
+    @cached_property
+    def preview(self) -> Table:
+        """Returns the first rows. They are also part of the first chunk."""
+        return self.grid.table(self._first_frames[0], ends_file=False)
+
+    def read_chunks(self, number_columns: Sequence[str] = ()) -> Iterator[Table]:
+        """Yields the rows as a series of tables.
+
+        Args:
+            number_columns: Columns of the preview that should hold numbers. Where a chunk has only
+                plain numbers in them, they come as UInt8 or Float32, which is much faster than text.
+        """
+        # Only the last frame can have footnotes, so each frame waits until the next one is read.
+        frames = self.read_frames(number_columns)
+        frame = next(frames)
+        for next_frame in frames:
+            yield self.grid.table(frame, ends_file=False)
+            frame = next_frame
+        yield self.grid.table(frame)
+
+    def read_frames(self, number_columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
+        """Yields all the data as frames for the grid. None of them is empty."""
+        for frame in chain(self._first_frames, self._parse_later_blocks(number_columns)):
+            if len(frame):
+                last_frame = frame
+                yield frame
+        # An open quote makes one cell of all the remaining lines.
+        has_many_lines = any(str(cell).count("\n") > 1 for cell in last_frame.row(-1))
+        if self._quote_count % 2 == 1 and has_many_lines:
+            raise DataError(
+                f"A quote in {self._path} is never closed, and swallows the rows after it: mend that cell."
+            )
+
+    def _parse_later_blocks(self, number_columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Parses each block in the fastest way that works for it."""
+        keys = [str(self.grid.positions[name]) for name in number_columns]
+        schemas = [self.grid.schema() | dict.fromkeys(keys, dtype) for dtype in self._number_types]
+        for block in self._read_blocks(BLOCK):
+            cells = _parse_with_polars(block, self._separator, schemas)
+            if cells is None:
+                yield from self.grid.frames(self._parse_with_python(block))
+            else:
+                yield numbered(cells, self._line_count + 1)
+                self._line_count += len(cells)
+
+    def _parse_with_python(self, block: str) -> Iterator[Row]:
+        """Yields the rows that start in a block. The last one may go on past it, inside quotes."""
+        lines = io.StringIO(block, newline="")
+        later_lines = self._read_blocks(0)  # Blocks of size 0 are single lines.
+        lines_before = self._line_count
+        for number, cells in _split_rows(chain(lines, later_lines), self._separator):
+            self._line_count = lines_before + number
+            yield self._line_count, cells
+            if lines.tell() == len(block):
+                return
+
+    def _read_blocks(self, size: int) -> Iterator[str]:
+        """Yields the next `size` characters with the rest of their last line, again and again."""
+        while block := self._stream.read(size) + self._stream.readline(MAX_LINE_LENGTH):
+            if "\0" in block:
+                raise UnicodeError("the file is not text")
+            if len(block) >= size + MAX_LINE_LENGTH:
+                raise DataError(
+                    f"{self._path} has a line of over {MAX_LINE_LENGTH:,} characters: give a table."
+                )
+            if '"' in block:  # Searching is much faster than counting.
+                self._quote_count += block.count('"')
+            yield block.rstrip("\x1a")  # Old programs end a file with this character.
 
 
-def read_csv_chunks(path: Path, options: ReadOptions) -> Iterator[Table]:
-    with _opened(path, options) as text:
-        for frame, following in pairwise(chain(text.frames(), [None])):
-            assert frame is not None
-            yield text.grid.table(frame, ends_file=following is None)
+def _scan_for_encoding(stream: io.BufferedReader, max_bytes: float) -> str:
+    """Detects the encoding from the first block that isn't plain ASCII, which may be far into the file."""
+    while block := stream.read(BLOCK_BYTES) + stream.readline(BLOCK_BYTES):
+        is_plain_ascii = block.isascii() and b"\0" not in block
+        if not is_plain_ascii:
+            return detect_encoding(block, is_whole=not stream.peek(1))
+        if stream.tell() > max_bytes:
+            break
+    return UTF_8
+
+
+def _split_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """Splits lines into cells. Without a separator, each row is one cell."""
+    if separator == " ":  # A run of spaces and tabs counts as one separator.
+        lines = (line.strip().replace("\t", " ") for line in lines)
+    reader = csv.reader(lines, delimiter=separator or "\0", skipinitialspace=True)
+    return ((reader.line_num, cells) for cells in reader)
+
+
+def _detect_separator(head: str) -> str:
+    """Returns the separator that gives the most regular rows, or "" for a file of one column."""
+    # All scores may be 0, and then the first candidate wins.
+    best = max(["", *SEPARATORS], key=lambda separator: _score_separator(head, separator))
+    return "" if best == "," and _is_column_of_decimal_commas(head) else best
+
+
+def _score_separator(head: str, separator: str) -> float:
+    """Returns how regular the first rows are with this separator, or 0 if it doesn't split them."""
+    rows = islice(_split_rows(io.StringIO(head, newline=""), separator), SAMPLE_ROWS)
+    try:
+        widths = [len(cells) for _, cells in rows if any(cells)]
+    except csv.Error:
+        return 0
+    data_widths = widths[len(widths) // 3 :]  # The first third may be titles.
+    usual_width = mode(data_widths or [1])
+    if usual_width == 1:
+        return 0
+    # Rows may differ in width, but a real separator splits nearly all of them.
+    split_rows = len(data_widths) - data_widths.count(1)
+    score = (split_rows + data_widths.count(usual_width)) / len(data_widths)
+    # Of two separators that fit the data, this prefers the one that fits the header too.
+    score += widths.count(usual_width) / (len(widths) + 1) / 10
+    return score * SPACE_WEIGHT if separator == " " else score
+
+
+def _is_column_of_decimal_commas(head: str) -> bool:
+    """Returns whether the lines below the first are single numbers, such as 1,5 and 2."""
+    lines = head.split()[:SAMPLE_ROWS]
+    # If every line has a comma, they are more likely two columns of whole numbers.
+    has_line_without_comma = any("," not in line for line in lines)
+    return has_line_without_comma and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in lines[1:])
+
+
+def _parse_with_polars(
+    block: str, separator: str, schemas: list[dict[str, type[pl.DataType]]]
+) -> pl.DataFrame | None:
+    """Returns a row for each line, by the first schema that fits, or None if Python must parse the block."""
+    if not _is_tidy(block, separator):
+        return None
+    line_count = block.count("\n", 0, -1) + 1  # The last line may lack its line break.
+    # Polars takes the width from the first line, so a line of zeros goes before the block.
+    zeros = separator.join("0" * len(schemas[0]))
+    content = f"{zeros}\n{block}".encode()
+    for schema in schemas:
+        with suppress(pl.exceptions.PolarsError):
+            cells = pl.read_csv(content, has_header=False, separator=separator, schema=schema).slice(1)
+            if " " in block or '"' in block:
+                cells = cells.with_columns(pl.col(pl.String).str.strip_chars_start(" ").replace("", None))
+            # A line break inside quotes would make the rows' numbers wrong.
+            return cells if len(cells) == line_count else None
+    return None
+
+
+def _is_tidy(block: str, separator: str) -> bool:
+    """Returns whether Polars is sure to find the same cells in a block as Python's `csv` module would."""
+    if len(separator.encode()) != 1:
+        return False
+    if separator == " " and (
+        block.startswith(" ") or any(text in block for text in ("  ", "\n ", "\t", '"'))
+    ):
+        return False
+    if "\r" in block and block.count("\r") != block.count("\r\n"):
+        return False  # Polars doesn't end a line at a lone carriage return.
+    if '"' not in block:
+        return True
+    # Half of the quotes must be at the start of a cell, and the other half at the end of one.
+    lines = f"\n{block}\n"
+    opening = sum(lines.count(before + '"') for before in (separator, "\n"))
+    closing = sum(lines.count('"' + after) for after in (separator, "\r", "\n"))
+    return opening == closing and opening + closing == block.count('"') and '" ' not in block

@@ -1,123 +1,194 @@
-"""From the rows of a text file or a sheet to a table, without its titles and footnotes."""
+"""This module turns the rows of a text file or a sheet into a table, without titles and footnotes.
+
+On their way, the cells travel in Polars frames. Such a frame has the columns "0", "1" and so on, and
+then a column "row" with each row's number in the file.
+"""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from statistics import mode
 
 import polars as pl
 
-from deltaprop.data.formats.header import filled, find_header, is_word
+from deltaprop.data.formats.header import count_filled, find_header, is_word
 from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.table import Table, distinct_names
 from deltaprop.errors import DataError
 
-Row = tuple[int, list[str]]  # its number in the source, and its cells
+# A row is its number in the file, counted from 1, and its cells.
+Row = tuple[int, list[str]]
+
+# The layout of a file is detected from this many rows.
 SAMPLE_ROWS = 200
-BLOCK_CELLS = 2**20
-MOST_CELLS = 2**28
-_SUMMARY = re.compile(
-    r"(grand |sub)?totals?|sum|average|avg|mean|median|std?(dev)?|sd|min(imum)?|max(imum)?|count"
-    r"|合计|总计|小计|平均值?|均值|标准差|最[大小]值",
+# Rows from Python lists are gathered into frames of about this size.
+FRAME_CELLS = 2**20
+# A table that is read whole may have this size.
+MAX_CELLS = 2**28
+MAX_FOOTER_ROWS = 10
+
+_SUMMARY_LABEL = re.compile(
+    r"((grand |sub)?totals?|sum|average|avg|mean|median|std?(dev)?|sd|min(imum)?|max(imum)?|count"
+    r"|合计|总计|小计|平均值?|均值|标准差|最[大小]值)[:\N{FULLWIDTH COLON}]*",
     re.IGNORECASE,
 )
 
 
 class Grid:
-    """The layout of a file, from its first rows. Frames hold its cells, and each row's number as "row"."""
+    """A grid learns a file's header and width from its first rows, and then makes tables of its frames.
+
+    Attributes:
+        first_rows: The rows of data among those that the grid took from `rows`.
+        width: The number of columns in the file.
+        header: The header's cell for each column in the file, or "" where there is none.
+        positions: The position in the file of each column of the tables, by its name. Columns with
+            neither a name nor any content are left out. The first table decides which those are.
+        notes: The notes for the user that the next table will carry.
+    """
 
     def __init__(self, rows: Iterable[Row], name: str, options: ReadOptions, separator: str = "") -> None:
-        self._name, self._reading, self._separator = name, options, separator
-        sample = list(islice(_with_text(rows), SAMPLE_ROWS + (options.header or 0)))
+        self._name = name
+        self._options = options
+        self._separator = separator
+
+        sample = list(islice(without_empty_rows(rows), sample_size(options)))
         if not sample:
             raise DataError(f"{name} is empty: give a table with rows in it.")
         if options.header is None:
-            at, start = find_header([cells for _, cells in sample])
+            header, first_data_row = find_header([cells for _, cells in sample])
         else:
-            start = sum(number <= options.header for number, _ in sample)
-            at = start - 1 if start else None
-        header, body = [] if at is None else sample[at][1], sample[start:]
-        if not body:
-            raise self.no_rows()
-        # In a text file, a row that is longer than most has gone wrong. In a sheet, all are as long.
-        self.width = max(len(header), Counter(len(cells) for _, cells in body).most_common(1)[0][0])
-        is_short = bool(header and separator) and self.width == len(header) + 1
-        if is_short and len({cells[0] for _, cells in body}) == len(body):
-            header = ["", *header] if any(cells[-1].strip() for _, cells in body) else header  # R's row names
-        self._header, self._named = [*header, *[""] * (self.width - len(header))], at is not None
-        self.first_rows, self._kept = body, list[int]()
+            # The sample has no empty rows, so a row's position in it may differ from its number.
+            top_rows = [cells for number, cells in sample if number <= options.header]
+            header = top_rows[-1] if top_rows else []
+            first_data_row = len(top_rows)
+        self.first_rows = sample[first_data_row:]
+        if not self.first_rows:
+            raise self._no_rows_error()
 
-    def no_rows(self) -> DataError:
-        return DataError(f"{self._name} has a header but no rows: give a table with rows in it.")
+        # The usual length counts, since a row that is longer than most has a mistake in it.
+        self.width = max(len(header), mode(len(cells) for _, cells in self.first_rows))
+        if self._has_row_names(header):
+            header = ["", *header]
+        self.header = self._padded(header)
+        self.positions: dict[str, int] = {}
+        self.notes: list[str] = []
 
     def frames(self, rows: Iterable[Row]) -> Iterator[pl.DataFrame]:
-        width, rows = self.width, _with_text(rows)
-        while block := list(islice(rows, max(1, BLOCK_CELLS // width))):
-            for number, row in block:
-                if len(row) != width:
-                    if filled(row[width:]):
-                        raise DataError(
-                            f"Row {number} of {self._name} has more cells than the {width} columns: put "
-                            "quotes around cells that hold the separator, or give the header's row with "
-                            "--header."
-                        )
-                    row[:] = row[:width] + [""] * (width - len(row))
-            numbers, lists = zip(*block, strict=True)
-            columns = (pl.Series(column, dtype=pl.String) for column in zip(*lists, strict=True))
-            yield pl.DataFrame(
-                {**{str(at): column.replace("", None) for at, column in enumerate(columns)}, "row": numbers}
-            )
+        """Gathers rows into frames. An empty cell becomes null, and so does a cell that a row lacks."""
+        rows = without_empty_rows(rows)
+        while batch := list(islice(rows, max(1, FRAME_CELLS // self.width))):
+            for number, cells in batch:
+                if count_filled(cells[self.width :]):
+                    raise DataError(
+                        f"Row {number} of {self._name} has more cells than the {self.width} columns: put "
+                        "quotes around cells that hold the separator, or give the header's row with --header."
+                    )
+            columns = list(zip(*(self._padded(cells) for _, cells in batch), strict=True))
+            frame = pl.DataFrame(columns, self.schema(), orient="col").select(pl.all().replace("", None))
+            yield frame.with_columns(row=pl.Series([number for number, _ in batch]))
+
+    def schema(self) -> dict[str, type[pl.DataType]]:
+        """Returns the names of a frame's columns of cells, each with the type for text."""
+        return dict.fromkeys(map(str, range(self.width)), pl.String)
 
     def table(self, frame: pl.DataFrame, ends_file: bool = True) -> Table:
-        """The first frame decides which columns without a name are empty."""
-        header = self._header
-        if len(set(header)) > 1:
-            named = next(at for at, name in enumerate(header) if name)
-            if (frame[str(named)] == header[named]).any():
-                same = (pl.col(str(at)).fill_null("") == name for at, name in enumerate(header))
-                frame = frame.filter(~pl.all_horizontal(same))
-        notes = _closing_remarks(frame) if ends_file else ()
-        frame = frame.head(len(frame) - len(notes))
-        self._kept = self._kept or [
-            at for at, name in enumerate(header) if name.strip() or frame[str(at)].str.contains(r"\S").any()
-        ]
-        names = distinct_names(header[at] for at in self._kept)
-        cells = pl.DataFrame({new: frame[str(at)] for new, at in zip(names, self._kept, strict=True)})
-        rows = frame["row"].to_numpy()
-        return Table(cells, self._name, self._named, rows, self._reading, self._separator, notes)
+        """Returns a frame as a table. If the frame ends the file, totals and footnotes are left out."""
+        frame = self._without_repeated_headers(frame)
+        if ends_file:
+            frame = self._without_footer(frame)
+        self.positions = self.positions or self._name_columns(frame)
+        cells = frame[:, list(self.positions.values())]
+        cells.columns = list(self.positions)
+        row_numbers = frame["row"].to_numpy()
+        notes = tuple(self.notes)
+        self.notes.clear()
+        return Table(cells, self._name, any(self.header), row_numbers, self._options, self._separator, notes)
 
     def whole(self, frames: Iterable[pl.DataFrame]) -> Table:
-        found, cells = [], 0
+        """Joins all the frames of a file into one table."""
+        joined = pl.DataFrame()
         for frame in frames:
-            if (cells := cells + len(frame) * self.width) > MOST_CELLS:
-                raise DataError(f"{self._name} is over the limit of {MOST_CELLS:,} cells: use a part of it.")
-            found.append(frame)
-        if not len(table := self.table(pl.concat(found))):
-            raise self.no_rows()
+            joined = joined.vstack(frame)
+            if len(joined) * self.width > MAX_CELLS:
+                raise DataError(f"{self._name} is over the limit of {MAX_CELLS:,} cells: use a part of it.")
+        table = self.table(joined)
+        if not table:
+            raise self._no_rows_error()
         return table
 
+    def _has_row_names(self, header: list[str]) -> bool:
+        """Returns whether each row starts with a name of its own that the header omits, as R writes it."""
+        if not (self._separator and header and self.width == len(header) + 1):
+            return False
+        first_cells = {cells[0] for _, cells in self.first_rows}
+        # A separator at the end of each row makes the rows longer than the header too.
+        uses_last_column = any(cells[-1].strip() for _, cells in self.first_rows)
+        return len(first_cells) == len(self.first_rows) and uses_last_column
 
-def _with_text(rows: Iterable[Row]) -> Iterator[Row]:
-    return (row for row in rows if any(map(str.strip, row[1])))
+    def _padded(self, cells: list[str]) -> list[str]:
+        """Returns exactly one cell for each column."""
+        return cells[: self.width] + [""] * (self.width - len(cells))
+
+    def _without_repeated_headers(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Drops the copies of the header that remain where several files were pasted together."""
+        if len(set(self.header)) == 1:
+            return frame
+        # Looking at a single column first is much faster, and usually settles it.
+        last = max(position for position, name in enumerate(self.header) if name)
+        if not frame[str(last)].cast(pl.String).eq(self.header[last]).any():
+            return frame
+        matches = [_as_text(position) == name for position, name in enumerate(self.header)]
+        return frame.filter(~pl.all_horizontal(matches))
+
+    def _without_footer(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Drops the totals and footnotes at the end of a frame, with a note for each."""
+        # The first row always stays, so that the table isn't empty.
+        last_rows = frame.slice(1).tail(MAX_FOOTER_ROWS).cast(pl.String).fill_null("")
+        for *cells, number in reversed(last_rows.rows()):
+            first_cell = next(filter(str.strip, cells))
+            label = first_cell.strip()
+            is_footnote = self.width > 1 and count_filled(cells) == 1 and is_word(label)
+            if not (is_footnote or _SUMMARY_LABEL.fullmatch(label)):
+                break
+            if frame.to_series(cells.index(first_cell)).eq(label).sum() > 1:
+                break  # A word that comes several times is a category.
+            self.notes.append(f"Row {number} ({label[:30]!r}) is a total or a footnote, and was left out.")
+            frame = frame.head(-1)
+        return frame
+
+    def _name_columns(self, frame: pl.DataFrame) -> dict[str, int]:
+        """Returns the positions of the columns that have a name or any content, by distinct names."""
+        positions = [
+            position
+            for position, name in enumerate(self.header)
+            if name.strip() or frame[str(position)].str.contains(r"\S").any()
+        ]
+        names = distinct_names(self.header[position] for position in positions)
+        return dict(zip(names, positions, strict=True))
+
+    def _no_rows_error(self) -> DataError:
+        return DataError(f"{self._name} has a header but no rows: give a table with rows in it.")
+
+
+def sample_size(options: ReadOptions) -> int:
+    """Returns how many rows with content a `Grid` takes to learn the layout."""
+    return SAMPLE_ROWS + (options.header or 0)
+
+
+def without_empty_rows(rows: Iterable[Row]) -> Iterator[Row]:
+    """Skips the rows whose cells hold nothing but white space."""
+    return ((number, cells) for number, cells in rows if any(map(str.strip, cells)))
 
 
 def numbered(cells: pl.DataFrame, first: int) -> pl.DataFrame:
-    """A frame for a `Grid`, from consecutive rows of which some may be empty."""
-    numbers = pl.int_range(first, first + len(cells), eager=True)
-    if cells["0"].str.strip_chars().fill_null("").eq("").any():
-        has_text = cells.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series()
-        cells, numbers = cells.filter(has_text), numbers.filter(has_text)
-    return cells.with_columns(row=numbers)
+    """Returns a frame for a `Grid` from consecutive rows, numbered from `first`. Empty rows are dropped."""
+    frame = cells.with_columns(row=pl.int_range(first, first + len(cells), eager=True))
+    # Looking at a single column first is much faster, and usually settles it.
+    if frame.select(_as_text(0).str.strip_chars().ne("").all()).item():
+        return frame
+    return frame.filter(pl.any_horizontal(pl.exclude("row").cast(pl.String).str.contains(r"\S")))
 
 
-def _closing_remarks(frame: pl.DataFrame) -> tuple[str, ...]:
-    """A note on each of the totals and footnotes below the last row."""
-    notes = []
-    for *cells, number in reversed(frame.tail(min(10, max(0, len(frame) - 1))).fill_null("").rows()):
-        first = next(cell.strip() for cell in cells if cell.strip())
-        is_new = (frame[str(cells.index(next(filter(str.strip, cells))))] == first).sum() <= 1
-        is_footnote = filled(cells) == 1 < len(cells) and is_word(first)
-        if not (is_new and (is_footnote or _SUMMARY.fullmatch(first.rstrip(":\N{FULLWIDTH COLON}")))):
-            break
-        notes.append(f"Row {number} ({first[:30]!r}) is a total or a footnote, and was left out.")
-    return tuple(notes)
+def _as_text(position: int) -> pl.Expr:
+    """Returns an expression for a frame's column as text, with "" for an empty cell."""
+    return pl.col(str(position)).cast(pl.String).fill_null("")

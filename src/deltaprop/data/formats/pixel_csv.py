@@ -1,128 +1,234 @@
-"""MNIST as CSV: a row for each image, with 784 pixels and perhaps a label and a row number."""
+"""This module reads images from a CSV file. Each row has 784 pixels, and perhaps a label and a row number."""
 
-import math
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from statistics import mode
 
 import numpy as np
+import polars as pl
 
-from deltaprop.data.formats.wide_csv import MISSING, WideTable, number_in
+from deltaprop.data.cells import BLANKS, parse_numbers
+from deltaprop.data.formats.csv_file import CsvFile, open_csv
+from deltaprop.data.pixel_evidence import PIXELS, are_bytes, form_pictures, look_like_images
+from deltaprop.data.read_options import ColumnNames, ReadOptions
 from deltaprop.data.samples import MNIST_SHAPE, Samples, whole_if_possible
-from deltaprop.data.unpacking import unpacked
-from deltaprop.errors import DataError
+from deltaprop.data.table import Table
+from deltaprop.data.unpacking import MAX_BYTES
+from deltaprop.errors import DataError, NotFiniteError
 
-PIXELS = math.prod(MNIST_SHAPE)
 LABEL_NAMES = ("label", "labels", "class", "target", "y", "digit", "标签", "类别")
-ROW_NAMES = ("", "id", "index", "imageid", "unnamed: 0", "序号", "编号")
-MOST_OTHER_COLUMNS = 10
-STRAY_SHARE = 0.02  # of the labels: so few words among numbers are mistakes, not classes
+ROW_NUMBER_NAMES = ("", "id", "index", "imageid", "unnamed: 0", "序号", "编号")
+MAX_OTHER_COLUMNS = 10
+# Up to this share of words among numeric labels are mistakes. More words than that are classes.
+MAX_MISTAKE_SHARE = 0.02
+# A last column holds labels only if it differs from the pixel beside it in this share of the rows.
+MIN_LAST_LABEL_SHARE = 0.05
+# The first rows of a file of images fit in this size, however their numbers are written.
+PREVIEW_BYTES = 2**23
+# Pixels are kept as float32, which holds nothing larger.
+MAX_VALUE = 3e38
+
+_MISSING_VALUES = (*BLANKS, "none", "inf", "-inf")
+# This matches names such as pixel12, px_3_4, 1x13 and r2c5.
+_PIXEL_NAME = re.compile(r"(pixel|pix|px|像素)[\W_]*\d+([\W_]\d+)?|\d+x\d+|r\d+c\d+")
+# These headings say nothing about their columns.
+_NO_NAMES = {"", *map(str, range(PIXELS + MAX_OTHER_COLUMNS))}
 
 
-def read_pixel_csv(path: Path, target: Any = None) -> Samples:
-    if isinstance(target, list | tuple):
-        if len(target) != 1:
-            raise DataError(f"{path} holds images, which have one label each: give one --target.")
-        (target,) = target
-    with unpacked(path) as stream:
-        table = WideTable(path, stream)
-        columns, candidates = _roles(table, target)
-        cells, texts = table.read({*candidates, *(set(range(table.width)) - set(columns))})
-    label = (
-        _label_at_either_end(cells, texts, *candidates)
-        if len(candidates) == 2
-        else next(iter(candidates), None)
-    )
-    for column in set(candidates) - {label}:
-        values = _numbers(table, column, texts[column])
-        cells = cells if _fit_bytes(values) else cells.astype(np.float32)
-        cells[:, column] = values
-    images = np.take(cells, _in_named_order(table, [column for column in columns if column != label]), axis=1)
-    if images.dtype != np.uint8 and _fit_bytes(images):
-        images = images.astype(np.uint8)
-    labels = None if label is None else _labels(table, label, texts[label])
-    return Samples(images.reshape(-1, *MNIST_SHAPE), labels, str(path))
+def holds_images(path: Path, options: ReadOptions, target: ColumnNames = None) -> bool:
+    """Returns whether the first rows of a text file are images rather than a table.
+
+    Images have 784 columns of numbers with names that are alike, or with no names. A table of
+    spectra may have those too, so the names or the values must also suggest pixels.
+    """
+    try:
+        with open_csv(path, options, PREVIEW_BYTES) as file:
+            try:
+                columns = _Columns(file, target)
+            except DataError:
+                columns = _Columns(file, None)  # If the target is wrong, the reader will say so.
+            values = _parse_matrix(file.preview, columns.pixels)
+    except DataError:
+        return False
+
+    headings = {columns.headings[column] for column in columns.pixels}
+    are_named_alike = len(set(map(_name_pattern, headings))) == 1
+    are_mostly_numbers = np.isfinite(values).mean() > 0.5
+    if not (are_named_alike and are_mostly_numbers):
+        return False
+    if headings <= _NO_NAMES:
+        return look_like_images(values)
+    return all(map(_PIXEL_NAME.fullmatch, headings)) or form_pictures(values)
 
 
-def _roles(table: WideTable, target: str | int | None) -> tuple[list[int], list[int]]:
-    """The columns of pixels and label together, and those among them that may be the label."""
-    names, columns, label = [name.lower() for name in table.header], list(range(table.width)), None
-    if table.width > PIXELS:
-        named = (names.index(name) for name in LABEL_NAMES if name in names)
-        label = next(named, None) if target is None else _find_target(table, target)
-    ignored = {column for column, name in enumerate(names) if name in ROW_NAMES}
-    if not names and table.width == PIXELS + 2:
-        ignored = {0}
-    # Pixels' names differ only in their numbers, so a header tells them from the other columns.
-    patterns = [re.sub(r"\d+", "0", name) for name in names]
-    others = {column for column, pattern in enumerate(patterns) if pattern != patterns[len(patterns) // 2]}
-    if len(others) > MOST_OTHER_COLUMNS:
-        others = set()
-    elif label is None and len(others - ignored) == 1:
-        (label,) = others - ignored
-    columns = [column for column in columns if column == label or column not in ignored | others]
-    if len(columns) not in (PIXELS + 1, PIXELS + (label is not None)):
-        found = f" (it has {len(columns) - (label is not None)} columns of values)" if columns else ""
-        raise DataError(
-            f"{table.path} is neither an IDX file nor a CSV file of images{found}: give rows of "
-            f"{PIXELS} pixels, with or without a label."
-        )
-    if label is not None:
-        return columns, [label]
-    return columns, [columns[0], columns[-1]] if len(columns) > PIXELS else []
+def read_pixel_csv(path: Path, options: ReadOptions, target: ColumnNames = None) -> Samples:
+    """Reads any text file with 784 columns of pixels. Without a `target`, the labels are looked for."""
+    with open_csv(path, options) as file:
+        columns = _Columns(file, target)
+        pixels, others = _read_rows(file, columns.pixels)
+
+    label = columns.label
+    if columns.ends:
+        first, last = columns.ends
+        if _is_label_last(_parse_matrix(others, columns.ends), pixels):
+            label = last
+            pixels = np.hstack([_read_pixels(others, [first]), pixels])
+        else:
+            label = first
+            pixels = np.hstack([pixels, _read_pixels(others, [last])])
+    labels = None if label is None else _read_labels(others, label)
+    return Samples(pixels.reshape(-1, *MNIST_SHAPE), labels, str(path))
 
 
-def _find_target(table: WideTable, target: str | int) -> int:
-    names = [name.lower() for name in table.header]
-    if isinstance(target, str) and target.lower() in names:
-        return names.index(target.lower())
-    if re.fullmatch(r"-?\d+", str(target)) and -table.width <= int(target) < table.width:
-        return int(target) % table.width
-    raise DataError(
-        f"{table.path} has no column {target!r}: give its name, or a position (0 is the first, -1 the last)."
-    )
+class _Columns:
+    """This class finds the roles of a file's columns. The names of pixels differ only in their numbers.
+
+    Attributes:
+        headings: What the header says above each column, in lower case, or "" where it says nothing.
+        pixels: The columns that surely hold pixels, in the order of the picture.
+        label: The column of labels, if the header or the target tells it.
+        ends: The first and the last of 785 columns that are all alike. One holds the labels and the
+            other a corner pixel, which only the values can tell. For other files, this is empty.
+    """
+
+    def __init__(self, file: CsvFile, target: ColumnNames) -> None:
+        table = file.preview
+        self.headings = {
+            column: file.grid.header[position].strip().lower()
+            for column, position in file.grid.positions.items()
+        }
+        others = self._find_other_columns(table)
+        # A test file may lack the target of its training file.
+        self.label = self._find_label(table, target, others) if len(table.columns) > PIXELS else None
+        self.pixels = [column for column in table.columns if column not in (self.label, *others)]
+        self._sort_pixels()
+
+        self.ends = []
+        if len(self.pixels) == PIXELS + 1 and self.label is None:
+            self.ends = [self.pixels.pop(0), self.pixels.pop()]
+        elif len(self.pixels) != PIXELS:
+            raise DataError(
+                f"{table.name} is neither an IDX file nor a CSV file of images (it has {len(self.pixels)} "
+                f"columns of values): give rows of {PIXELS} pixels, with or without a label."
+            )
+
+    def _find_other_columns(self, table: Table) -> list[str]:
+        """Returns the columns that can't be pixels."""
+        if not table.named and len(table.columns) == PIXELS + 2:
+            return table.columns[:1]  # pandas writes each row's number first.
+        usual = mode(map(_name_pattern, self.headings.values()))
+        others = [column for column, heading in self.headings.items() if _name_pattern(heading) != usual]
+        if len(others) > MAX_OTHER_COLUMNS:  # The names follow no pattern.
+            return [column for column in others if self.headings[column] in ROW_NUMBER_NAMES]
+        return others
+
+    def _find_label(self, table: Table, target: ColumnNames, others: list[str]) -> str | None:
+        """Returns the target, or else a column with a usual name for labels, or else the only other one."""
+        if target is not None:
+            targets = table.find(target)
+            if len(targets) != 1:
+                raise DataError(f"{table.name} holds images, which have one label each: give one --target.")
+            return targets[0]
+        for name in LABEL_NAMES:
+            for column, heading in self.headings.items():
+                if heading == name:
+                    return column
+        candidates = [column for column in others if self.headings[column] not in ROW_NUMBER_NAMES]
+        return candidates[0] if len(candidates) == 1 else None
+
+    def _sort_pixels(self) -> None:
+        """Puts pixels where names such as pixel12 or 1x13 say, even if the columns were sorted as text."""
+        places = {
+            column: tuple(map(int, re.findall(r"\d+", self.headings[column]))) for column in self.pixels
+        }
+        are_distinct = len(set(places.values())) == len(places)
+        have_same_form = len(set(map(len, places.values()))) == 1
+        if are_distinct and have_same_form:
+            self.pixels.sort(key=lambda column: places[column])
 
 
-def _label_at_either_end(cells: np.ndarray, texts: dict[int, list[str]], first: int, last: int) -> int:
-    """A corner pixel is mostly close to the one beside it, and a label isn't."""
-    ends = {end: np.array([number_in(cell) for cell in texts[end]], np.float32) for end in (first, last)}
-    whole = [end for end, values in ends.items() if not (values % 1 > 0).any()]  # words are NaN here
-    if len(whole) == 1:
-        return whole[0]
-    first_differs, last_differs = (
-        np.mean(ends[end] != cells[:, beside]) for end, beside in ((first, first + 1), (last, last - 1))
-    )
-    if min(first_differs, last_differs) > 0.5:  # noisy pictures, whose pixels take more values than labels
-        return min(first, last, key=lambda end: len(set(texts[end])))
-    return last if last_differs > max(2 * first_differs, 0.05) else first
+def _name_pattern(heading: str) -> str:
+    """Returns a name with # in place of each number, so that pixel7 and pixel12 are the same."""
+    return re.sub(r"\d+(\.\d+)?", "#", heading)
 
 
-def _numbers(table: WideTable, column: int, cells: list[str]) -> np.ndarray:
-    return np.array(
-        [
-            table.checked_number(line, column, cell)
-            for line, cell in zip(table.line_numbers, cells, strict=True)
-        ]
-    )
+def _read_rows(file: CsvFile, pixel_columns: list[str]) -> tuple[np.ndarray, Table]:
+    """Returns the pixels of all rows, and a table of the other columns."""
+    blocks = []
+    other_frames = []
+    row_numbers = []
+    for chunk in file.read_chunks(pixel_columns):
+        blocks.append(_read_pixels(chunk, pixel_columns))
+        other_frames.append(chunk.frame.drop(pixel_columns))
+        row_numbers.append(chunk.rows)
+        if sum(block.nbytes for block in blocks) > MAX_BYTES:
+            raise DataError(
+                f"{chunk.name} is over the limit of {MAX_BYTES >> 30} GiB: split it into smaller files."
+            )
+    others = replace(chunk, frame=pl.concat(other_frames), rows=np.concatenate(row_numbers))
+    return np.concatenate(blocks), others
 
 
-def _labels(table: WideTable, column: int, cells: list[str]) -> np.ndarray:
-    words = sum(number_in(cell) is None for cell in cells)
-    if words < len(cells) and words <= max(1, STRAY_SHARE * len(cells)):
-        return whole_if_possible(_numbers(table, column, cells))
-    for line, cell in zip(table.line_numbers, cells, strict=True):
-        if not cell or (cell.lower() in MISSING and words < len(cells)):
-            table.checked_number(line, column, cell)
-    return np.array(cells)
+def _parse_matrix(table: Table, columns: list[str]) -> np.ndarray:
+    """Returns some columns as a matrix of numbers, with NaN for each cell that isn't a number."""
+    frame = table.frame[columns]
+    if frame.dtypes[0].is_numeric():
+        return frame.to_numpy(order="c")
+    # Parsing one long column is much faster than parsing hundreds of short ones.
+    cells = pl.concat(frame.get_columns(), rechunk=True).to_frame("pixels")
+    values, _ = parse_numbers(replace(table, frame=cells, rows=np.tile(table.rows, len(columns))), "pixels")
+    return values.reshape(len(columns), -1).T.copy()
 
 
-def _fit_bytes(values: np.ndarray) -> bool:
-    return bool(values.min() >= 0 and values.max() <= 255 and (np.floor(values) == values).all())
+def _read_pixels(table: Table, columns: list[str]) -> np.ndarray:
+    """Returns some columns as bytes if they all fit, or else as float32. A bad cell is refused."""
+    values = _parse_matrix(table, columns)
+    if values.dtype == np.uint8:
+        return values
+    _check_cells(table, columns, is_valid=np.abs(values) < MAX_VALUE)
+    return values.astype(np.uint8 if are_bytes(values) else np.float32)
 
 
-def _in_named_order(table: WideTable, pixels: list[int]) -> list[int]:
-    """Names like pixel12 or 1x13 say where their pixels go, even if the columns were sorted as text."""
-    numbers = [tuple(map(int, re.findall(r"\d+", table.header[column]))) for column in pixels if table.header]
-    if len(set(numbers)) < PIXELS or len(set(map(len, numbers))) > 1:
-        return pixels
-    return [column for _, column in sorted(zip(numbers, pixels, strict=True))]
+def _read_labels(table: Table, column: str) -> np.ndarray:
+    """Returns the labels as numbers, or as text if more than a few are words. A missing label is refused."""
+    values, _ = parse_numbers(table, column)
+    is_number = np.isfinite(values)
+    max_mistakes = max(1, MAX_MISTAKE_SHARE * len(values))
+    if is_number.any() and np.count_nonzero(~is_number) <= max_mistakes:
+        _check_cells(table, [column], is_valid=is_number)
+        return whole_if_possible(values)
+    labels = np.array(table.frame[column].fill_null("").str.strip_chars().to_list())
+    # Among nothing but words, "NA" or "none" may be the name of a class.
+    missing_values = _MISSING_VALUES if is_number.any() else [""]
+    _check_cells(table, [column], is_valid=~np.isin(np.strings.lower(labels), missing_values))
+    return labels
+
+
+def _is_label_last(ends: np.ndarray, inner_pixels: np.ndarray) -> bool:
+    """Returns whether the last of two columns holds the labels. The other one is a corner pixel."""
+    first, last = ends.astype(np.float32).T
+    # A label is no fraction. A word is NaN here, so it is no fraction either.
+    first_has_fractions, last_has_fractions = np.any(ends % 1 > 0, axis=0)
+    if first_has_fractions != last_has_fractions:
+        return first_has_fractions
+    # A corner pixel usually equals the pixel beside it, and a label doesn't.
+    first_differs = np.mean(first != inner_pixels[:, 0])
+    last_differs = np.mean(last != inner_pixels[:, -1])
+    if min(first_differs, last_differs) > 0.5:
+        # These pictures are noisy, so a pixel takes more different values than a label does.
+        return len(np.unique(last)) < len(np.unique(first))
+    # Labels usually come first, so the last column needs clear evidence.
+    return last_differs > max(2 * first_differs, MIN_LAST_LABEL_SHARE)
+
+
+def _check_cells(table: Table, columns: list[str], is_valid: np.ndarray) -> None:
+    """Refuses the first cell that isn't valid. `is_valid` has an item for each cell of these columns."""
+    if is_valid.all():
+        return
+    row, index = divmod(int(is_valid.argmin()), len(columns))
+    cell = str(table.frame[row, columns[index]] or "").strip()[:40]
+    place = f"Row {table.rows[row]}, column {columns[index]!r} of {table.name}"
+    if cell.lower() in _MISSING_VALUES:
+        raise NotFiniteError(f"{place} is {cell or 'empty'}: fill in a value, or remove the row.")
+    raise DataError(f"{place} is {cell!r}, not a usable number: mend it, or remove the row.")
