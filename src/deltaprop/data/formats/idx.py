@@ -1,4 +1,8 @@
-"""IDX, the format of MNIST: two zero bytes, a type, a rank, the sizes, then big-endian values."""
+"""This module reads IDX, the file format of MNIST.
+
+A file starts with two zero bytes, a byte for the type of its values, and a byte for its number of
+dimensions. Then come the size of each dimension and the values, all in big-endian order.
+"""
 
 import math
 import struct
@@ -7,55 +11,70 @@ from pathlib import Path
 
 import numpy as np
 
-from deltaprop.data.unpacking import MAX_BYTES, truncated, unpacked
+from deltaprop.data.unpacking import BLOCK_BYTES, MAX_BYTES, truncated, unpacked
 from deltaprop.errors import DataError
 
-TYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-MAX_RANK = 8
-READ_BYTES = 2**20
+# These are the NumPy types for the codes in the third byte.
+DTYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+MAX_DIMENSIONS = 8
 
 
 def is_idx(start: bytes) -> bool:
-    return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in TYPES and 1 <= start[3] <= MAX_RANK
-
-
-def _header(path: Path, stream: BufferedReader) -> tuple[np.dtype, tuple[int, ...]]:
-    magic = stream.read(4)
-    if len(magic) < 4:
-        raise truncated(path, "it ends within its header")
-    if not is_idx(magic):
-        raise DataError(f"{path} is not an IDX file (it starts with {magic!r}): download or copy it again.")
-    sizes = stream.read(4 * magic[3])
-    if len(sizes) < 4 * magic[3]:
-        raise truncated(path, "it ends within its header")
-    return np.dtype(TYPES[magic[2]]), struct.unpack(f">{magic[3]}I", sizes)
+    """Returns whether these first bytes of a file are those of an IDX file."""
+    if len(start) < 4 or not start.startswith(b"\0\0"):
+        return False
+    return start[2] in DTYPES and 1 <= start[3] <= MAX_DIMENSIONS
 
 
 def read_shape(path: Path) -> tuple[int, ...]:
+    """Returns the shape of the array in an IDX file, without reading its values."""
     with unpacked(path) as stream:
-        return _header(path, stream)[1]
+        _, shape = _read_header(path, stream)
+    return shape
 
 
 def read_idx(path: Path) -> np.ndarray:
+    """Returns the array in an IDX file, which may be gzipped."""
     with unpacked(path) as stream:
-        dtype, shape = _header(path, stream)
-        size, claim = math.prod(shape) * dtype.itemsize, " x ".join(map(str, shape))
-        if not size:
-            raise DataError(f"{path} holds no values (its shape is {claim}): give a file with samples in it.")
+        dtype, shape = _read_header(path, stream)
+        size = math.prod(shape) * dtype.itemsize
+        shape_text = " x ".join(map(str, shape))
+        if size == 0:
+            raise DataError(
+                f"{path} holds no values (its shape is {shape_text}): give a file with samples in it."
+            )
         if size > MAX_BYTES:
             raise DataError(
-                f"{path} claims {claim} values, over the limit of {MAX_BYTES >> 30} GiB: "
+                f"{path} claims {shape_text} values, over the limit of {MAX_BYTES >> 30} GiB: "
                 "if it isn't damaged, split it into smaller files."
             )
-        content = bytearray()  # grows with what is really there, not with what the header claims
-        while len(content) < size and (block := stream.read(min(READ_BYTES, size - len(content)))):
+
+        # A damaged header may claim far too much, so memory is taken only for what is really there.
+        content = bytearray()
+        while len(content) < size:
+            block = stream.read(min(BLOCK_BYTES, size - len(content)))
+            if not block:
+                count = len(content) // dtype.itemsize
+                raise truncated(path, f"its header promises {shape_text} values, but {count:,} follow")
             content += block
-        if len(content) < size:
-            raise truncated(
-                path, f"its header promises {claim} values, but {len(content) // dtype.itemsize:,} follow"
-            )
         if stream.read(1):
             raise DataError(
-                f"{path} goes on past the {claim} values of its header: download or copy it again."
+                f"{path} goes on past the {shape_text} values of its header: download or copy it again."
             )
-    return np.frombuffer(content, dtype).reshape(shape).astype(dtype.newbyteorder("="), copy=False)
+    big_endian = np.frombuffer(content, dtype).reshape(shape)
+    return big_endian.astype(dtype.newbyteorder("="), copy=False)
+
+
+def _read_header(path: Path, stream: BufferedReader) -> tuple[np.dtype, tuple[int, ...]]:
+    """Returns the type and the shape of the values, and leaves the stream at the first value."""
+    try:
+        start = stream.read(4)
+        type_code, dimensions = struct.unpack(">xxBB", start)
+        if not is_idx(start):
+            raise DataError(
+                f"{path} is not an IDX file (it starts with {start!r}): download or copy it again."
+            )
+        shape = struct.unpack(f">{dimensions}I", stream.read(4 * dimensions))
+    except struct.error:
+        raise truncated(path, "it ends within its header") from None
+    return np.dtype(DTYPES[type_code]), shape
