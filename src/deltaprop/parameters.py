@@ -68,7 +68,7 @@ class Parameters:
         for mine, new in zip(self.arrays, arrays, strict=True):
             mine[...] = new
 
-    def conform(self, dtype: DTypeLike, copy: bool = False) -> None:
+    def convert_and_check(self, dtype: DTypeLike, copy: bool = False) -> None:
         """Makes NumPy arrays of whatever a user assigned, and checks that the layers join up."""
         for arrays in (self.weights, self.biases):
             for layer, array in enumerate(arrays):

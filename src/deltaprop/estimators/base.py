@@ -16,8 +16,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from deltaprop import engines
 from deltaprop.engines.interface import OptimizerState, Rows
 from deltaprop.errors import DataError, DivergenceError, NotFiniteError, SettingError, ShapeError
-from deltaprop.estimators import options
-from deltaprop.estimators.progress import EpochKeeper
+from deltaprop.estimators import hyperparameters
+from deltaprop.estimators.epoch_monitor import EpochMonitor
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
@@ -26,9 +26,9 @@ from deltaprop.network.inputs import as_csr, as_row_weights, as_targets, is_fini
 from deltaprop.parameters import Parameters
 from deltaprop.training import choices, full_batch
 from deltaprop.training.batches import ArrayBatchSource
-from deltaprop.training.descent import Descent, descend
+from deltaprop.training.descent import DescentSettings, descend
 from deltaprop.training.run import Run, total_count
-from deltaprop.training.stopping import Plateau
+from deltaprop.training.stopping import EarlyStoppingState
 
 FLOATS = (np.float64, np.float32)
 AUTO_BATCH = 200
@@ -51,7 +51,7 @@ class BaseMLP(BaseEstimator):
             if value is not self:
                 setattr(self, name, value)
 
-    def _encode(self, y: Any, afresh: bool, incremental: bool) -> tuple[np.ndarray, int]:
+    def _encode(self, y: Any, from_scratch: bool, incremental: bool) -> tuple[np.ndarray, int]:
         """Targets as the engines take them, and the number of outputs."""
         raise NotImplementedError
 
@@ -94,18 +94,18 @@ class BaseMLP(BaseEstimator):
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, validation: Any = None, incremental: bool = False
     ) -> Self:
-        options.check_options(self)
+        hyperparameters.check_options(self)
         if self.early_stopping and incremental:
             raise SettingError(
                 "partial_fit does not support early_stopping=True: turn it off with set_params."
             )
-        afresh = not hasattr(self, "coefs_") or not (self.warm_start or incremental)
+        from_scratch = not hasattr(self, "coefs_") or not (self.warm_start or incremental)
         before = dict(vars(self))
         try:
-            rows = self._rows(X, y, sample_weight, afresh, incremental)
+            rows = self._rows(X, y, sample_weight, from_scratch, incremental)
             held_out = None if validation is None else self._validation_rows(*validation)
             random = check_random_state(self.random_state)
-            run = self._prepare(rows, random, afresh)
+            run = self._prepare(rows, random, from_scratch)
             chosen = None
             if self.early_stopping and held_out is None and self.solver != "lbfgs":
                 chosen, held_out = self._split(rows, random)
@@ -124,7 +124,7 @@ class BaseMLP(BaseEstimator):
         except KeyboardInterrupt:
             warnings.warn("Training interrupted by user.", stacklevel=3)
         if self.early_stopping and held_out is not None:
-            self._plateau.restore(run.parameters)
+            self._stopping_state.restore(run.parameters)
         if not all(np.isfinite(array).all() for array in run.parameters.arrays):
             raise DivergenceError(
                 "Solver produced non-finite parameter weights. The input data may contain large values "
@@ -132,16 +132,16 @@ class BaseMLP(BaseEstimator):
             )
         return self
 
-    def _rows(self, X: Any, y: Any, sample_weight: Any, afresh: bool, incremental: bool) -> Rows:
+    def _rows(self, X: Any, y: Any, sample_weight: Any, from_scratch: bool, incremental: bool) -> Rows:
         plain_y = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf" and np.isfinite(y).all()
-        if afresh or not (plain_y and self._is_plain(X) and len(y) == len(X) and is_finite(X)):
+        if from_scratch or not (plain_y and self._is_plain(X) and len(y) == len(X) and is_finite(X)):
             X, y = validate_data(
-                self, X, y, accept_sparse="csr", multi_output=True, dtype=FLOATS, reset=afresh
+                self, X, y, accept_sparse="csr", multi_output=True, dtype=FLOATS, reset=from_scratch
             )
         if y.ndim == 2 and y.shape[1] == 1:
             y = column_or_1d(y, warn=True)
-        y, outputs = self._encode(y.toarray() if hasattr(y, "toarray") else y, afresh, incremental)
-        if afresh:
+        y, outputs = self._encode(y.toarray() if hasattr(y, "toarray") else y, from_scratch, incremental)
+        if from_scratch:
             self.n_outputs_ = outputs
         elif outputs != self.n_outputs_:
             raise ShapeError(
@@ -161,17 +161,17 @@ class BaseMLP(BaseEstimator):
         return X.shape[1:] == (getattr(self, "n_features_in_", -1),) and X.size > 0
 
     def _validation_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
-        return self._rows(X, y, sample_weight, afresh=False, incremental=True)
+        return self._rows(X, y, sample_weight, from_scratch=False, incremental=True)
 
-    def _prepare(self, rows: Rows, random: np.random.RandomState, afresh: bool) -> Run:
+    def _prepare(self, rows: Rows, random: np.random.RandomState, from_scratch: bool) -> Run:
         output, loss = self._objective()
-        if afresh:
-            sizes = [rows.x.shape[1], *options.hidden_sizes(self.hidden_layer_sizes), self.n_outputs_]
-            drawn = Parameters.draw(sizes, (), options.initialiser(self), random, rows.x.dtype)
+        if from_scratch:
+            sizes = [rows.x.shape[1], *hyperparameters.hidden_sizes(self.hidden_layer_sizes), self.n_outputs_]
+            drawn = Parameters.draw(sizes, (), hyperparameters.initialiser(self), random, rows.x.dtype)
             self.coefs_, self.intercepts_ = drawn.weights, drawn.biases
             for name in (
                 "_optimizer_state",
-                "_plateau",
+                "_stopping_state",
                 "loss_curve_",
                 "validation_scores_",
                 "validation_loss_curve_",
@@ -186,7 +186,9 @@ class BaseMLP(BaseEstimator):
         for arrays in (parameters.weights, parameters.biases):  # a memory-mapped model is read-only
             arrays[:] = [array if array.flags.writeable else array.copy() for array in arrays]
         self.coefs_, self.intercepts_ = parameters.weights, parameters.biases
-        return Run(parameters, loss, self.engine, options.threads(self.n_jobs), tolerates_divergence=True)
+        return Run(
+            parameters, loss, self.engine, hyperparameters.threads(self.n_jobs), tolerates_divergence=True
+        )
 
     def _split(self, rows: Rows, random: np.random.RandomState) -> tuple[np.ndarray, Rows]:
         chosen, aside = train_test_split(
@@ -202,17 +204,17 @@ class BaseMLP(BaseEstimator):
     def _watch(self, run: Run, count: int, held_out: Rows | None) -> None:
         """Sets up the curves and the stopping rule, which a warm start carries on."""
         by_score = self.early_stopping and held_out is not None
-        if not hasattr(self, "_plateau") or by_score != (self.best_loss_ is None):
-            self._plateau = Plateau()
+        if not hasattr(self, "_stopping_state") or by_score != (self.best_loss_ is None):
+            self._stopping_state = EarlyStoppingState()
             self.best_loss_, self.best_validation_score_ = (None, -math.inf) if by_score else (math.inf, None)
             if by_score:
-                self._plateau.remember(run.parameters)
+                self._stopping_state.remember(run.parameters)
         self.loss_curve_ = getattr(self, "loss_curve_", [])
         for name in ("validation_scores_", "validation_loss_curve_"):
             setattr(self, name, getattr(self, name, None) or (None if held_out is None else []))
         run.validation = held_out
         run.callbacks = [
-            EpochKeeper(
+            EpochMonitor(
                 self, count, None if held_out is None else partial(self._validation_score, run, held_out)
             )
         ]
@@ -222,7 +224,7 @@ class BaseMLP(BaseEstimator):
         return self._score_outputs(outputs, rows) if np.isfinite(outputs).all() else math.nan
 
     def _descend(self, run: Run, source: ArrayBatchSource, dropout: Dropout, incremental: bool) -> None:
-        optimizer, last = options.optimizer(self), getattr(self, "_optimizer_state", None)
+        optimizer, last = hyperparameters.optimizer(self), getattr(self, "_optimizer_state", None)
         if not (incremental and last is not None and last.suits(optimizer, run.parameters)):
             self._optimizer_state, self._rate_factor = OptimizerState(optimizer), 1.0
         if self.batch_size != "auto" and self.batch_size > len(source):
@@ -231,7 +233,7 @@ class BaseMLP(BaseEstimator):
         epochs, schedule = (
             (1, constant) if incremental else (self.max_iter, SCHEDULES.get(self.learning_rate, constant))
         )
-        plan = Descent(
+        plan = DescentSettings(
             self._optimizer_state,
             self.learning_rate_init,
             batch,
@@ -281,7 +283,9 @@ class BaseMLP(BaseEstimator):
 
     def _parameters(self, X: Any) -> Parameters:
         parameters = self._current()
-        parameters.conform(np.float32 if getattr(self.coefs_[0], "dtype", None) == np.float32 else np.float64)
+        parameters.convert_and_check(
+            np.float32 if getattr(self.coefs_[0], "dtype", None) == np.float32 else np.float64
+        )
         if parameters.sizes[0] != X.shape[1]:
             raise ShapeError(f"X has {X.shape[1]} features, but coefs_[0] has {parameters.sizes[0]} rows.")
         return parameters
@@ -301,7 +305,7 @@ class BaseMLP(BaseEstimator):
         if outputs is None:
             parameters = self._parameters(X)
             if widens:  # as in scikit-learn. For one use of new arrays on few rows, NumPy is quickest.
-                parameters.conform(np.float64)
+                parameters.convert_and_check(np.float64)
                 engine = engines.get_engine("reference") if X.shape[0] <= AUTO_BATCH else engine
-            outputs = engine.predict(parameters, X, options.threads(self.n_jobs))
+            outputs = engine.predict(parameters, X, hyperparameters.threads(self.n_jobs))
         return outputs

@@ -14,9 +14,9 @@ from deltaprop.checks import check_choice
 from deltaprop.engines.interface import Rows
 from deltaprop.errors import DataError, SettingError
 from deltaprop.estimators.base import BaseMLP, learns_by_steps
-from deltaprop.estimators.options import LOSS_NAMES
+from deltaprop.estimators.hyperparameters import LOSS_NAMES
 from deltaprop.maths.losses import Loss, get_loss
-from deltaprop.network.inputs import classes_of
+from deltaprop.network.inputs import class_numbers
 from deltaprop.training.choices import class_factors
 
 _LOSSES = {"log_loss": "cross_entropy", **LOSS_NAMES}
@@ -102,7 +102,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         if outputs.shape[1] > 1 and self.out_activation_ != "softmax":
             return (outputs > 0.5).astype(int)
         labels: np.ndarray = self.classes_.take(
-            classes_of(outputs), mode="clip"
+            class_numbers(outputs), mode="clip"
         )  # clips if there is one class
         return labels
 
@@ -114,8 +114,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         logarithms: np.ndarray = np.log(self.predict_proba(X))
         return logarithms
 
-    def _encode(self, y: Any, afresh: bool, incremental: bool) -> tuple[np.ndarray, int]:
-        if afresh and not incremental:
+    def _encode(self, y: Any, from_scratch: bool, incremental: bool) -> tuple[np.ndarray, int]:
+        if from_scratch and not incremental:
             found = LabelBinarizer().fit(y)
             self.classes_, self._multilabel = found.classes_, found.y_type_.startswith("multilabel")
         else:
@@ -156,7 +156,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             raise SettingError(
                 'partial_fit sees too few rows for class_weight="balanced": give a dictionary.'
             )
-        factors = class_factors(self.class_weight, self.classes_.tolist(), classes_of(rows.y))
+        factors = class_factors(self.class_weight, self.classes_.tolist(), class_numbers(rows.y))
         return replace(rows, weights=factors if rows.weights is None else factors * rows.weights)
 
     def _strata(self, y: np.ndarray) -> np.ndarray | None:
@@ -166,6 +166,6 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         right = (
             ((outputs > 0.5) == rows.y).all(axis=1)
             if self._multilabel
-            else classes_of(outputs) == classes_of(rows.y)
+            else class_numbers(outputs) == class_numbers(rows.y)
         )
         return float(np.average(right, weights=rows.counts))

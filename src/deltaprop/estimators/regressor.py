@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from deltaprop.checks import check_choice
 from deltaprop.engines.interface import Rows
 from deltaprop.estimators.base import BaseMLP, learns_by_steps
-from deltaprop.estimators.options import LOSS_NAMES
+from deltaprop.estimators.hyperparameters import LOSS_NAMES
 from deltaprop.maths.losses import Loss, get_loss
 
 _LOSSES = {**LOSS_NAMES, "poisson": "poisson"}
@@ -72,7 +72,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         outputs = self._forward(X)
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
-    def _encode(self, y: Any, afresh: bool, incremental: bool) -> tuple[np.ndarray, int]:
+    def _encode(self, y: Any, from_scratch: bool, incremental: bool) -> tuple[np.ndarray, int]:
         return y, 1 if y.ndim == 1 else y.shape[1]
 
     def _objective(self) -> tuple[str, Loss]:

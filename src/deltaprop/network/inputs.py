@@ -155,7 +155,7 @@ def as_row_weights(weights: Any, rows: int) -> np.ndarray:
     return array
 
 
-def classes_of(targets: np.ndarray, threshold: float = 0.5) -> np.ndarray:
+def class_numbers(targets: np.ndarray, threshold: float = 0.5) -> np.ndarray:
     """Class numbers from a network's outputs, or from targets as `as_targets` gives them."""
     if targets.ndim == 1:
         return targets

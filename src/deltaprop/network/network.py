@@ -17,16 +17,16 @@ from deltaprop.maths.initialisers import get_initialiser
 from deltaprop.maths.losses import get_loss
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SOLVER_NAMES, Optimizer
 from deltaprop.maths.schedules import Schedule, get_schedule
-from deltaprop.network.inputs import as_inputs, as_row_weights, as_targets, classes_of, located
+from deltaprop.network.inputs import as_inputs, as_row_weights, as_targets, class_numbers, located
 from deltaprop.parameters import Parameters
 from deltaprop.training import choices, full_batch
 from deltaprop.training.batches import ArrayBatchSource, BatchSource, PartitionedRows
-from deltaprop.training.descent import Descent, descend
+from deltaprop.training.descent import DescentSettings, descend
 from deltaprop.training.resuming import Checkpointer, CheckpointSlot
 from deltaprop.training.run import History, Run
-from deltaprop.training.stopping import Plateau
+from deltaprop.training.stopping import EarlyStoppingState
 
-LEAST_IMPROVEMENT = 1e-9  # so that a loss which has stuck counts as no better
+MIN_IMPROVEMENT = 1e-9  # so that a loss which has stuck counts as no better
 
 
 class Gradients(NamedTuple):
@@ -98,7 +98,7 @@ class Network:
 
     @property
     def parameters(self) -> Parameters:
-        self._parameters.conform(self.dtype)
+        self._parameters.convert_and_check(self.dtype)
         return self._parameters
 
     @property
@@ -160,11 +160,11 @@ class Network:
         """Each row's largest output or, with one output, whether it is nearer to 1 than to 0."""
         outputs = to_numpy(self._forward(x))
         are_logits = self.activations[-1] == "identity" and self.loss_function.usual_output == "sigmoid"
-        return classes_of(np.atleast_2d(outputs), 0 if are_logits else 0.5).reshape(outputs.shape[:-1])
+        return class_numbers(np.atleast_2d(outputs), 0 if are_logits else 0.5).reshape(outputs.shape[:-1])
 
     def accuracy(self, x: ArrayLike, y: ArrayLike) -> float:
         rows = self._rows(x, y)
-        return float(np.mean(self.classify(rows.x) == classes_of(rows.y)))
+        return float(np.mean(self.classify(rows.x) == class_numbers(rows.y)))
 
     def loss(self, x: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Summed over the outputs and averaged over the rows."""
@@ -237,7 +237,7 @@ class Network:
             rows = self._rows(x, y, sample_weight, class_weight)
             chosen, held_out = self._split(rows, validation)
             source = ArrayBatchSource(rows, self.random.shuffle if shuffle and batch else None, chosen)
-        plan = Descent(
+        plan = DescentSettings(
             self._optimizer_state_for(
                 choices.choose_optimizer(solver, momentum, nesterov, betas, epsilon, weight_decay)
             ),
@@ -249,16 +249,18 @@ class Network:
             get_schedule(schedule),
             check_number("l2", l2),
         )
-        plateau = Plateau()
+        stopping_state = EarlyStoppingState()
         if held_out is not None:
             patience = None if patience is None else check_count("patience", patience)
-            callbacks = [lambda run: self._validate(run, held_out, plateau, patience), *callbacks]
-        self._parameters.conform(self.dtype, copy=True)  # arrays that the user assigned stay as they were
+            callbacks = [lambda run: self._validate(run, held_out, stopping_state, patience), *callbacks]
+        self._parameters.convert_and_check(
+            self.dtype, copy=True
+        )  # arrays that the user assigned stay as they were
         run = self._run(x, validation=held_out, callbacks=callbacks, on_progress=on_progress)
         self.history = run.history
         self._optimizer_state = None if solver in FULL_BATCH_NAMES else plan.optimizer_state
         if checkpoint_slot is not None:
-            run.checkpointer = Checkpointer(checkpoint_slot, run.history, self.random, plateau)
+            run.checkpointer = Checkpointer(checkpoint_slot, run.history, self.random, stopping_state)
             run.checkpointer.restore(run.parameters)
             if run.checkpointer.is_finished:
                 return self.history
@@ -272,7 +274,7 @@ class Network:
             self._optimizer_state = None  # its memory blew up too
             raise
         finally:
-            plateau.restore(run.parameters)
+            stopping_state.restore(run.parameters)
         if run.checkpointer:
             run.checkpointer.finish(run.parameters)
         return self.history
@@ -289,7 +291,9 @@ class Network:
         aside, chosen = np.split(self.random.permutation(len(rows)), [count])
         return chosen, rows.select(aside)
 
-    def _validate(self, run: Run, rows: Rows, plateau: Plateau, patience: int | None) -> None:
+    def _validate(
+        self, run: Run, rows: Rows, stopping_state: EarlyStoppingState, patience: int | None
+    ) -> None:
         if (
             rows.y.ndim == 1
             or self.activations[-1] == "softmax"
@@ -297,8 +301,8 @@ class Network:
         ):
             run.history.validation_accuracy.append(self.accuracy(rows.x, rows.y))
         if patience is not None:
-            plateau.see(run.history.validation_loss[-1], LEAST_IMPROVEMENT, run.parameters)
-            if plateau.waited >= patience:
+            stopping_state.see(run.history.validation_loss[-1], MIN_IMPROVEMENT, run.parameters)
+            if stopping_state.waited >= patience:
                 run.stop("early stopping")
 
     def _optimizer_state_for(self, optimizer: Optimizer) -> OptimizerState:
@@ -330,7 +334,7 @@ class Network:
             return Rows(x, y)
         weights = np.ones(len(y)) if sample_weight is None else as_row_weights(sample_weight, len(y))
         if class_weight is not None:
-            factors = choices.class_factors(class_weight, range(max(2, sizes[-1])), classes_of(y))
+            factors = choices.class_factors(class_weight, range(max(2, sizes[-1])), class_numbers(y))
             weights = as_row_weights(weights * factors, len(y))
         # Scaled over all rows, not by batch, where a batch of one would cancel its own weight.
         return Rows(x, y, weights / weights.mean())

@@ -17,7 +17,7 @@ class Batches(NamedTuple):
     stops: np.ndarray
 
 
-class Question(Protocol):
+class PartitionFunction(Protocol):
     def __call__(self, rows: Rows, threads: int | None) -> np.ndarray: ...
 
 
@@ -27,7 +27,7 @@ class PartitionedRows(Protocol):
 
     def __len__(self) -> int: ...
 
-    def answers(self, question: Question, threads: int | None) -> Iterator[np.ndarray]:
+    def evaluate_partitions(self, function: PartitionFunction, threads: int | None) -> Iterator[np.ndarray]:
         """For each part, in a fixed order."""
 
 

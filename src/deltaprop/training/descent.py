@@ -18,7 +18,7 @@ BUNDLE_ROWS = 16_384  # unwatched epochs this short go to the engine together, t
 
 
 @dataclass(frozen=True)
-class Descent:
+class DescentSettings:
     optimizer_state: OptimizerState
     rate: float
     batch: int
@@ -30,11 +30,14 @@ class Descent:
     l2_per_batch: bool = False  # scikit-learn's alpha, which is divided by the batch's size
 
 
-def descend(run: Run, source: BatchSource, plan: Descent) -> None:
+def descend(run: Run, source: BatchSource, plan: DescentSettings) -> None:
     """Trains `run.parameters` in place. Divergence leaves them as they last were sound."""
     batch = min(plan.batch, len(source))
-    if kept := run.checkpointer and run.checkpointer.solver:
-        plan.optimizer_state.steps, plan.optimizer_state.state_arrays = kept["steps"], kept["state_arrays"]
+    if solver_state := run.checkpointer and run.checkpointer.solver:
+        plan.optimizer_state.steps, plan.optimizer_state.state_arrays = (
+            solver_state["steps"],
+            solver_state["state_arrays"],
+        )
     engine, load = get_engine(run.engine), Load(source.sample(), batch, len(source))
     stepper = engine.Stepper(run.parameters, run.loss, plan.optimizer_state, plan.dropout, load, run.threads)
     loop = _Loop(run, source, plan, batch, stepper)
@@ -51,7 +54,9 @@ def descend(run: Run, source: BatchSource, plan: Descent) -> None:
 
 
 class _Loop:
-    def __init__(self, run: Run, source: BatchSource, plan: Descent, batch: int, stepper: Stepper) -> None:
+    def __init__(
+        self, run: Run, source: BatchSource, plan: DescentSettings, batch: int, stepper: Stepper
+    ) -> None:
         self._run, self._source, self._plan, self._batch, self._stepper = run, source, plan, batch, stepper
         self._steps_per_epoch = -(-len(source) // batch)
         self.done, self.total = 0, plan.steps or plan.epochs * self._steps_per_epoch
@@ -74,7 +79,7 @@ class _Loop:
         epochs_left = -(-(self.total - self.done) // self._steps_per_epoch)
         epochs = 1 if run.is_watched else max(1, min(epochs_left, BUNDLE_ROWS // len(self._source)))
         if run.callbacks and self.done:  # a callback may have edited the weights
-            run.parameters.conform(self._dtype)
+            run.parameters.convert_and_check(self._dtype)
             if run.parameters.sizes != self._sizes:
                 raise ShapeError("A callback changed the size of a layer: stop the run, and fit again.")
             stepper.load()

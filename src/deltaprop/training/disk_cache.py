@@ -12,7 +12,7 @@ import numpy as np
 
 from deltaprop.engines.interface import Rows
 from deltaprop.maths.primitives import Array
-from deltaprop.training.batches import Batches, Question, batch_stops
+from deltaprop.training.batches import Batches, PartitionFunction, batch_stops
 
 WINDOW_CELLS = 2**23
 SLABS = 1024  # in a window
@@ -53,36 +53,36 @@ class DiskCache:
             for start in range(0, self._count, length)
         ]
 
-    def answers(self, question: Question, threads: int | None) -> Iterator[np.ndarray]:
-        return (question(read(), threads) for read in self.stretches())
+    def evaluate_partitions(self, function: PartitionFunction, threads: int | None) -> Iterator[np.ndarray]:
+        return (function(read(), threads) for read in self.stretches())
 
 
 class DiskBatchSource:
-    def __init__(self, spill: DiskCache, random: np.random.Generator) -> None:
-        self._spill, self._random = spill, random
+    def __init__(self, cache: DiskCache, random: np.random.Generator) -> None:
+        self._cache, self._random = cache, random
 
     def __len__(self) -> int:
-        return len(self._spill)
+        return len(self._cache)
 
     def sample(self) -> Array:
-        return self._spill.to_rows(self._spill.read(list(range(0, len(self), 1 + len(self) // 64)), 1)).x
+        return self._cache.to_rows(self._cache.read(list(range(0, len(self), 1 + len(self) // 64)), 1)).x
 
     def chunks(self, batch: int, epochs: int) -> Iterator[Batches]:
-        spill, left = self._spill, self._spill.read([], 0)
-        count = -(-len(self) // (spill.slab * SLABS))
+        cache, left = self._cache, self._cache.read([], 0)
+        count = -(-len(self) // (cache.slab * SLABS))
         for _ in range(epochs):
-            starts = np.arange(count * SLABS).reshape(SLABS, count) * spill.slab
+            starts = np.arange(count * SLABS).reshape(SLABS, count) * cache.slab
             for number, window in enumerate(self._random.permuted(starts, axis=1).T, 1):
-                block = spill.read(window[window < len(self)].tolist(), spill.slab, len(left))
+                block = cache.read(window[window < len(self)].tolist(), cache.slab, len(left))
                 block[: len(left)] = left  # too few for a batch in the window before
                 order = self._random.permutation(len(block))
                 taken = len(block) if number == count else len(block) // batch * batch
                 left = block[order[taken:]]
                 if taken:
-                    yield Batches(spill.to_rows(block), order[:taken], batch_stops(taken, batch))
+                    yield Batches(cache.to_rows(block), order[:taken], batch_stops(taken, batch))
 
     def skip(self, epochs: int) -> None:
         pass
 
     def whole(self) -> DiskCache:
-        return self._spill
+        return self._cache

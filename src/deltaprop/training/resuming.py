@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from deltaprop.parameters import Parameters
-from deltaprop.training.stopping import Plateau
+from deltaprop.training.stopping import EarlyStoppingState
 
 CheckpointState = dict[str, Any]  # of arrays, and of whatever JSON holds
 
@@ -32,9 +32,18 @@ class Checkpointer:
     """Keeps what all solvers share. Each adds its own part, and finds that again in `solver`."""
 
     def __init__(
-        self, checkpoint_slot: CheckpointSlot, history: Any, random: np.random.Generator, plateau: Plateau
+        self,
+        checkpoint_slot: CheckpointSlot,
+        history: Any,
+        random: np.random.Generator,
+        stopping_state: EarlyStoppingState,
     ) -> None:
-        self._slot, self._history, self._random, self._plateau = checkpoint_slot, history, random, plateau
+        self._slot, self._history, self._random, self._stopping_state = (
+            checkpoint_slot,
+            history,
+            random,
+            stopping_state,
+        )
         self._state, self.is_due = checkpoint_slot.read(), checkpoint_slot.is_due
         self.is_finished, self.solver = "finished" in self._state, dict(self._state.get("solver", {}))
         self.note_random()
@@ -43,7 +52,7 @@ class Checkpointer:
         if self._state:
             parameters.assign(self._state["arrays"])
             vars(self._history).update({name: each[:] for name, each in self._state["history"].items()})
-            vars(self._plateau).update(self._state.get("plateau", {}))
+            vars(self._stopping_state).update(self._state.get("stopping_state", {}))
 
     def restore_random(self) -> None:
         self._random.bit_generator.state = self._state.get("random", self._random.bit_generator.state)
@@ -56,7 +65,11 @@ class Checkpointer:
         self, arrays: Callable[[], Sequence[np.ndarray]], solver: Callable[[], CheckpointState]
     ) -> None:
         if self.is_due():
-            shared = {"history": asdict(self._history), "plateau": vars(self._plateau), "arrays": arrays()}
+            shared = {
+                "history": asdict(self._history),
+                "stopping_state": vars(self._stopping_state),
+                "arrays": arrays(),
+            }
             self._slot.write(shared | {"random": self._random_state, "solver": solver()})
 
     def finish(self, parameters: Parameters) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from deltaprop.engines.interface import Rows
 from deltaprop.runtime.cluster import Cluster, RemoteValue
-from deltaprop.training.batches import Question
+from deltaprop.training.batches import PartitionFunction
 
 
 @dataclass
@@ -29,10 +29,10 @@ class ShardedRows:
     def __len__(self) -> int:
         return self.count
 
-    def answers(self, question: Question, threads: int | None) -> Iterator[np.ndarray]:
+    def evaluate_partitions(self, function: PartitionFunction, threads: int | None) -> Iterator[np.ndarray]:
         """In the order of the parts, so that the sum doesn't depend on which worker is quicker."""
         arrived, due = dict[int, np.ndarray](), 0
-        for at, answer in self.cluster.run([(partial(question, threads=1), part) for part in self.parts]):
+        for at, answer in self.cluster.run([(partial(function, threads=1), part) for part in self.parts]):
             arrived[at] = answer
             while due in arrived:
                 yield arrived.pop(due)

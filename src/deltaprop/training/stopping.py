@@ -9,7 +9,7 @@ from deltaprop.parameters import Parameters
 
 
 @dataclass
-class Plateau:
+class EarlyStoppingState:
     """Follows a number that should fall, and remembers the weights at its lowest."""
 
     best: float = math.inf

@@ -67,7 +67,7 @@ def minimise(
             raise StopIteration
         if run.checkpointer and solver != "lbfgs":  # SciPy keeps its state to itself
             shared = {"point": point, "l2": objective.l2}
-            run.checkpointer.offer(lambda: run.parameters.arrays, lambda: objective.kept | shared)
+            run.checkpointer.offer(lambda: run.parameters.arrays, lambda: objective.solver_state | shared)
 
     # BLAS's idle threads would spin on the cores that the engine needs.
     is_blas_work = run.engine != "compiled" or (solver in ("lm", "br") and len(start.weights) > LARGE_MATRIX)

@@ -9,8 +9,8 @@ import numpy as np
 from deltaprop.errors import SettingError
 from deltaprop.training.full_batch.objective import Objective, Point
 
-MOST_WEIGHTS = 5000
-FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-2, 1e-15, 1e10  # times the mean curvature at the start
+MAX_WEIGHTS = 5000
+FIRST_DAMPING, MIN_DAMPING, MAX_DAMPING = 1e-2, 1e-15, 1e10  # times the mean curvature at the start
 FIRST_PRIOR = 1.0  # on the summed loss
 EVIDENCE_EVERY = 4  # iterations; it costs as much as one
 
@@ -19,15 +19,15 @@ def levenberg_marquardt(
     objective: Objective, start: Point, tolerance: float, bayesian: bool = False
 ) -> Iterator[Point]:
     """Steps solve (JᵀJ + damping I) step = -gradient. With `bayesian`, the data sets `objective.l2`."""
-    point, kept = start, objective.kept
-    if len(start.weights) > MOST_WEIGHTS:
+    point, solver_state = start, objective.solver_state
+    if len(start.weights) > MAX_WEIGHTS:
         raise SettingError(
-            f"lm and br solve an equation for each weight, up to {MOST_WEIGHTS:,}, and this network has "
+            f"lm and br solve an equation for each weight, up to {MAX_WEIGHTS:,}, and this network has "
             f"{len(start.weights):,}: make it smaller, or use scg, lbfgs or adam."
         )
-    if bayesian and not kept:
+    if bayesian and not solver_state:
         objective.l2[:] = FIRST_PRIOR / objective.count
-    done, gradient, damping, scale = kept.get("own") or (
+    done, gradient, damping, scale = solver_state.get("own") or (
         0,
         _slope(objective, start.weights)[1],
         FIRST_DAMPING,
@@ -43,7 +43,7 @@ def levenberg_marquardt(
             point, gradient, damping = found
         elif not (bayesian and _weigh_evidence(objective, point, curvature)):
             return
-        kept["own"] = iteration, gradient, damping, scale
+        solver_state["own"] = iteration, gradient, damping, scale
         yield point
 
 
@@ -65,7 +65,7 @@ def _step(
     """A lower point, its gradient and the next damping, if there is one."""
     gradient, growth = gradient + objective.l2 * point.weights, 2
     value = point.loss + objective.penalty(point.weights)
-    while damping < MOST_DAMPING and np.abs(gradient).max() > tolerance:
+    while damping < MAX_DAMPING and np.abs(gradient).max() > tolerance:
         factor = _cholesky(curvature.copy(), objective.l2 + damping * scale)
         if factor is not None:
             step = _lapack("potrs", factor)(factor, -gradient)[0].astype(np.float64)
@@ -74,7 +74,7 @@ def _step(
             if gain > 0:
                 # Nielsen's rule rejects far fewer steps than multiplying and dividing by ten does.
                 agreement = gain / (step @ (damping * scale * step - gradient) / 2)
-                return trial, slope, max(LEAST_DAMPING, damping * max(1 / 3, 1 - (2 * agreement - 1) ** 3))
+                return trial, slope, max(MIN_DAMPING, damping * max(1 / 3, 1 - (2 * agreement - 1) ** 3))
         damping, growth = damping * growth, growth * 2
     return None
 

@@ -7,7 +7,7 @@ import numpy as np
 from deltaprop.engines.interface import Rows
 from deltaprop.parameters import flatten
 from deltaprop.training.batches import PartitionedRows
-from deltaprop.training.full_batch.parts import PartitionedLossEvaluator
+from deltaprop.training.full_batch.sums import PartitionedLossEvaluator
 from deltaprop.training.resuming import CheckpointState
 from deltaprop.training.run import Run, total_count
 
@@ -24,7 +24,7 @@ class Objective:
             run.loss_evaluator() if isinstance(rows, Rows) else PartitionedLossEvaluator(run)
         )
         self.count = total_count(rows) if isinstance(rows, Rows) else len(rows)
-        self.kept: CheckpointState = (
+        self.solver_state: CheckpointState = (
             run.checkpointer.solver if run.checkpointer else {}
         )  # what a solver needs to go on from a point
         self.has_own_noise = run.loss.usual_output == "identity"  # else it is a likelihood already
@@ -32,9 +32,9 @@ class Objective:
         self.l2[: run.parameters.count] = l2
 
     def start(self) -> Point:
-        if self.kept:
-            self.l2[:] = self.kept["l2"]
-            return Point(*self.kept["point"])
+        if self.solver_state:
+            self.l2[:] = self.solver_state["l2"]
+            return Point(*self.solver_state["point"])
         weights = flatten(self._parameters.arrays)
         return Point(weights, self.loss(weights))
 

@@ -12,7 +12,9 @@ FIRST_STEP, GROWTH, SHRINKAGE, LARGEST_STEP = 0.07, 1.2, 0.5, 50.0
 def rprop(objective: Objective, start: Point, tolerance: float) -> Iterator[Point]:
     """Each weight has a step of its own, which grows for as long as its slope keeps its sign."""
     weights, gradient = start.weights, objective.loss_and_gradient(start.weights)[1]
-    steps, earlier = objective.kept.get("own", (np.full(len(weights), FIRST_STEP), np.zeros(len(weights))))
+    steps, earlier = objective.solver_state.get(
+        "own", (np.full(len(weights), FIRST_STEP), np.zeros(len(weights)))
+    )
     while np.abs(gradient).max() > tolerance:
         agreement = np.sign(gradient) * earlier
         steps = np.minimum(
@@ -21,5 +23,5 @@ def rprop(objective: Objective, start: Point, tolerance: float) -> Iterator[Poin
         earlier = np.where(agreement < 0, 0, np.sign(gradient))
         weights = weights - steps * earlier
         loss, gradient = objective.loss_and_gradient(weights)
-        objective.kept["own"] = steps, earlier
+        objective.solver_state["own"] = steps, earlier
         yield Point(weights, loss)

@@ -8,7 +8,7 @@ import numpy as np
 from deltaprop.training.full_batch.objective import Objective, Point
 
 PROBE = 1e-3  # the distance over which curvature is measured; long enough for float32
-FIRST_DAMPING, MOST_DAMPING = 5e-7, 1e20
+FIRST_DAMPING, MAX_DAMPING = 5e-7, 1e20
 
 
 def scaled_conjugate_gradient(objective: Objective, start: Point, tolerance: float) -> Iterator[Point]:
@@ -16,7 +16,7 @@ def scaled_conjugate_gradient(objective: Objective, start: Point, tolerance: flo
     weights, damping = start.weights, FIRST_DAMPING
     loss, gradient = objective.loss_and_gradient(weights)
     value, direction = loss + objective.penalty(weights), -gradient
-    done, direction, damping = objective.kept.get("own", (0, direction, damping))
+    done, direction, damping = objective.solver_state.get("own", (0, direction, damping))
     for iteration in count(done + 1):
         if not np.abs(gradient).max() > tolerance:
             return
@@ -36,11 +36,11 @@ def scaled_conjugate_gradient(objective: Objective, start: Point, tolerance: flo
                 damping += curvature * (1 - max(agreement, -100)) / length
             if agreement > 0:
                 break
-            if not damping < MOST_DAMPING:
+            if not damping < MAX_DAMPING:
                 return
         direction = (new_gradient - gradient) @ new_gradient / descent * direction - new_gradient
         if iteration % len(weights) == 0 or direction @ new_gradient >= 0:
             direction = -new_gradient
         weights, value, gradient = trial, new_value, new_gradient
-        objective.kept["own"] = iteration, direction, damping
+        objective.solver_state["own"] = iteration, direction, damping
         yield Point(weights, loss)

@@ -15,7 +15,7 @@ from deltaprop.training.run import Run
 
 
 @dataclass(frozen=True)
-class _Question:
+class _PartitionTask:
     """What is sent to each part."""
 
     name: str
@@ -39,7 +39,9 @@ class PartitionedLossEvaluator:
 
     def _total(self, name: str, parts: PartitionedRows) -> Any:
         run = self._run
-        return sum(parts.answers(_Question(name, run.parameters, run.loss, run.engine), run.threads))
+        return sum(
+            parts.evaluate_partitions(_PartitionTask(name, run.parameters, run.loss, run.engine), run.threads)
+        )
 
     def loss(self, parts: PartitionedRows) -> float:
         return float(self._total("loss", parts))

@@ -10,7 +10,7 @@ from deltaprop.training.run import Run
 SMALLEST_ADAPTIVE_RATE = 1e-6
 
 
-class EpochKeeper:
+class EpochMonitor:
     """A callback that keeps an estimator's fitted attributes current."""
 
     def __init__(self, estimator: Any, rows: int, score: Callable[[], float] | None) -> None:
@@ -30,18 +30,18 @@ class EpochKeeper:
         if estimator.solver in FULL_BATCH_NAMES and not judged_by_score:
             return
         estimator.t_ += self._rows
-        plateau = estimator._plateau
+        stopping_state = estimator._stopping_state
         if judged_by_score:
-            plateau.see(-estimator.validation_scores_[-1], estimator.tol, run.parameters)
-            estimator.best_validation_score_ = -plateau.best
+            stopping_state.see(-estimator.validation_scores_[-1], estimator.tol, run.parameters)
+            estimator.best_validation_score_ = -stopping_state.best
         else:
-            plateau.see(estimator.loss_, estimator.tol)
-            estimator.best_loss_ = plateau.best
+            stopping_state.see(estimator.loss_, estimator.tol)
+            estimator.best_loss_ = stopping_state.best
         if self._rate_rule == "invscaling":
             run.rate_factor = (estimator.t_ + 1) ** -estimator.power_t
         # A schedule earns its gain at the end, so a pause in the training loss doesn't cut it short.
         scheduled = estimator.learning_rate != "constant" and estimator.learning_rate in SCHEDULES
-        if plateau.waited > estimator.n_iter_no_change and (judged_by_score or not scheduled):
+        if stopping_state.waited > estimator.n_iter_no_change and (judged_by_score or not scheduled):
             self._on_plateau(run, "Validation score" if judged_by_score else "Training loss")
 
     @property
@@ -56,7 +56,7 @@ class EpochKeeper:
             and estimator.learning_rate_init * run.rate_factor > SMALLEST_ADAPTIVE_RATE
         ):
             run.rate_factor /= 5
-            estimator._plateau.waited = 0
+            estimator._stopping_state.waited = 0
             self._say(f"{cause} Setting learning rate to {estimator.learning_rate_init * run.rate_factor:f}")
         else:
             run.stop("converged")
