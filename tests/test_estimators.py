@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 
 import deltaprop as dp
+from deltaprop.errors import SettingError
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -97,8 +98,8 @@ def test_sparse_matrices_and_data_frames_give_the_same_model():
     x = X * (X > 1)
     frame = pd.DataFrame(x, columns=list("abcde重"))
     dense, *others = (
-        dp.MLPClassifier(max_iter=5, random_state=0).fit(each, LABELS)
-        for each in (x, sparse.csc_matrix(x), frame)
+        dp.MLPClassifier(max_iter=5, random_state=0).fit(inputs, LABELS)
+        for inputs in (x, sparse.csc_matrix(x), frame)
     )
     for other in others:
         assert_all_close(other.coefs_, dense.coefs_, 1e-12)
@@ -180,11 +181,34 @@ def test_a_refused_fit_leaves_the_model_whole():
     assert_array_equal(model.predict(X), before)
 
 
+@pytest.mark.parametrize("estimator", [dp.MLPClassifier, dp.MLPRegressor])
+def test_a_misspelt_keyword_gets_the_nearest_right_one(estimator):
+    with pytest.raises(TypeError, match=f"{estimator.__name__} has no option 'epochs'.*'max_iter'"):
+        estimator(epochs=3)
+    for fit in (estimator().fit, estimator().partial_fit):
+        with pytest.raises(SettingError, match="did you mean 'sample_weight'"):
+            fit(X, X[:, 0] > 0, sample_weights=WEIGHTS)
+
+
+def test_validation_weights_need_a_validation_set():
+    with pytest.raises(SettingError, match="give X_val and y_val"):
+        dp.MLPClassifier().fit(X, LABELS, sample_weight_val=WEIGHTS)
+
+
+@pytest.mark.parametrize(
+    ("method", "options"), [("fit", {}), ("fit", {"solver": "lbfgs"}), ("partial_fit", {"batch_size": 999})]
+)
+def test_a_warning_names_the_users_line(method, options):
+    with pytest.warns(UserWarning) as caught:
+        getattr(dp.MLPRegressor(max_iter=1, **options), method)(X, X[:, 0])
+    assert [warning.filename for warning in caught] == [__file__]
+
+
 def test_grid_search_over_processes_matches_one_process():
     search = GridSearchCV(
         dp.MLPClassifier(max_iter=5, random_state=0), {"alpha": [0, 10]}, cv=2, scoring="neg_log_loss"
     )
-    alone, spread = (
+    alone, parallel = (
         search.set_params(n_jobs=jobs).fit(X, LABELS).cv_results_["mean_test_score"] for jobs in (1, 2)
     )
-    assert_array_equal(alone, spread)
+    assert_array_equal(alone, parallel)

@@ -46,8 +46,8 @@ def test_the_curvature_is_gauss_newtons(output, loss, by_sums, bias, monkeypatch
         slopes = [flatten(finite_differences(lambda k=k: sums()[k], parameters.arrays)) for k in range(3)]
         expected += weight * np.transpose(slopes) @ by_sums(sums()) @ slopes
     for engine in (reference, cpu):
-        found = engine.LossEvaluator(parameters, make_loss(loss)).curvature(rows)
-        assert_all_close([np.tril(found)], [np.tril(expected)], 1e-7)
+        curvature = engine.LossEvaluator(parameters, make_loss(loss)).curvature(rows)
+        assert_all_close([np.tril(curvature)], [np.tril(expected)], 1e-7)
 
 
 def test_lm_ends_where_scipys_least_squares_does():
@@ -108,7 +108,7 @@ def test_the_estimators_have_them(solver):
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-def test_a_start_that_is_already_perfect_or_hopeless_ends_quietly(solver):
+def test_a_start_that_is_already_perfect_or_has_no_gradient_ends_quietly(solver):
     for init, x in (("zeros", X), ("glorot", 0 * X)):
         net = dp.Network([2, 3, 1], "relu", init=init, seed=0)
         assert net.fit(x, 0 * Y, solver=solver).stopped == "converged"

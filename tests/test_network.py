@@ -1,3 +1,4 @@
+import io
 import pickle
 
 import numpy as np
@@ -7,7 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from deltaprop import Network
+from deltaprop.engines.interface import Rows
 from deltaprop.errors import DataError, DivergenceError, NotFiniteError, SettingError, ShapeError
+from deltaprop.training.batches import ArrayBatchSource
+from deltaprop.training.disk_cache import DiskCache
 
 XOR_X, XOR_Y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
 RANDOM = np.random.default_rng(0)
@@ -118,14 +122,12 @@ def test_a_schedule_sets_the_rate_of_each_step():
     assert_allclose(history.rate, [0.2, 0.15, 0.1, 0.05])
 
 
-@pytest.mark.parametrize("solver", ["adam", "lbfgs"])
-def test_early_stopping_restores_the_best_weights(solver, engine):
+@pytest.mark.parametrize("options", [{"solver": "adam", "rate": 0.05}, {"solver": "lbfgs"}])
+def test_early_stopping_restores_the_best_weights(options, engine):
     noisy = np.where(np.arange(50) % 3, CLASSES, 0)
     network = Network([3, 64, 3], "relu", "softmax", seed=0, engine=engine)
     validation = X[30:], CLASSES[30:]
-    history = network.fit(
-        X[:30], noisy[:30], solver=solver, rate=0.05, epochs=500, validation=validation, patience=4
-    )
+    history = network.fit(X[:30], noisy[:30], epochs=500, validation=validation, patience=4, **options)
     assert history.stopped == "early stopping"
     assert np.argmin(history.validation_loss) == len(history.loss) - 5
     assert network.loss(*validation) == pytest.approx(min(history.validation_loss))
@@ -193,7 +195,7 @@ def test_inputs_in_their_usual_shapes():
     assert Network([1, 2]).forward([1, 2, 3]).shape == (3, 2)
 
 
-def spoiled(array, value):
+def with_bad_value(array, value):
     array = np.array(array, float)
     array.flat[7] = value
     return array
@@ -202,10 +204,10 @@ def spoiled(array, value):
 @pytest.mark.parametrize(
     ("x", "y", "error", "words"),
     [
-        (spoiled(X, np.nan), CLASSES, NotFiniteError, r"x\[2, 1\] is NaN"),
-        (spoiled(X, -np.inf), CLASSES, NotFiniteError, "infinite"),
-        (spoiled(X, 1e100), CLASSES, NotFiniteError, "too large for float32"),
-        (X, spoiled(CLASSES, np.nan), NotFiniteError, r"y\[7\] is NaN"),
+        (with_bad_value(X, np.nan), CLASSES, NotFiniteError, r"x\[2, 1\] is NaN"),
+        (with_bad_value(X, -np.inf), CLASSES, NotFiniteError, "infinite"),
+        (with_bad_value(X, 1e100), CLASSES, NotFiniteError, "too large for float32"),
+        (X, with_bad_value(CLASSES, np.nan), NotFiniteError, r"y\[7\] is NaN"),
         (X.T, CLASSES, ShapeError, "transpose"),
         (X[:, :2], CLASSES, ShapeError, "rows of 3 inputs"),
         (X, CLASSES[1:], ShapeError, "50 rows but y has 49"),
@@ -238,11 +240,70 @@ def test_bad_data(x, y, error, words):
         ({}, {"dropout": 0.5, "solver": "lbfgs"}, "can't use dropout"),
         ({}, {"momentum": 0.9, "solver": "adam"}, "momentum needs"),
         ({}, {"patience": 3}, "validation"),
+        ({"label_smoothing": 0.1}, {}, "needs a cross-entropy loss"),
+        ({"huber_delta": 2}, {}, "squared loss has no huber_delta"),
+        ({}, {"solver": "lbfgs", "rate": 0.1}, "takes no rate"),
+        ({}, {"solver": "lm", "batch": 10}, "takes no batch"),
+        ({}, {"solver": "scg", "schedule": "cosine"}, "takes no schedule"),
+        ({}, {"solver": "rprop", "weight_decay": 0.1}, "has no weight_decay"),
+        ({}, {"betas": (0.9, 0.95)}, "sgd has no option betas"),
+        ({}, {"solver": "lm", "epsilon": 1e-3}, "lm has no option epsilon"),
+        ({"lose": "huber"}, {}, "did you mean 'loss'"),
+        ({}, {"learning_rate": 0.1}, "did you mean 'rate'"),
     ],
 )
 def test_bad_settings(build, fit, words):
     with pytest.raises(SettingError, match=words):
         Network(**{"sizes": [3, 4, 1], **build}).fit(X, LINE, **fit)
+
+
+def test_a_full_batch_solver_accepts_options_that_ask_for_nothing():
+    options = {"batch": None, "schedule": "constant", "weight_decay": 0, "betas": [0.9, 0.999], "dropout": 0}
+    history = Network([3, 1], seed=0).fit(X, LINE, solver="lm", **options)
+    assert history == Network([3, 1], seed=0).fit(X, LINE, solver="lm")
+
+
+@pytest.mark.parametrize(
+    "method", ["forward", "predict", "layers", "classify", "accuracy", "loss", "gradients"]
+)
+def test_every_method_names_the_right_keyword(method):
+    with pytest.raises(SettingError, match="did you mean 'x'"):
+        getattr(Network([3, 1]), method)(X=X)
+
+
+def batch_source():
+    return ArrayBatchSource(Rows(X, LINE[:, None]), shuffle=None)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"y": LINE}, "leave out y"),
+        ({"sample_weight": np.ones(50)}, "leave out sample_weight"),
+        ({"class_weight": "balanced"}, "leave out class_weight"),
+        ({"validation": 0.2}, "can't split"),
+        ({"shuffle": False}, "leave out shuffle"),
+    ],
+)
+def test_a_batch_source_refuses_the_options_of_arrays(options, words):
+    with pytest.raises(SettingError, match=words):
+        Network([3, 1]).fit(batch_source(), **options)
+
+
+@pytest.mark.parametrize("validation", [(X, LINE), [X, LINE]])
+def test_a_batch_source_takes_a_validation_pair(validation):
+    network = Network([3, 1], dtype="float64", seed=0)
+    history = network.fit(batch_source(), epochs=2, validation=validation)
+    assert history.validation_loss[-1] == pytest.approx(network.loss(X, LINE))
+
+
+def test_partitioned_rows_need_a_full_batch_solver():
+    cache = DiskCache(io.BytesIO(), lambda block: Rows(block[:, :3], block[:, 3:]), 4)
+    cache.add(np.c_[X, LINE])
+    network = Network([3, 1], dtype="float64", seed=0)
+    with pytest.raises(SettingError, match="use a full-batch solver"):
+        network.fit(cache)
+    assert network.fit(cache, solver="lm").loss[-1] < 0.01
 
 
 def test_weights_of_the_wrong_shape_never_reach_the_engine():

@@ -11,7 +11,7 @@ from deltaprop.errors import NotFiniteError, SettingError, ShapeError
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(203, 5))
-Y = (X[:, 0] > 0) + 1 * (X[:, 1] > 0.5)
+Y = (X[:, 0] > 0).astype(int) + (X[:, 1] > 0.5).astype(int)
 FITS = [
     {"solver": "adamw", "dropout": 0.2, "l2": 0.01, "batch": 16, "schedule": "one_cycle", "epochs": 10},
     {"momentum": 0.9, "validation": 0.2, "patience": 2, "sample_weight": RANDOM.random(203), "epochs": 4},
@@ -93,3 +93,9 @@ def test_asking_for_a_gpu(options):
 def test_a_device_that_is_not_there(device, words):
     with pytest.raises(SettingError, match=words):
         network(device=device)
+
+
+def test_a_gpu_refuses_a_choice_of_engine(monkeypatch):
+    monkeypatch.setattr("deltaprop.network.network.device_named", lambda name: "a GPU")
+    with pytest.raises(SettingError, match="leave out engine"):
+        network(device="cuda", engine="reference")

@@ -1,4 +1,4 @@
-"""A network's layers: their sizes, activations, weights and biases."""
+"""This module holds a network's layers: their sizes, activations, weights and biases."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,12 +12,18 @@ from deltaprop.maths.activations import Activation
 from deltaprop.maths.initialisers import Initialiser, Random, for_last_layer
 from deltaprop.maths.primitives import Array
 
-MAX_WEIGHTS, MAX_HIDDEN_UNITS, MAX_LAYERS = 100_000_000, 1_000_000, 1000
+# These limits turn a mistyped size into a clear error, before it can use up the memory.
+MAX_WEIGHTS = 100_000_000
+MAX_HIDDEN_UNITS = 1_000_000
+MAX_LAYERS = 1000
 
 
 @dataclass
 class Parameters:
-    """Layer l computes activations[l](x @ weights[l] + biases[l]); `biases` may be empty."""
+    """Layer `l` of a network computes `activations[l](x @ weights[l] + biases[l])`.
+
+    A network without biases has an empty list of them.
+    """
 
     weights: list[Array]
     biases: list[Array]
@@ -33,46 +39,48 @@ class Parameters:
         dtype: DTypeLike,
         bias: bool = True,
     ) -> "Parameters":
-        for count, what, limit in (
-            (len(sizes) - 1, "layers", MAX_LAYERS),
-            (sum(inputs * outputs for inputs, outputs in pairwise(sizes)), "weights", MAX_WEIGHTS),
-            (sum(sizes[1:-1]), "hidden units", MAX_HIDDEN_UNITS),
-        ):
-            if count > limit:
-                raise SettingError(
-                    f"The network has {count:,} {what}, and the limit is {limit:,}: make it smaller."
-                )
+        """Draws random starting weights for layers of these sizes, from the inputs to the outputs."""
+        _check_limit("layers", len(sizes) - 1, MAX_LAYERS)
+        _check_limit("weights", _count_weights(sizes), MAX_WEIGHTS)
+        _check_limit("hidden units", sum(sizes[1:-1]), MAX_HIDDEN_UNITS)
+
         layers = [initialiser(random, inputs, outputs) for inputs, outputs in pairwise(sizes[:-1])]
-        layers.append(for_last_layer(initialiser)(random, *sizes[-2:]))
-        return cls(
-            [weights.astype(dtype, copy=False) for weights, _ in layers],
-            [biases.astype(dtype, copy=False) for _, biases in layers if bias],
-            tuple(activations),
-        )
+        last_initialiser = for_last_layer(initialiser)
+        layers.append(last_initialiser(random, sizes[-2], sizes[-1]))
+
+        weights = [layer_weights.astype(dtype, copy=False) for layer_weights, _ in layers]
+        biases = [layer_biases.astype(dtype, copy=False) for _, layer_biases in layers]
+        return cls(weights, biases if bias else [], tuple(activations))
 
     @property
     def sizes(self) -> list[int]:
+        """Returns the number of inputs, and then the number of units in each layer."""
         return [self.weights[0].shape[0], *(weights.shape[1] for weights in self.weights)]
 
     @property
     def count(self) -> int:
-        return sum(inputs * outputs for inputs, outputs in pairwise(self.sizes))
+        """Returns the number of weights, without the biases."""
+        return _count_weights(self.sizes)
 
     @property
     def arrays(self) -> list[Array]:
-        """Weights, then biases: the order of gradients, of a rule's memory and of `flatten`."""
+        """Returns the weights and then the biases. Gradients and an optimizer's state have this order too."""
         return self.weights + self.biases
 
     def assign(self, arrays: Sequence[Array]) -> None:
-        """Copies in place, so that arrays which a user holds stay current."""
-        for mine, new in zip(self.arrays, arrays, strict=True):
-            mine[...] = new
+        """Copies new values in place, so that the arrays which a user holds stay up to date."""
+        for array, new_values in zip(self.arrays, arrays, strict=True):
+            array[...] = new_values
 
     def convert_and_check(self, dtype: DTypeLike, copy: bool = False) -> None:
-        """Makes NumPy arrays of whatever a user assigned, and checks that the layers join up."""
+        """Makes NumPy arrays of whatever a user assigned, and checks that the layers fit together."""
+        copy_mode = True if copy else None  # With None, NumPy copies only if it has to.
         for arrays in (self.weights, self.biases):
             for layer, array in enumerate(arrays):
-                arrays[layer] = np.array(array, dtype, copy=copy or None)
+                arrays[layer] = np.array(array, dtype, copy=copy_mode)
+        self._check_shapes()
+
+    def _check_shapes(self) -> None:
         layers = len(self.activations)
         if len(self.weights) != layers or len(self.biases) not in (0, layers):
             raise ShapeError(
@@ -80,7 +88,8 @@ class Parameters:
                 f"{len(self.biases)} bias arrays: give one of each for every layer."
             )
         for layer, weights in enumerate(self.weights):
-            if weights.ndim != 2 or (layer and len(weights) != self.weights[layer - 1].shape[1]):
+            is_matrix = weights.ndim == 2
+            if not is_matrix or (layer > 0 and len(weights) != self.weights[layer - 1].shape[1]):
                 raise ShapeError(
                     f"weights[{layer}] has shape {weights.shape}: it needs a row for each unit of "
                     "the layer before, and a column for each of its own."
@@ -92,12 +101,24 @@ class Parameters:
                 )
 
     def unflatten(self, flat: np.ndarray) -> list[np.ndarray]:
-        ends = np.cumsum([array.size for array in self.arrays])
-        return [
-            flat[end - like.size : end].reshape(like.shape)
-            for end, like in zip(ends, self.arrays, strict=True)
-        ]
+        """Cuts one long vector into views that are shaped like `arrays`. This undoes `flatten`."""
+        views = []
+        start = 0
+        for array in self.arrays:
+            views.append(flat[start : start + array.size].reshape(array.shape))
+            start += array.size
+        return views
 
 
 def flatten(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """Joins arrays into one long vector of float64."""
     return np.concatenate([array.ravel() for array in arrays], dtype=np.float64)
+
+
+def _count_weights(sizes: Sequence[int]) -> int:
+    return sum(inputs * outputs for inputs, outputs in pairwise(sizes))
+
+
+def _check_limit(name: str, count: int, limit: int) -> None:
+    if count > limit:
+        raise SettingError(f"The network has {count:,} {name}, and the limit is {limit:,}: make it smaller.")

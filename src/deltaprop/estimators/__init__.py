@@ -1,4 +1,4 @@
-"""scikit-learn's MLP estimators, on deltaprop's engines."""
+"""This package offers scikit-learn's MLP estimators, trained by deltaprop's engines."""
 
 from deltaprop.estimators.classifier import MLPClassifier
 from deltaprop.estimators.regressor import MLPRegressor

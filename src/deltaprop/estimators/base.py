@@ -1,311 +1,311 @@
-"""What the classifier and the regressor share: checking input, fitting and the forward pass."""
+"""This module holds the steps of a fit that the classifier and the regressor share."""
 
 import math
 import warnings
-from contextlib import suppress
 from functools import partial
-from typing import Any, Self
+from typing import Self, TypeGuard
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
+from numpy.typing import ArrayLike, DTypeLike
 from sklearn.model_selection import train_test_split
-from sklearn.utils import check_array, check_random_state, column_or_1d
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
+from sklearn.utils.validation import validate_data
 
-from deltaprop import engines
-from deltaprop.engines.interface import OptimizerState, Rows
-from deltaprop.errors import DataError, DivergenceError, NotFiniteError, SettingError, ShapeError
-from deltaprop.estimators import hyperparameters
+from deltaprop.engines import get_engine
+from deltaprop.engines.interface import Rows
+from deltaprop.errors import DataError, DivergenceError, SettingError, ShapeError
 from deltaprop.estimators.epoch_monitor import EpochMonitor
-from deltaprop.maths.dropout import Dropout
+from deltaprop.estimators.fitted import FLOAT_TYPES, FittedMLP
+from deltaprop.estimators.hyperparameters import (
+    Hyperparameters,
+    check_hyperparameters,
+    list_hidden_sizes,
+    make_initialiser,
+    max_threads,
+)
+from deltaprop.estimators.solving import USER_STACK_LEVEL, run_full_batch_solver, run_gradient_descent
+from deltaprop.keywords import checks_keywords
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
-from deltaprop.maths.schedules import SCHEDULES, constant
-from deltaprop.network.inputs import as_csr, as_row_weights, as_targets, is_finite
+from deltaprop.maths.primitives import Array
+from deltaprop.network.inputs import REAL_KINDS, MatrixLike, as_csr, as_row_weights, as_targets, is_finite
 from deltaprop.parameters import Parameters
-from deltaprop.training import choices, full_batch
 from deltaprop.training.batches import ArrayBatchSource
-from deltaprop.training.descent import DescentSettings, descend
-from deltaprop.training.run import Run, total_count
+from deltaprop.training.choices import check_loss_suits_output, choose_dropout
+from deltaprop.training.run import Run, are_finite
 from deltaprop.training.stopping import EarlyStoppingState
 
-FLOATS = (np.float64, np.float32)
-AUTO_BATCH = 200
+MIN_VALIDATION_ROWS = 2  # R² has no value for a single row.
+
+# A warm start goes on from these attributes, so a fit from scratch has to remove them.
+_WARM_START_ATTRIBUTES = (
+    "_optimizer_state",
+    "_stopping_state",
+    "loss_curve_",
+    "validation_scores_",
+    "validation_loss_curve_",
+)
 
 
-def learns_by_steps(estimator: Any) -> bool:
+def supports_partial_fit(estimator: Hyperparameters) -> bool:
+    """Returns True, or raises the `AttributeError` with which scikit-learn hides `partial_fit`."""
     if estimator.solver in FULL_BATCH_NAMES:
         raise AttributeError("partial_fit needs a solver that takes steps: sgd, adam or adamw.")
     return True
 
 
-class BaseMLP(BaseEstimator):
-    coefs_: list[np.ndarray]
-    intercepts_: list[np.ndarray]
-    best_loss_: float | None
-    best_validation_score_: float | None
+class BaseMLP(FittedMLP):
+    """This class fits an estimator. A subclass says what its targets, its loss and its score are.
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        for name, value in arguments.items():
-            if value is not self:
-                setattr(self, name, value)
+    Two flags run through the steps. `from_scratch` means that the fit starts from new random weights.
+    `incremental` means that the rows are only a part of the data, as they are for `partial_fit`.
+    """
 
-    def _encode(self, y: Any, from_scratch: bool, incremental: bool) -> tuple[np.ndarray, int]:
-        """Targets as the engines take them, and the number of outputs."""
+    def _encode_targets(self, y: np.ndarray, from_scratch: bool, incremental: bool) -> tuple[np.ndarray, int]:
+        """Returns the targets as numbers, and the number of outputs that they need."""
         raise NotImplementedError
 
-    def _objective(self) -> tuple[str, Loss]:
-        """The output activation and the loss."""
+    def _choose_output_and_loss(self) -> tuple[str, Loss]:
+        """Returns the name of the last layer's activation, and the loss."""
         raise NotImplementedError
 
     def _score_outputs(self, outputs: np.ndarray, rows: Rows) -> float:
+        """Returns what `score` would return for these outputs."""
         raise NotImplementedError
 
-    def _weigh_classes(self, rows: Rows, incremental: bool) -> Rows:
+    def _apply_class_weight(self, rows: Rows, incremental: bool) -> Rows:
+        """Returns the rows with `class_weight` applied. Only the classifier has one."""
         return rows
 
-    def _strata(self, y: np.ndarray) -> np.ndarray | None:
+    def _choose_strata(self, y: np.ndarray) -> np.ndarray | None:
+        """Returns the groups whose shares a validation split should keep, or None for a plain split."""
         return None
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coefs_")
-
+    @checks_keywords
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: MatrixLike,
+        y: MatrixLike,
+        sample_weight: ArrayLike | None = None,
         *,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
+        X_val: MatrixLike | None = None,
+        y_val: MatrixLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
     ) -> Self:
-        """Trains on X and y. A validation set is scored after each epoch, and guides `early_stopping`."""
+        """Trains the network. It starts from new random weights, unless `warm_start` is on.
+
+        Args:
+            X: A row of features for each sample, as an array, a list, a data frame or a sparse matrix.
+            y: A label or a value for each sample, or a row of several.
+            sample_weight: A weight for each sample.
+            X_val: The features of your own validation set. The set is scored after each epoch, and guides
+                `early_stopping` if that is on.
+            y_val: The targets of the validation set.
+            sample_weight_val: A weight for each sample of the validation set.
+
+        Returns:
+            The estimator itself.
+
+        Example:
+            >>> import deltaprop as dp
+            >>> model = dp.MLPRegressor(learning_rate="cosine", max_iter=5, random_state=0)
+            >>> model = model.fit([[0], [1], [2]], [0, 2, 4], X_val=[[3], [4]], y_val=[6, 8])
+            >>> len(model.validation_scores_)
+            5
+        """
         if (X_val is None) != (y_val is None):
             raise SettingError("Give both X_val and y_val, or neither.")
-        return self._fit(X, y, sample_weight, None if X_val is None else (X_val, y_val, sample_weight_val))
+        if sample_weight_val is not None and X_val is None:
+            raise SettingError("sample_weight_val needs a validation set: give X_val and y_val too.")
+        return self._fit(X, y, sample_weight, X_val, y_val, sample_weight_val)
 
     def _fit(
-        self, X: Any, y: Any, sample_weight: Any, validation: Any = None, incremental: bool = False
+        self,
+        X: MatrixLike,
+        y: MatrixLike,
+        sample_weight: ArrayLike | None,
+        X_val: MatrixLike | None = None,
+        y_val: MatrixLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+        incremental: bool = False,
     ) -> Self:
-        hyperparameters.check_options(self)
+        """Does the work of `fit` and of `partial_fit`."""
+        check_hyperparameters(self)
         if self.early_stopping and incremental:
             raise SettingError(
                 "partial_fit does not support early_stopping=True: turn it off with set_params."
             )
-        from_scratch = not hasattr(self, "coefs_") or not (self.warm_start or incremental)
-        before = dict(vars(self))
+        keeps_weights = hasattr(self, "coefs_") and (self.warm_start or incremental)
+        from_scratch = not keeps_weights
+
+        # These steps draw their random numbers in scikit-learn's order, and so give the same model.
+        attributes_before = dict(vars(self))
         try:
-            rows = self._rows(X, y, sample_weight, from_scratch, incremental)
-            held_out = None if validation is None else self._validation_rows(*validation)
+            rows = self._make_rows(X, y, sample_weight, from_scratch, incremental)
+            validation_rows = None
+            if X_val is not None:
+                validation_rows = self._make_rows(
+                    X_val, y_val, sample_weight_val, from_scratch=False, incremental=True
+                )
             random = check_random_state(self.random_state)
-            run = self._prepare(rows, random, from_scratch)
-            chosen = None
-            if self.early_stopping and held_out is None and self.solver != "lbfgs":
-                chosen, held_out = self._split(rows, random)
-            rows = self._weigh_classes(rows, incremental)
-            dropout = choices.choose_dropout(self.dropout, self.n_layers_ - 2, self.solver, random)
-        except BaseException:  # bad input leaves the earlier model whole
-            self.__dict__ = before
+            if from_scratch:
+                self._start_from_scratch(rows.x.shape[1], rows.x.dtype, random)
+            run = self._make_run(rows.x.shape[1])
+            training_indices = None
+            # scikit-learn's L-BFGS ignores `early_stopping`, and trains on every row.
+            if self.early_stopping and validation_rows is None and self.solver != "lbfgs":
+                training_indices, validation_rows = self._split_off_validation(rows, random)
+            rows = self._apply_class_weight(rows, incremental)
+            dropout = choose_dropout(self.dropout, len(self.coefs_) - 1, self.solver, random)
+        except BaseException:
+            self.__dict__ = attributes_before  # Bad input must leave the earlier model as it was.
             raise
-        source = ArrayBatchSource(rows, random.shuffle if self.shuffle else None, chosen)
-        self._watch(run, len(source), held_out)
+
+        source = ArrayBatchSource(rows, random.shuffle if self.shuffle else None, training_indices)
+        stops_by_score = self.early_stopping and validation_rows is not None
+        self._prepare_stopping(run.parameters, stops_by_score)
+        self._attach_monitor(run, len(source), validation_rows)
         try:
             if self.solver in FULL_BATCH_NAMES:
-                self._minimise(run, source.whole())
+                run_full_batch_solver(self, run, source.whole())
             else:
-                self._descend(run, source, dropout, incremental)
+                run_gradient_descent(self, run, source, dropout, incremental)
         except KeyboardInterrupt:
-            warnings.warn("Training interrupted by user.", stacklevel=3)
-        if self.early_stopping and held_out is not None:
-            self._stopping_state.restore(run.parameters)
-        if not all(np.isfinite(array).all() for array in run.parameters.arrays):
+            warnings.warn("Training interrupted by user.", stacklevel=USER_STACK_LEVEL - 1)
+        if stops_by_score:
+            self._stopping_state.restore_weights(run.parameters)
+        if not are_finite(run.parameters.arrays):
             raise DivergenceError(
                 "Solver produced non-finite parameter weights. The input data may contain large values "
                 "and need to be preprocessed. A lower learning_rate_init may also help."
             )
         return self
 
-    def _rows(self, X: Any, y: Any, sample_weight: Any, from_scratch: bool, incremental: bool) -> Rows:
-        plain_y = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf" and np.isfinite(y).all()
-        if from_scratch or not (plain_y and self._is_plain(X) and len(y) == len(X) and is_finite(X)):
-            X, y = validate_data(
-                self, X, y, accept_sparse="csr", multi_output=True, dtype=FLOATS, reset=from_scratch
-            )
-        if y.ndim == 2 and y.shape[1] == 1:
-            y = column_or_1d(y, warn=True)
-        y, outputs = self._encode(y.toarray() if hasattr(y, "toarray") else y, from_scratch, incremental)
+    def _make_rows(
+        self, X: object, y: object, sample_weight: ArrayLike | None, from_scratch: bool, incremental: bool
+    ) -> Rows:
+        """Checks a user's data, and returns it in the form that the engines take."""
+        inputs, targets = self._check_data(X, y, from_scratch)
+        targets, outputs = self._encode_targets(targets, from_scratch, incremental)
         if from_scratch:
             self.n_outputs_ = outputs
         elif outputs != self.n_outputs_:
             raise ShapeError(
                 f"y needs {outputs} outputs, but the model has {self.n_outputs_}: fit it afresh."
             )
-        y = as_targets(y, X.shape[0], False, outputs, self._objective()[1], X.dtype)
-        counts = None
-        if sample_weight is not None:
-            given = np.full(len(y), sample_weight) if np.isscalar(sample_weight) else sample_weight
-            counts = as_row_weights(check_array(given, ensure_2d=False, input_name="sample_weight"), len(y))
-        return Rows(X if isinstance(X, np.ndarray) else as_csr(X), y, counts, counts)
+        _, loss = self._choose_output_and_loss()
+        row_count = inputs.shape[0]
+        targets = as_targets(
+            targets, row_count, is_single_row=False, outputs=outputs, loss=loss, dtype=inputs.dtype
+        )
+        if sample_weight is None:
+            return Rows(inputs, targets)
 
-    def _is_plain(self, X: Any) -> bool:
-        """Whether `validate_data`, which takes longer than a small job, would pass a finite X unchanged."""
-        if type(X) is not np.ndarray or X.dtype not in FLOATS or hasattr(self, "feature_names_in_"):
-            return False
-        return X.shape[1:] == (getattr(self, "n_features_in_", -1),) and X.size > 0
+        if np.isscalar(sample_weight):
+            sample_weight = np.full(row_count, sample_weight)
+        weights = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+        weights = as_row_weights(weights, row_count)
+        # In scikit-learn, a row of weight 2 is the same as two rows, so the weights are also the counts.
+        return Rows(inputs, targets, weights=weights, counts=weights)
 
-    def _validation_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
-        return self._rows(X, y, sample_weight, from_scratch=False, incremental=True)
+    def _check_data(self, X: object, y: object, from_scratch: bool) -> tuple[Array, np.ndarray]:
+        """Returns X as a NumPy array or a CSR matrix, and y as a NumPy array."""
+        # A call of `partial_fit` on plain arrays skips scikit-learn's slow checks.
+        if not from_scratch and self._is_plain_matrix(X) and is_finite(X) and _is_plain_vector(y, len(X)):
+            return X, y
+        inputs, targets = validate_data(
+            self, X, y, accept_sparse="csr", multi_output=True, dtype=FLOAT_TYPES, reset=from_scratch
+        )
+        if targets.ndim == 2 and targets.shape[1] == 1:
+            targets = column_or_1d(targets, warn=True)
+        if hasattr(targets, "toarray"):
+            targets = targets.toarray()
+        if not isinstance(inputs, np.ndarray):
+            inputs = as_csr(inputs)
+        return inputs, targets
 
-    def _prepare(self, rows: Rows, random: np.random.RandomState, from_scratch: bool) -> Run:
-        output, loss = self._objective()
-        if from_scratch:
-            sizes = [rows.x.shape[1], *hyperparameters.hidden_sizes(self.hidden_layer_sizes), self.n_outputs_]
-            drawn = Parameters.draw(sizes, (), hyperparameters.initialiser(self), random, rows.x.dtype)
-            self.coefs_, self.intercepts_ = drawn.weights, drawn.biases
-            for name in (
-                "_optimizer_state",
-                "_stopping_state",
-                "loss_curve_",
-                "validation_scores_",
-                "validation_loss_curve_",
-            ):
-                self.__dict__.pop(name, None)
-            self.t_ = 0
-        self.out_activation_, self.n_layers_, self.n_iter_ = output, len(self.coefs_) + 1, 0
-        parameters = self._parameters(rows.x)
+    def _start_from_scratch(self, features: int, dtype: DTypeLike, random: np.random.RandomState) -> None:
+        """Draws new weights, and forgets all earlier training."""
+        sizes = [features, *list_hidden_sizes(self), self.n_outputs_]
+        parameters = Parameters.draw(sizes, (), make_initialiser(self), random, dtype)
+        self.coefs_ = parameters.weights
+        self.intercepts_ = parameters.biases
+        self.t_ = 0
+        for name in _WARM_START_ATTRIBUTES:
+            self.__dict__.pop(name, None)
+
+    def _make_run(self, features: int) -> Run:
+        """Returns a run that trains `coefs_` and `intercepts_` in place."""
+        self.out_activation_, loss = self._choose_output_and_loss()
+        self.n_layers_ = len(self.coefs_) + 1
+        self.n_iter_ = 0
+        parameters = self._checked_parameters(features)
         if parameters.sizes[-1] != self.n_outputs_:
             raise ShapeError(f"coefs_ end in {parameters.sizes[-1]} outputs, but y needs {self.n_outputs_}.")
-        choices.check_pairing(loss, parameters.activations[-1], self.n_outputs_)
-        for arrays in (parameters.weights, parameters.biases):  # a memory-mapped model is read-only
-            arrays[:] = [array if array.flags.writeable else array.copy() for array in arrays]
-        self.coefs_, self.intercepts_ = parameters.weights, parameters.biases
-        return Run(
-            parameters, loss, self.engine, hyperparameters.threads(self.n_jobs), tolerates_divergence=True
-        )
+        check_loss_suits_output(loss, parameters.activations[-1], self.n_outputs_)
+        parameters.weights = _make_writeable(parameters.weights)
+        parameters.biases = _make_writeable(parameters.biases)
+        self.coefs_ = parameters.weights
+        self.intercepts_ = parameters.biases
+        return Run(parameters, loss, self.engine, max_threads(self), tolerates_divergence=True)
 
-    def _split(self, rows: Rows, random: np.random.RandomState) -> tuple[np.ndarray, Rows]:
-        chosen, aside = train_test_split(
+    def _split_off_validation(self, rows: Rows, random: np.random.RandomState) -> tuple[np.ndarray, Rows]:
+        """Returns the indices of the rows to train on, and the rows that are left for validation."""
+        training_indices, validation_indices = train_test_split(
             np.arange(len(rows)),
             test_size=self.validation_fraction,
             random_state=random,
-            stratify=self._strata(rows.y),
+            stratify=self._choose_strata(rows.y),
         )
-        if len(aside) < 2:
+        if len(validation_indices) < MIN_VALIDATION_ROWS:
             raise DataError("The validation set is too small: raise validation_fraction, or give more rows.")
-        return chosen, rows.select(aside)
+        return training_indices, rows.select(validation_indices)
 
-    def _watch(self, run: Run, count: int, held_out: Rows | None) -> None:
-        """Sets up the curves and the stopping rule, which a warm start carries on."""
-        by_score = self.early_stopping and held_out is not None
-        if not hasattr(self, "_stopping_state") or by_score != (self.best_loss_ is None):
-            self._stopping_state = EarlyStoppingState()
-            self.best_loss_, self.best_validation_score_ = (None, -math.inf) if by_score else (math.inf, None)
-            if by_score:
-                self._stopping_state.remember(run.parameters)
+    def _prepare_stopping(self, parameters: Parameters, stops_by_score: bool) -> None:
+        """Starts a new record of the best epoch, unless the last fit's record follows the same measure."""
+        if hasattr(self, "_stopping_state"):
+            last_fit_stopped_by_score = self.best_loss_ is None
+            if last_fit_stopped_by_score == stops_by_score:
+                return
+        self._stopping_state = EarlyStoppingState()
+        if stops_by_score:
+            self.best_loss_ = None
+            self.best_validation_score_ = -math.inf
+            self._stopping_state.save_weights(parameters)
+        else:
+            self.best_loss_ = math.inf
+            self.best_validation_score_ = None
+
+    def _attach_monitor(self, run: Run, row_count: int, validation_rows: Rows | None) -> None:
+        """Makes the run extend the estimator's curves after each epoch. A warm start keeps the old points."""
         self.loss_curve_ = getattr(self, "loss_curve_", [])
         for name in ("validation_scores_", "validation_loss_curve_"):
-            setattr(self, name, getattr(self, name, None) or (None if held_out is None else []))
-        run.validation = held_out
-        run.callbacks = [
-            EpochMonitor(
-                self, count, None if held_out is None else partial(self._validation_score, run, held_out)
-            )
-        ]
+            if not getattr(self, name, None):
+                setattr(self, name, None if validation_rows is None else [])
+        validation_score = None
+        if validation_rows is not None:
+            validation_score = partial(self._score_validation, run, validation_rows)
+        run.validation = validation_rows
+        run.callbacks = [EpochMonitor(self, row_count, validation_score)]
 
-    def _validation_score(self, run: Run, rows: Rows) -> float:
-        outputs = engines.get_engine(run.engine).predict(run.parameters, rows.x, run.threads)
+    def _score_validation(self, run: Run, rows: Rows) -> float:
+        """Returns the score at the run's current weights, or NaN if training has diverged."""
+        outputs = get_engine(run.engine).predict(run.parameters, rows.x, run.threads)
         return self._score_outputs(outputs, rows) if np.isfinite(outputs).all() else math.nan
 
-    def _descend(self, run: Run, source: ArrayBatchSource, dropout: Dropout, incremental: bool) -> None:
-        optimizer, last = hyperparameters.optimizer(self), getattr(self, "_optimizer_state", None)
-        if not (incremental and last is not None and last.suits(optimizer, run.parameters)):
-            self._optimizer_state, self._rate_factor = OptimizerState(optimizer), 1.0
-        if self.batch_size != "auto" and self.batch_size > len(source):
-            warnings.warn("batch_size is larger than the number of rows, and is clipped to it.", stacklevel=4)
-        batch = AUTO_BATCH if self.batch_size == "auto" else int(self.batch_size)
-        epochs, schedule = (
-            (1, constant) if incremental else (self.max_iter, SCHEDULES.get(self.learning_rate, constant))
-        )
-        plan = DescentSettings(
-            self._optimizer_state,
-            self.learning_rate_init,
-            batch,
-            dropout,
-            epochs,
-            None,
-            schedule,
-            self.alpha,
-            True,
-        )
-        run.rate_factor = self._rate_factor
-        descend(run, source, plan)
-        self._rate_factor = run.rate_factor
-        if not incremental and not run.history.stopped and schedule is constant:
-            message = (
-                f"Stochastic Optimizer: Maximum iterations ({epochs}) reached "
-                "and the optimization hasn't converged yet."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
-    def _minimise(self, run: Run, rows: Rows) -> None:
-        # scikit-learn's tol bounds the gradient for L-BFGS only; the others would stop far too soon.
-        tolerance, l2 = (
-            self.tol if self.solver == "lbfgs" else self.tol / 1000,
-            self.alpha / total_count(rows),
-        )
-        value, failure = full_batch.minimise(
-            run, rows, self.solver, self.max_iter, l2, tolerance, self.max_fun
-        )
-        if not run.epoch:
-            self.loss_ = self._reported(value)
-        if failure:
-            message = (
-                f"{self.solver} failed to converge after {run.epoch} iterations ({failure}): "
-                "raise max_iter or max_fun, or scale the data."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+def _is_plain_vector(y: object, length: int) -> TypeGuard[np.ndarray]:
+    """Returns whether y is a NumPy array of this many finite numbers."""
+    if type(y) is not np.ndarray or y.shape != (length,):
+        return False
+    return y.dtype.kind in REAL_KINDS and bool(np.isfinite(y).all())
 
-    def _reported(self, loss: float) -> float:
-        """scikit-learn descends the sum of squares over the outputs, but reports their mean."""
-        return loss / self.n_outputs_ if self.loss == "squared_error" else loss
 
-    def _current(self) -> Parameters:
-        """Reads `coefs_` and `intercepts_` anew each time, so that assigning to them takes effect."""
-        activations = choices.choose_activations(self.activation, self.out_activation_, len(self.coefs_) - 1)
-        return Parameters(list(self.coefs_), list(self.intercepts_), activations)
-
-    def _parameters(self, X: Any) -> Parameters:
-        parameters = self._current()
-        parameters.convert_and_check(
-            np.float32 if getattr(self.coefs_[0], "dtype", None) == np.float32 else np.float64
-        )
-        if parameters.sizes[0] != X.shape[1]:
-            raise ShapeError(f"X has {X.shape[1]} features, but coefs_[0] has {parameters.sizes[0]} rows.")
-        return parameters
-
-    def _forward(self, X: Any) -> np.ndarray:
-        if hasattr(self, "coefs_") and self._is_plain(X):
-            with suppress(NotFiniteError):  # scikit-learn words that below
-                return self._outputs(X)
-        check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", reset=False)
-        return self._outputs(X if isinstance(X, np.ndarray) else as_csr(X))
-
-    def _outputs(self, X: Any) -> np.ndarray:
-        engine = engines.get_engine(self.engine)
-        widens = X.dtype == np.float64 and getattr(self.coefs_[0], "dtype", None) == np.float32
-        outputs = None if widens else engine.predict_if_ready(self._current(), X)
-        if outputs is None:
-            parameters = self._parameters(X)
-            if widens:  # as in scikit-learn. For one use of new arrays on few rows, NumPy is quickest.
-                parameters.convert_and_check(np.float64)
-                engine = engines.get_engine("reference") if X.shape[0] <= AUTO_BATCH else engine
-            outputs = engine.predict(parameters, X, hyperparameters.threads(self.n_jobs))
-        return outputs
+def _make_writeable(arrays: list[np.ndarray]) -> list[np.ndarray]:
+    """Copies the arrays that are read-only, as those of a memory-mapped model are."""
+    return [array if array.flags.writeable else array.copy() for array in arrays]

@@ -1,67 +1,88 @@
-"""What scikit-learn does after each epoch: its curves, its rate rules and its stopping rule."""
+"""This module does what scikit-learn does after each epoch: it records, changes the rate, and may stop."""
 
 from collections.abc import Callable
-from typing import Any
 
+from deltaprop.estimators.fitted import FittedMLP
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.maths.schedules import SCHEDULES
 from deltaprop.training.run import Run
 
-SMALLEST_ADAPTIVE_RATE = 1e-6
+# With learning_rate="adaptive", the rate is divided whenever training stalls, until it is this small.
+ADAPTIVE_RATE_DIVISOR = 5
+MIN_ADAPTIVE_RATE = 1e-6
 
 
 class EpochMonitor:
-    """A callback that keeps an estimator's fitted attributes current."""
+    """This callback keeps an estimator's fitted attributes up to date, and applies scikit-learn's rules.
 
-    def __init__(self, estimator: Any, rows: int, score: Callable[[], float] | None) -> None:
-        self._estimator, self._rows, self._score = estimator, rows, score
+    Args:
+        estimator: The estimator that is being fitted.
+        row_count: The number of rows in an epoch.
+        validation_score: A function that scores the current weights, or None without a validation set.
+    """
+
+    def __init__(
+        self, estimator: FittedMLP, row_count: int, validation_score: Callable[[], float] | None
+    ) -> None:
+        self._estimator = estimator
+        self._row_count = row_count
+        self._validation_score = validation_score
+        self._stops_by_score = validation_score is not None and estimator.early_stopping
+        # As in scikit-learn, only SGD obeys "invscaling" and "adaptive".
+        self._rate_rule = estimator.learning_rate if estimator.solver == "sgd" else "constant"
+        # A schedule does most good at its end, so a flat training loss must not cut it short.
+        has_schedule = estimator.learning_rate in SCHEDULES and estimator.learning_rate != "constant"
+        self._may_stop = self._stops_by_score or not has_schedule
 
     def __call__(self, run: Run) -> None:
-        estimator, history = self._estimator, run.history
-        estimator.n_iter_ = run.epoch
-        estimator.loss_ = estimator._reported(history.loss[-1]) + history.penalty[-1]
-        estimator.loss_curve_.append(estimator.loss_)
-        self._say(f"Iteration {run.epoch}, loss = {estimator.loss_:.8f}")
-        if self._score is not None:
-            estimator.validation_loss_curve_.append(estimator._reported(history.validation_loss[-1]))
-            estimator.validation_scores_.append(self._score())
-            self._say(f"Validation score: {estimator.validation_scores_[-1]:f}")
-        judged_by_score = self._score is not None and estimator.early_stopping
-        if estimator.solver in FULL_BATCH_NAMES and not judged_by_score:
-            return
-        estimator.t_ += self._rows
-        stopping_state = estimator._stopping_state
-        if judged_by_score:
-            stopping_state.see(-estimator.validation_scores_[-1], estimator.tol, run.parameters)
-            estimator.best_validation_score_ = -stopping_state.best
-        else:
-            stopping_state.see(estimator.loss_, estimator.tol)
-            estimator.best_loss_ = stopping_state.best
+        estimator = self._estimator
+        self._record_curves(run)
+        if estimator.solver in FULL_BATCH_NAMES and not self._stops_by_score:
+            return  # Such a solver has its own test for convergence.
+        estimator.t_ += self._row_count
+        self._record_best(run)
         if self._rate_rule == "invscaling":
             run.rate_factor = (estimator.t_ + 1) ** -estimator.power_t
-        # A schedule earns its gain at the end, so a pause in the training loss doesn't cut it short.
-        scheduled = estimator.learning_rate != "constant" and estimator.learning_rate in SCHEDULES
-        if stopping_state.waited > estimator.n_iter_no_change and (judged_by_score or not scheduled):
-            self._on_plateau(run, "Validation score" if judged_by_score else "Training loss")
+        has_stalled = estimator._stopping_state.epochs_without_improvement > estimator.n_iter_no_change
+        if has_stalled and self._may_stop:
+            self._lower_rate_or_stop(run)
 
-    @property
-    def _rate_rule(self) -> str:
-        return str(self._estimator.learning_rate) if self._estimator.solver == "sgd" else "constant"
-
-    def _on_plateau(self, run: Run, watched: str) -> None:
+    def _record_curves(self, run: Run) -> None:
         estimator = self._estimator
-        cause = f"{watched} has not improved by tol={estimator.tol:f} in {estimator.n_iter_no_change} epochs."
-        if (
-            self._rate_rule == "adaptive"
-            and estimator.learning_rate_init * run.rate_factor > SMALLEST_ADAPTIVE_RATE
-        ):
-            run.rate_factor /= 5
-            estimator._stopping_state.waited = 0
-            self._say(f"{cause} Setting learning rate to {estimator.learning_rate_init * run.rate_factor:f}")
+        history = run.history
+        estimator.n_iter_ = run.epoch
+        estimator.loss_ = estimator._as_reported_loss(history.loss[-1]) + history.penalty[-1]
+        estimator.loss_curve_.append(estimator.loss_)
+        self._log(f"Iteration {run.epoch}, loss = {estimator.loss_:.8f}")
+        if self._validation_score is not None:
+            estimator.validation_loss_curve_.append(estimator._as_reported_loss(history.validation_loss[-1]))
+            estimator.validation_scores_.append(self._validation_score())
+            self._log(f"Validation score: {estimator.validation_scores_[-1]:f}")
+
+    def _record_best(self, run: Run) -> None:
+        estimator = self._estimator
+        state = estimator._stopping_state
+        if self._stops_by_score:
+            # A higher score is better, but the state follows a value that should fall.
+            state.update(-estimator.validation_scores_[-1], estimator.tol, run.parameters)
+            estimator.best_validation_score_ = -state.best_value
+        else:
+            state.update(estimator.loss_, estimator.tol)
+            estimator.best_loss_ = state.best_value
+
+    def _lower_rate_or_stop(self, run: Run) -> None:
+        estimator = self._estimator
+        measure = "Validation score" if self._stops_by_score else "Training loss"
+        cause = f"{measure} has not improved by tol={estimator.tol:f} in {estimator.n_iter_no_change} epochs."
+        rate = estimator.learning_rate_init * run.rate_factor
+        if self._rate_rule == "adaptive" and rate > MIN_ADAPTIVE_RATE:
+            run.rate_factor /= ADAPTIVE_RATE_DIVISOR
+            estimator._stopping_state.epochs_without_improvement = 0
+            self._log(f"{cause} Setting learning rate to {estimator.learning_rate_init * run.rate_factor:f}")
         else:
             run.stop("converged")
-            self._say(f"{cause} Stopping.")
+            self._log(f"{cause} Stopping.")
 
-    def _say(self, line: str) -> None:
+    def _log(self, line: str) -> None:
         if self._estimator.verbose:
             print(line)

@@ -1,10 +1,11 @@
-"""scikit-learn's parameter names and values, checked and put in deltaprop's terms."""
+"""This module checks the estimators' hyperparameters, and turns them into deltaprop's own objects."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral
-from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 
 from deltaprop.checks import check_choice, check_count, check_number
 from deltaprop.engines import ENGINES
@@ -14,7 +15,9 @@ from deltaprop.maths.optimizers import SOLVER_NAMES, Optimizer
 from deltaprop.maths.schedules import SCHEDULES
 from deltaprop.training.choices import choose_optimizer
 
-LOSS_NAMES = {"squared_error": "squared", "absolute_error": "absolute", "huber": "huber"}
+# This maps scikit-learn's names of losses to deltaprop's. Both estimators have these losses.
+COMMON_LOSSES = {"squared_error": "squared", "absolute_error": "absolute", "huber": "huber"}
+
 _INTERVALS = {
     "alpha": "[0, inf)",
     "learning_rate_init": "(0, inf)",
@@ -26,15 +29,61 @@ _INTERVALS = {
     "beta_2": "[0, 1)",
     "epsilon": "(0, inf)",
 }
-_SWITCHES = ("shuffle", "warm_start", "nesterovs_momentum", "early_stopping")
+_BOOLEANS = ("shuffle", "warm_start", "nesterovs_momentum", "early_stopping")
 
 
-def check_options(estimator: Any) -> None:
+class Hyperparameters:
+    """Both estimators have these hyperparameters. `MLPClassifier` says what each one means.
+
+    scikit-learn requires a constructor to store them unchanged, so they are checked only by a fit.
+    """
+
+    hidden_layer_sizes: int | Sequence[int]
+    activation: str | Sequence[str]
+    loss: str
+    solver: str
+    alpha: float
+    batch_size: int | str
+    learning_rate: str
+    learning_rate_init: float
+    power_t: float
+    max_iter: int
+    shuffle: bool
+    random_state: int | np.random.RandomState | None
+    tol: float
+    verbose: bool | int
+    warm_start: bool
+    momentum: float
+    nesterovs_momentum: bool
+    early_stopping: bool
+    validation_fraction: float
+    beta_1: float
+    beta_2: float
+    epsilon: float
+    n_iter_no_change: float
+    max_fun: int
+    dropout: float | Sequence[float]
+    weight_decay: float
+    huber_delta: float
+    init: str | float | None
+    n_jobs: int | None
+    engine: str
+
+    def _store_hyperparameters(self, arguments: dict[str, object]) -> None:
+        """Stores each argument of a constructor as an attribute. The constructor passes its `locals()`."""
+        for name, value in arguments.items():
+            if value is not self:
+                setattr(self, name, value)
+
+
+def check_hyperparameters(estimator: Hyperparameters) -> None:
+    """Raises `SettingError` for a value that is out of range. One for another solver is no error."""
     for name, interval in _INTERVALS.items():
         check_number(name, getattr(estimator, name), interval)
-    for name in _SWITCHES:
-        if not isinstance(getattr(estimator, name), bool | np.bool_):
-            raise SettingError(f"{name} must be True or False, not {getattr(estimator, name)!r}.")
+    for name in _BOOLEANS:
+        value = getattr(estimator, name)
+        if not isinstance(value, bool | np.bool_):
+            raise SettingError(f"{name} must be True or False, not {value!r}.")
     check_count("max_iter", estimator.max_iter)
     check_count("max_fun", estimator.max_fun)
     if estimator.batch_size != "auto":
@@ -46,32 +95,47 @@ def check_options(estimator: Any) -> None:
     check_choice("engine", estimator.engine, ENGINES)
 
 
-def hidden_sizes(given: Any) -> list[int]:
-    return [check_count("hidden_layer_sizes", size) for size in (given if np.iterable(given) else [given])]
+def list_hidden_sizes(estimator: Hyperparameters) -> list[int]:
+    """Returns the size of each hidden layer. A single number stands for one layer."""
+    sizes = estimator.hidden_layer_sizes
+    return [check_count("hidden_layer_sizes", size) for size in (sizes if np.iterable(sizes) else [sizes])]
 
 
-def initialiser(estimator: Any) -> Initialiser:
-    """By default scikit-learn's, draw for draw, so that a `random_state` gives the same model here."""
+def make_initialiser(estimator: Hyperparameters) -> Initialiser:
+    """Returns the initialiser that `init` names.
+
+    The default draws exactly what scikit-learn draws, so that a `random_state` gives the same model here.
+    """
     if estimator.init is not None:
         return get_initialiser(estimator.init)
     activation = estimator.activation
-    spread = 2 if isinstance(activation, str) and activation in ("logistic", "sigmoid") else 6
-    return uniform(lambda inputs, outputs: spread / 3 / (inputs + outputs), random_biases=True)
+    is_sigmoid = isinstance(activation, str) and activation in ("logistic", "sigmoid")
+    factor = 2 if is_sigmoid else 6
+
+    def variance(inputs: int, outputs: int) -> float:
+        # The square of scikit-learn's bound is factor / (inputs + outputs). The variance is a third of it.
+        return factor / 3 / (inputs + outputs)
+
+    return uniform(variance, random_biases=True)
 
 
-def optimizer(estimator: Any) -> Optimizer:
-    betas = estimator.beta_1, estimator.beta_2
-    decay = estimator.weight_decay if estimator.solver == "adamw" else 0.0
+def make_optimizer(estimator: Hyperparameters) -> Optimizer:
+    """Returns the optimizer for "sgd", "adam" or "adamw". Only the last uses `weight_decay`."""
     return choose_optimizer(
-        estimator.solver, estimator.momentum, estimator.nesterovs_momentum, betas, estimator.epsilon, decay
+        estimator.solver,
+        estimator.momentum,
+        estimator.nesterovs_momentum,
+        betas=(estimator.beta_1, estimator.beta_2),
+        epsilon=estimator.epsilon,
+        weight_decay=estimator.weight_decay if estimator.solver == "adamw" else 0.0,
     )
 
 
-def threads(n_jobs: Any) -> int | None:
+def max_threads(estimator: Hyperparameters) -> int | None:
+    """Returns the most threads that `n_jobs` allows, or None for no limit."""
+    n_jobs = estimator.n_jobs
     if n_jobs is None or n_jobs == -1:
         return None
-    if isinstance(n_jobs, Integral) and int(n_jobs) < 0:
-        from joblib import cpu_count
-
+    if isinstance(n_jobs, Integral) and n_jobs < 0:  # As in joblib, -2 means all cores but one.
         return max(1, int(cpu_count()) + 1 + int(n_jobs))
     return check_count("n_jobs", n_jobs)

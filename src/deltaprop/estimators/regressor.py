@@ -1,31 +1,54 @@
-"""`MLPRegressor`."""
+"""This module holds `MLPRegressor`."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
 from deltaprop.checks import check_choice
 from deltaprop.engines.interface import Rows
-from deltaprop.estimators.base import BaseMLP, learns_by_steps
-from deltaprop.estimators.hyperparameters import LOSS_NAMES
+from deltaprop.estimators.base import BaseMLP, supports_partial_fit
+from deltaprop.estimators.hyperparameters import COMMON_LOSSES
+from deltaprop.keywords import checks_keywords
 from deltaprop.maths.losses import Loss, get_loss
+from deltaprop.network.inputs import MatrixLike
 
-_LOSSES = {**LOSS_NAMES, "poisson": "poisson"}
+_LOSSES = {**COMMON_LOSSES, "poisson": "poisson"}
 
 
 class MLPRegressor(RegressorMixin, BaseMLP):
-    """scikit-learn's `MLPRegressor`, with the same parameters, defaults and fitted attributes.
+    """This regressor has the parameters, defaults and fitted attributes of scikit-learn's `MLPRegressor`.
 
-    It has the additions of `MLPClassifier` that suit regression, and:
+    It also has those additions of `MLPClassifier` that suit regression. Its validation score is R².
 
-    loss: "absolute_error" and "huber" (with `huber_delta`), besides "squared_error" and "poisson".
-    output_activation: by default "exp" for the Poisson loss, and otherwise "identity".
+    Args:
+        loss: "squared_error", "absolute_error", "huber" or "poisson".
+        output_activation: The last layer's activation. By default it is "exp" for the Poisson loss, and
+            otherwise "identity".
+        hidden_layer_sizes, activation, init: These build the network, as for `MLPClassifier`.
+        solver, batch_size, shuffle, momentum, nesterovs_momentum, beta_1, beta_2, epsilon: These choose
+            the solver and its steps, as for `MLPClassifier`.
+        learning_rate, learning_rate_init, power_t: These set the rate, as for `MLPClassifier`.
+        alpha, weight_decay, dropout, huber_delta: These shape what is minimised, as for `MLPClassifier`.
+        max_iter, max_fun, tol, n_iter_no_change, early_stopping, validation_fraction: These say when to
+            stop, as for `MLPClassifier`.
+        random_state, warm_start, verbose, n_jobs, engine: These say how a fit runs, as for `MLPClassifier`.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> model = dp.MLPRegressor(hidden_layer_sizes=(), solver="lbfgs", random_state=0)
+        >>> model = model.fit([[0], [1], [2]], [1, 3, 5])
+        >>> round(model.coefs_[0].item(), 1)
+        2.0
     """
 
+    output_activation: str | None
+
+    @checks_keywords
     def __init__(
         self,
         loss: str = "squared_error",
@@ -41,7 +64,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         power_t: float = 0.5,
         max_iter: int = 200,
         shuffle: bool = True,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         tol: float = 1e-4,
         verbose: bool | int = False,
         warm_start: bool = False,
@@ -61,24 +84,55 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         n_jobs: int | None = None,
         engine: str = "compiled",
     ) -> None:
-        self._keep(locals())
+        self._store_hyperparameters(locals())
 
-    @available_if(learns_by_steps)
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """One epoch on these rows."""
+    @available_if(supports_partial_fit)
+    @checks_keywords
+    def partial_fit(self, X: MatrixLike, y: MatrixLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Trains for one epoch on these rows, from the current weights.
+
+        Args:
+            X: A row of features for each sample.
+            y: A value for each sample, or a row of several.
+            sample_weight: A weight for each sample.
+
+        Returns:
+            The estimator itself.
+
+        Example:
+            >>> import deltaprop as dp
+            >>> model = dp.MLPRegressor(random_state=0).partial_fit([[0], [1]], [1, 3])
+            >>> len(model.partial_fit([[2]], [5]).loss_curve_)
+            2
+        """
         return self._fit(X, y, sample_weight, incremental=True)
 
-    def predict(self, X: Any) -> np.ndarray:
+    @checks_keywords
+    def predict(self, X: MatrixLike) -> np.ndarray:
+        """Predicts the target of each sample.
+
+        Args:
+            X: A row of features for each sample.
+
+        Returns:
+            A value for each sample, or a row of values if y had several columns.
+
+        Example:
+            >>> import deltaprop as dp
+            >>> model = dp.MLPRegressor(hidden_layer_sizes=(), solver="lbfgs", random_state=0)
+            >>> model.fit([[0], [1], [2]], [1, 3, 5]).predict([[3]]).round(1).tolist()
+            [7.0]
+        """
         outputs = self._forward(X)
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
-    def _encode(self, y: Any, from_scratch: bool, incremental: bool) -> tuple[np.ndarray, int]:
-        return y, 1 if y.ndim == 1 else y.shape[1]
+    def _encode_targets(self, y: np.ndarray, from_scratch: bool, incremental: bool) -> tuple[np.ndarray, int]:
+        outputs = 1 if y.ndim == 1 else y.shape[1]
+        return y, outputs
 
-    def _objective(self) -> tuple[str, Loss]:
-        loss = get_loss(
-            _LOSSES[check_choice("loss", self.loss, _LOSSES)], False, huber_delta=self.huber_delta
-        )
+    def _choose_output_and_loss(self) -> tuple[str, Loss]:
+        loss_name = _LOSSES[check_choice("loss", self.loss, _LOSSES)]
+        loss = get_loss(loss_name, exclusive=False, huber_delta=self.huber_delta)
         return self.output_activation or loss.usual_output, loss
 
     def _score_outputs(self, outputs: np.ndarray, rows: Rows) -> float:

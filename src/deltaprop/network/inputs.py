@@ -1,150 +1,197 @@
-"""Users' arrays, checked and shaped into rows. The compiled engine relies on these checks."""
+"""This module checks a user's arrays and shapes them into rows. The compiled engine relies on the checks."""
 
 import math
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from deltaprop.engines.devices import detached, is_foreign, to_numpy
 from deltaprop.errors import DataError, NotFiniteError, ShapeError
 from deltaprop.maths.losses import Loss
-from deltaprop.maths.primitives import namespace
+from deltaprop.maths.primitives import Array, namespace
+
+REAL_KINDS = "biuf"  # These are NumPy's letters for Booleans, integers, unsigned integers and floats.
+
+
+class SparseMatrix(Protocol):
+    """This stands for any of SciPy's sparse matrices and arrays, so that SciPy need not be imported."""
+
+    def tocsr(self) -> Any: ...
+
+
+MatrixLike = ArrayLike | SparseMatrix
 
 
 def is_finite(array: np.ndarray) -> bool:
-    """In one fast pass, by summing; so huge values, whose sum overflows, may be refused too."""
-    return math.isfinite(np.einsum(array, list(range(array.ndim)), []))
+    """Returns whether the array's sum is finite, which is a fast way to rule out NaN and infinity.
+
+    The sum of huge values can overflow, so False does not prove that any value is bad.
+    """
+    every_axis = list(range(array.ndim))
+    return math.isfinite(np.einsum(array, every_axis, []))
 
 
-def as_array(values: Any) -> np.ndarray:
-    """What a masked array hides becomes NaN."""
-    if (
-        type(values) is not np.ndarray
-        and isinstance(values, np.ndarray)
-        and np.any(getattr(values, "mask", False))
-    ):
-        return np.ma.filled(values.astype(float if values.dtype.kind in "biuf" else object), np.nan)
+def as_array(values: object) -> np.ndarray:
+    """Returns the values as a NumPy array. The masked values of a masked array become NaN."""
+    if type(values) is np.ndarray:  # This is the usual case, and looking for a mask would slow it down.
+        return values
+    if isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
+        dtype_with_nan = float if values.dtype.kind in REAL_KINDS else object
+        return np.ma.filled(values.astype(dtype_with_nan), np.nan)
     return np.asarray(to_numpy(values))
 
 
-def as_numbers(name: str, values: Any, dtype: DTypeLike | None) -> np.ndarray:
-    """An array, in whatever type it has, whose values are all finite in `dtype` if that is given."""
+def as_numbers(name: str, values: object, dtype: DTypeLike | None) -> np.ndarray:
+    """Returns the values as a NumPy array of real numbers. Error messages call the array `name`.
+
+    If `dtype` is given, every value must be finite and within that type's range. The array is not
+    converted to that type, because a copy of a large array is costly.
+    """
     try:
         array = as_array(values)
-        if array.dtype.kind not in "biufc":
+        is_complex = array.dtype.kind == "c"
+        if array.dtype.kind not in REAL_KINDS and not is_complex:
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise DataError(f"{name} must be numbers, in rows of equal length ({error}).") from None
-    if array.dtype.kind == "c":
+    if is_complex:
         raise DataError(f"{name} holds complex numbers: give their real and imaginary parts as columns.")
-    if (
-        dtype is not None
-        and array.dtype.kind == "f"
-        and array.size
-        and not (array.itemsize <= np.dtype(dtype).itemsize and is_finite(array))
-    ):
-        limit = float(np.finfo(dtype).max)
-        if not (-limit <= float(array.min()) and float(array.max()) <= limit):
-            place = np.unravel_index(np.argmin(np.abs(array) <= np.float64(limit)), array.shape)
-            raise _not_finite(f"{name}[{', '.join(map(str, place))}]", float(array[place]), dtype)
+    if dtype is not None and array.dtype.kind == "f" and array.size > 0:
+        _check_range(name, array, dtype)
     return array
 
 
-def _not_finite(where: str, value: float, dtype: DTypeLike) -> NotFiniteError:
+def _check_range(name: str, array: np.ndarray, dtype: DTypeLike) -> None:
+    """Raises `NotFiniteError` for the first value that is NaN, infinite or too large for `dtype`."""
+    type_is_wide_enough = array.itemsize <= np.dtype(dtype).itemsize
+    if type_is_wide_enough and is_finite(array):
+        return
+    limit = float(np.finfo(dtype).max)
+    if float(array.min()) >= -limit and float(array.max()) <= limit:  # NaN fails both comparisons.
+        return
+
+    is_in_range = np.abs(array) <= np.float64(limit)
+    index = np.unravel_index(np.argmin(is_in_range), array.shape)
+    element = f"{name}[{', '.join(map(str, index))}]"
+    value = float(array[index])
     if math.isnan(value):
-        return NotFiniteError(f"{where} is NaN: fill in missing values, or drop their rows.")
+        raise NotFiniteError(f"{element} is NaN: fill in missing values, or drop their rows.")
     if math.isinf(value):
-        return NotFiniteError(f"{where} is infinite: replace such values, or drop their rows.")
-    return NotFiniteError(f"{where} is {value:.3g}, too large for {np.dtype(dtype)}: scale the data down.")
+        raise NotFiniteError(f"{element} is infinite: replace such values, or drop their rows.")
+    raise NotFiniteError(f"{element} is {value:.3g}, too large for {np.dtype(dtype)}: scale the data down.")
 
 
-def located(name: str, values: Any, dtype: DTypeLike, error: NotFiniteError) -> NotFiniteError:
-    """An engine's complaint, with the place of the first bad value."""
+def locate_bad_value(name: str, values: object, dtype: DTypeLike, error: NotFiniteError) -> NotFiniteError:
+    """Returns an error that says where the first bad value is, which an engine's `error` does not."""
     try:
         as_numbers(name, values, dtype)
-    except NotFiniteError as precise:
-        return precise
+    except NotFiniteError as precise_error:
+        return precise_error
     return error
 
 
-def as_csr(x: Any) -> Any:
-    x = (x.reshape(1, -1) if x.ndim == 1 else x).tocsr()
-    if x.nnz and not 0 <= x.indices[: x.nnz].min() <= x.indices[: x.nnz].max() < x.shape[1]:
+def as_csr(x: Array) -> Array:
+    """Returns a sparse matrix in CSR form. Its column numbers are checked, because an engine trusts them."""
+    if x.ndim == 1:
+        x = x.reshape(1, -1)
+    matrix = x.tocsr()
+    columns = matrix.indices[: matrix.nnz]
+    if len(columns) > 0 and (columns.min() < 0 or columns.max() >= matrix.shape[1]):
         raise DataError("The sparse matrix has column numbers outside its shape: build it again.")
-    return x
+    return matrix
 
 
-def _checked_in_place(x: Any, dtype: DTypeLike) -> Any:
+def _check_on_device(x: Array, dtype: DTypeLike) -> None:
+    """Checks another library's array where it is. It is copied to NumPy only if it seems to be bad."""
     xp = namespace(x)
-    if not xp.isdtype(x.dtype, ("bool", "integral")) and not (
-        xp.isdtype(x.dtype, "real floating") and math.isfinite(float(xp.sum(x)))
-    ):
-        as_numbers("x", x, dtype)  # which says what is wrong, if anything is
-    return x
+    if xp.isdtype(x.dtype, ("bool", "integral")):
+        return
+    if xp.isdtype(x.dtype, "real floating") and math.isfinite(float(xp.sum(x))):
+        return
+    as_numbers("x", x, dtype)  # This raises an error that says what is wrong, if anything is.
 
 
 def as_inputs(
-    x: Any, width: int, dtype: DTypeLike, scan: bool = True, stays: bool = False
-) -> tuple[Any, bool]:
-    """Rows of `width` inputs, and whether `x` was one row without a batch dimension.
+    x: object, width: int, dtype: DTypeLike, check_finite: bool = True, keep_on_device: bool = False
+) -> tuple[Array, bool]:
+    """Returns `x` as a matrix with `width` columns, and whether `x` was a single row and not a matrix.
 
-    Without `scan`, the caller has to notice dense inputs that aren't finite. With `stays`, another
-    library's array isn't made NumPy's.
+    Without `check_finite`, the caller has to notice NaN and infinity in a dense array. With
+    `keep_on_device`, another library's array is not converted to NumPy.
     """
     if hasattr(x, "tocsr"):
-        x = as_csr(x)
-        as_numbers("x.data", x.data, dtype)
-    elif stays and is_foreign(x):
-        x = _checked_in_place(detached(x), dtype)
+        rows = as_csr(x)
+        as_numbers("x.data", rows.data, dtype)
+    elif keep_on_device and is_foreign(x):
+        rows = detached(x)
+        _check_on_device(rows, dtype)
     else:
-        x = as_numbers("x", x, dtype if scan else None)
-    shape, single = tuple(x.shape), x.ndim == 0 or (x.ndim == 1 and width > 1)
-    if x.ndim != 2:
-        x = namespace(x).reshape(x, (1, math.prod(shape)) if single else (shape[0], math.prod(shape[1:])))
-    if x.shape[1] != width:
-        remedy = (
-            "transpose it"
-            if len(shape) == 2 and shape[0] == width
-            else "change the data or the first layer's size"
-        )
+        rows = as_numbers("x", x, dtype if check_finite else None)
+
+    shape = tuple(rows.shape)
+    # For a network with one input, a flat list is a column of many rows.
+    is_single_row = rows.ndim == 0 or (rows.ndim == 1 and width > 1)
+    if rows.ndim != 2:
+        matrix_shape = (1, math.prod(shape)) if is_single_row else (shape[0], math.prod(shape[1:]))
+        rows = namespace(rows).reshape(rows, matrix_shape)
+    if rows.shape[1] != width:
+        seems_transposed = len(shape) == 2 and shape[0] == width
+        remedy = "transpose it" if seems_transposed else "change the data or the first layer's size"
         raise ShapeError(f"x has shape {shape}, but the network takes rows of {width} inputs: {remedy}.")
-    return x, single
+    return rows, is_single_row
 
 
-def as_targets(y: Any, rows: int, single: bool, outputs: int, loss: Loss, dtype: DTypeLike) -> np.ndarray:
-    """A row of targets for each row of inputs or, for several outputs, class numbers."""
-    y = as_numbers("y", y, dtype)
-    shape = y.shape
-    if y.ndim < 2:
-        y = y.reshape(-1, 1) if outputs == 1 else y.reshape(1, -1) if single and y.size > 1 else y.reshape(-1)
-    if len(y) != rows:
-        raise ShapeError(f"x has {rows} rows but y has {len(y)}: give one target for each row.")
-    if not rows:
+def as_targets(
+    y: object, rows: int, is_single_row: bool, outputs: int, loss: Loss, dtype: DTypeLike
+) -> np.ndarray:
+    """Returns `y` as a matrix with a column for each output, or as a flat array of class numbers."""
+    targets = as_numbers("y", y, dtype)
+    original_shape = targets.shape
+    if targets.ndim < 2:
+        targets = _reshape_flat_targets(targets, is_single_row, outputs)
+    if len(targets) != rows:
+        raise ShapeError(f"x has {rows} rows but y has {len(targets)}: give one target for each row.")
+    if rows == 0:
         raise DataError("There are no rows: give at least one.")
-    if y.ndim == 1:
-        wrong = (y < 0) | (y >= outputs) | (y != np.round(y))
-        if wrong.any():
-            raise ShapeError(
-                f"y holds {y[wrong][0]}, but the network has {outputs} outputs: give class numbers "
-                f"from 0 to {outputs - 1}, or a row of {outputs} targets for each row of x."
-            )
-        return y.astype(np.int64)
-    if y.shape[1:] != (outputs,):
-        raise ShapeError(
-            f"y has shape {shape}, but the network has {outputs} outputs: give shape ({rows}, {outputs})"
-            + (f", or class numbers of shape ({rows},)." if outputs > 1 else ".")
-        )
+    if targets.ndim == 1:
+        _check_class_numbers(targets, outputs)
+        return targets.astype(np.int64)
+
+    if targets.shape[1:] != (outputs,):
+        remedy = f"give shape ({rows}, {outputs})"
+        if outputs > 1:
+            remedy += f", or class numbers of shape ({rows},)"
+        raise ShapeError(f"y has shape {original_shape}, but the network has {outputs} outputs: {remedy}.")
     low, high = loss.bounds
-    if y.min() < low or y.max() > high:
+    if targets.min() < low or targets.max() > high:
         raise DataError(
-            f"y runs from {float(y.min()):g} to {float(y.max()):g}, but the {loss.name} loss "
+            f"y runs from {float(targets.min()):g} to {float(targets.max()):g}, but the {loss.name} loss "
             f"needs targets from {low} to {high}: recode them, or choose another loss."
         )
-    return y.astype(dtype, copy=False)
+    return targets.astype(dtype, copy=False)
 
 
-def as_row_weights(weights: Any, rows: int) -> np.ndarray:
+def _reshape_flat_targets(targets: np.ndarray, is_single_row: bool, outputs: int) -> np.ndarray:
+    """Decides whether flat targets are a column, the one row of a single sample, or class numbers."""
+    if outputs == 1:
+        return targets.reshape(-1, 1)
+    if is_single_row and targets.size > 1:
+        return targets.reshape(1, -1)
+    return targets.reshape(-1)
+
+
+def _check_class_numbers(targets: np.ndarray, outputs: int) -> None:
+    is_wrong = (targets < 0) | (targets >= outputs) | (targets != np.round(targets))
+    if is_wrong.any():
+        raise ShapeError(
+            f"y holds {targets[is_wrong][0]}, but the network has {outputs} outputs: give class numbers "
+            f"from 0 to {outputs - 1}, or a row of {outputs} targets for each row of x."
+        )
+
+
+def as_row_weights(weights: object, rows: int) -> np.ndarray:
+    """Returns `sample_weight` as an array of float64, with one weight for each row."""
     array = as_numbers("sample_weight", weights, np.float64).astype(np.float64)
     if array.shape != (rows,):
         raise ShapeError(
@@ -156,7 +203,13 @@ def as_row_weights(weights: Any, rows: int) -> np.ndarray:
 
 
 def class_numbers(targets: np.ndarray, threshold: float = 0.5) -> np.ndarray:
-    """Class numbers from a network's outputs, or from targets as `as_targets` gives them."""
+    """Returns each row's class, from a network's outputs or from the result of `as_targets`.
+
+    With several columns, the class is the column of the largest value. With one column, the class is 1
+    above the threshold, and otherwise 0.
+    """
     if targets.ndim == 1:
         return targets
-    return targets.argmax(axis=1) if targets.shape[1] > 1 else (targets[:, 0] > threshold).astype(np.int64)
+    if targets.shape[1] > 1:
+        return targets.argmax(axis=1)
+    return (targets[:, 0] > threshold).astype(np.int64)

@@ -1,4 +1,4 @@
-"""Where the training loop gets its rows."""
+"""This module says how a solver gets its rows, and provides the rows that are in memory."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -10,7 +10,7 @@ from deltaprop.maths.primitives import Array
 
 
 class Batches(NamedTuple):
-    """Whole batches: batch i is the rows order[stops[i - 1] : stops[i]]."""
+    """A chunk holds several whole batches. Batch `i` is the rows `order[stops[i - 1] : stops[i]]`."""
 
     rows: Rows
     order: np.ndarray
@@ -18,49 +18,67 @@ class Batches(NamedTuple):
 
 
 class PartitionFunction(Protocol):
+    """Such a function computes a sum, for example of the loss, over the rows of one partition."""
+
     def __call__(self, rows: Rows, threads: int | None) -> np.ndarray: ...
 
 
 @runtime_checkable
 class PartitionedRows(Protocol):
-    """Rows that aren't in this process's memory. Only a full-batch solver can use them as they are."""
+    """These rows lie in partitions outside this process's memory. Only a full-batch solver can use them."""
 
-    def __len__(self) -> int: ...
+    def __len__(self) -> int:
+        """Returns the number of rows in all partitions together."""
 
     def evaluate_partitions(self, function: PartitionFunction, threads: int | None) -> Iterator[np.ndarray]:
-        """For each part, in a fixed order."""
+        """Yields the function's result for each partition, always in the same order."""
 
 
 @runtime_checkable
 class BatchSource(Protocol):
+    """A batch source gives gradient descent its inputs and targets, a chunk of batches at a time."""
+
     def __len__(self) -> int:
-        """Rows in an epoch."""
+        """Returns the number of rows in an epoch."""
 
     def sample(self) -> Array:
-        """Inputs of the kind that the chunks hold."""
+        """Returns some inputs of the kind that the chunks hold, so that an engine can prepare for them."""
 
     def chunks(self, batch: int, epochs: int) -> Iterator[Batches]:
-        """The next epochs. A chunk need only stay valid until the following one is asked for."""
+        """Yields the chunks of the next epochs. A chunk need only stay valid until the next is asked for."""
 
     def skip(self, epochs: int) -> None:
-        """Brings whatever it remembers, besides the random state, to where those epochs would."""
+        """Changes the source's own state as that many epochs would, so that a fit can resume.
+
+        The caller restores the random generator afterwards.
+        """
 
     def whole(self) -> Rows | PartitionedRows:
-        """Every row, unchanged, for a full-batch solver."""
+        """Returns every row, neither shuffled nor distorted, for a full-batch solver."""
 
 
 def batch_stops(count: int, batch: int) -> np.ndarray:
-    return np.minimum(np.arange(batch, count + batch, batch, dtype=np.int64), count)
+    """Returns where each batch ends. For 10 rows in batches of 4, that is [4, 8, 10]."""
+    stops = np.arange(batch, count + batch, batch, dtype=np.int64)
+    return np.minimum(stops, count)
 
 
 class ArrayBatchSource:
-    """Rows in memory, or the `chosen` ones among them. `shuffle` permutes an array in place."""
+    """This batch source serves rows that are in memory.
+
+    Args:
+        rows: The inputs and targets.
+        shuffle: A function that permutes an array in place, or None to keep the order of the rows.
+        indices: The rows to use, or None for all of them.
+    """
 
     def __init__(
-        self, rows: Rows, shuffle: Callable[[np.ndarray], None] | None, chosen: np.ndarray | None = None
+        self, rows: Rows, shuffle: Callable[[np.ndarray], None] | None, indices: np.ndarray | None = None
     ) -> None:
-        self._rows, self._shuffle, self._chosen = rows, shuffle, chosen
-        self._order = np.arange(len(rows), dtype=np.int64) if chosen is None else chosen.astype(np.int64)
+        self._rows = rows
+        self._shuffle = shuffle
+        self._indices = indices
+        self._order = np.arange(len(rows), dtype=np.int64) if indices is None else indices.astype(np.int64)
 
     def __len__(self) -> int:
         return len(self._order)
@@ -69,20 +87,24 @@ class ArrayBatchSource:
         return self._rows.x
 
     def chunks(self, batch: int, epochs: int) -> Iterator[Batches]:
+        """Yields all the epochs as one chunk. Only the order is shuffled, so no row is copied."""
         count = len(self)
         orders = np.empty((epochs, count), np.int64)
         if self._shuffle is None:
             orders[:] = self._order
         else:
-            for order in orders:
+            for epoch in range(epochs):
                 self._shuffle(self._order)
-                order[:] = self._order
-        stops = np.add.outer(np.arange(0, epochs * count, count), batch_stops(count, batch))
+                orders[epoch] = self._order
+        epoch_starts = np.arange(0, epochs * count, count)
+        stops = np.add.outer(epoch_starts, batch_stops(count, batch))
         yield Batches(self._rows, orders.ravel(), stops.ravel())
 
     def skip(self, epochs: int) -> None:
-        for _ in range(epochs if self._shuffle else 0):
-            next(self.chunks(len(self), 1))
+        """Repeats the shuffles, because each epoch's order is a shuffle of the one before."""
+        if self._shuffle is not None:
+            for _ in range(epochs):
+                self._shuffle(self._order)
 
     def whole(self) -> Rows:
-        return self._rows if self._chosen is None else self._rows.select(self._chosen)
+        return self._rows if self._indices is None else self._rows.select(self._indices)

@@ -1,7 +1,7 @@
-"""From users' options to the pieces of a fit, for `Network` and the estimators alike."""
+"""This module checks a user's options and builds the pieces of a fit, for `Network` and the estimators."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,29 +13,37 @@ from deltaprop.maths.initialisers import Random
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SGD, Adam, Optimizer
 
+Label = TypeVar("Label")
 
-def for_each_hidden_layer(name: str, given: Any, hidden_layers: int) -> list[Any]:
-    values = list(given) if isinstance(given, list | tuple | np.ndarray) else [given] * hidden_layers
-    if len(values) != hidden_layers:
+
+def _check_one_for_each_layer(name: str, count: int, hidden_layers: int) -> None:
+    if count != hidden_layers:
         raise SettingError(
-            f"{name} has {len(values)} values for {hidden_layers} hidden layers: give one, or one for each."
+            f"{name} has {count} values for {hidden_layers} hidden layers: give one, or one for each."
         )
-    return values
 
 
-def choose_activations(hidden: Any, output: str | Activation, hidden_layers: int) -> tuple[Activation, ...]:
-    if isinstance(hidden, str):
-        get_activation(hidden)  # a misspelling is an error even with no hidden layer
-    return tuple(map(get_activation, [*for_each_hidden_layer("activation", hidden, hidden_layers), output]))
+def choose_activations(
+    hidden: str | Activation | Sequence[str | Activation], output: str | Activation, hidden_layers: int
+) -> tuple[Activation, ...]:
+    """Returns the activation of every layer. `hidden` is one for all hidden layers, or one for each."""
+    if isinstance(hidden, str) or not isinstance(hidden, Sequence | np.ndarray):
+        activations = [get_activation(hidden)] * hidden_layers
+    else:
+        _check_one_for_each_layer("activation", len(hidden), hidden_layers)
+        activations = [get_activation(activation) for activation in hidden]
+    return (*activations, get_activation(output))
 
 
-def check_pairing(loss: Loss, output: Activation, outputs: int) -> None:
+def check_loss_suits_output(loss: Loss, output: Activation, outputs: int) -> None:
+    """Raises `SettingError` if the loss can't be used with a last layer of this activation and size."""
     if not loss.accepts(output):
         raise SettingError(
             f"The {loss.name} loss can't score {output.name} outputs: "
             f"use {loss.usual_output} outputs, or another loss."
         )
-    if outputs == 1 and "softmax" in (output.name, loss.usual_output):
+    uses_softmax = "softmax" in (output.name, loss.usual_output)
+    if uses_softmax and outputs == 1:
         raise SettingError(
             "Softmax of a single output is always 1: use a sigmoid output with binary_cross_entropy."
         )
@@ -44,43 +52,54 @@ def check_pairing(loss: Loss, output: Activation, outputs: int) -> None:
 def choose_dropout(
     rates: float | Sequence[float], hidden_layers: int, solver: str, random: Random
 ) -> Dropout:
-    checked = [
-        check_number("dropout", rate, "[0, 1)")
-        for rate in for_each_hidden_layer("dropout", rates, hidden_layers)
-    ]
-    if not any(checked):
-        return Dropout(tuple(checked), 0)  # and no draw, so the other random numbers stay as they were
+    """Returns the dropout of a fit. `rates` is one rate for all hidden layers, or one for each."""
+    if isinstance(rates, str) or not isinstance(rates, Sequence | np.ndarray):
+        rates = [rates] * hidden_layers
+    _check_one_for_each_layer("dropout", len(rates), hidden_layers)
+    layer_rates = tuple(check_number("dropout", rate, "[0, 1)") for rate in rates)
+    if not any(layer_rates):
+        # No seed is drawn, so that the later random numbers are the same as scikit-learn's.
+        return Dropout(layer_rates, 0)
     if solver in FULL_BATCH_NAMES:
         raise SettingError(
             f"{solver} needs a loss that holds still, so it can't use dropout: choose adam or sgd."
         )
-    return Dropout(tuple(checked), int(random.uniform(0, 2**32)))
+    seed = int(random.uniform(0, 2**32))
+    return Dropout(layer_rates, seed)
 
 
 def choose_optimizer(
     solver: str, momentum: float, nesterov: bool, betas: Sequence[float], epsilon: float, weight_decay: float
 ) -> Optimizer:
+    """Returns SGD or Adam, with its options checked. AdamW is Adam with a weight decay."""
     weight_decay = check_number("weight_decay", weight_decay)
     if solver == "sgd":
         return SGD(weight_decay, check_number("momentum", momentum, "[0, 1]"), bool(nesterov))
-    beta_1, beta_2 = (check_number(f"beta_{number}", beta, "[0, 1)") for number, beta in enumerate(betas, 1))
-    return Adam(weight_decay, beta_1, beta_2, check_number("epsilon", epsilon, "(0, inf)"))
+    beta_1, beta_2 = betas
+    return Adam(
+        weight_decay,
+        check_number("beta_1", beta_1, "[0, 1)"),
+        check_number("beta_2", beta_2, "[0, 1)"),
+        check_number("epsilon", epsilon, "(0, inf)"),
+    )
 
 
-def class_factors(
-    class_weight: str | Mapping[Any, float], classes: Sequence[Any], numbers: np.ndarray
+def weigh_rows_by_class(
+    class_weight: str | Mapping[Label, float], classes: Sequence[Label], row_classes: np.ndarray
 ) -> np.ndarray:
-    """A weight for each row, given its class's position in `classes`."""
+    """Returns a weight for each row. `row_classes` holds the position of each row's class in `classes`."""
     if isinstance(class_weight, Mapping):
-        unknown = [label for label in class_weight if label not in classes]
-        if unknown and not all(label in class_weight for label in classes):
-            raise DataError(f"class_weight names {unknown[0]!r}, but the classes are {list(classes)}.")
-        return np.array([check_number("class_weight", class_weight.get(label, 1)) for label in classes])[
-            numbers
-        ]
+        # As in scikit-learn, an extra label is an error only if some class has no weight.
+        unknown_labels = [label for label in class_weight if label not in classes]
+        covers_every_class = all(label in class_weight for label in classes)
+        if unknown_labels and not covers_every_class:
+            raise DataError(f"class_weight names {unknown_labels[0]!r}, but the classes are {list(classes)}.")
+        weights = [check_number("class_weight", class_weight.get(label, 1)) for label in classes]
+        return np.array(weights)[row_classes]
     if not (isinstance(class_weight, str) and class_weight == "balanced"):
         raise SettingError(
             f'class_weight must be "balanced" or a dictionary of classes, not {class_weight!r}.'
         )
-    frequencies = np.bincount(numbers)
-    return len(numbers) / np.count_nonzero(frequencies) / frequencies[numbers]
+    class_sizes = np.bincount(row_classes)
+    mean_class_size = len(row_classes) / np.count_nonzero(class_sizes)
+    return mean_class_size / class_sizes[row_classes]

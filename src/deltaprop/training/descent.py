@@ -1,136 +1,207 @@
-"""The epoch loop for online, mini-batch and full-batch gradient descent."""
+"""This module holds the loop over epochs for online, mini-batch and full-batch gradient descent."""
 
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
+from deltaprop.arithmetic import ceil_div
 from deltaprop.engines import get_engine
-from deltaprop.engines.interface import FACTORS, Load, OptimizerState, Stepper, Steps
+from deltaprop.engines.interface import FACTORS, Load, OptimizerState, Steps
 from deltaprop.errors import ShapeError
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.schedules import Schedule, constant
 from deltaprop.training.batches import Batches, BatchSource
 from deltaprop.training.resuming import CheckpointState
-from deltaprop.training.run import Run
+from deltaprop.training.run import Run, are_finite
 
-BUNDLE_ROWS = 16_384  # unwatched epochs this short go to the engine together, to save Python's time
+# If nothing happens between epochs, short ones go to the engine together, up to this many rows.
+# That saves the time that Python would spend on each epoch.
+MAX_ROWS_OF_JOINED_EPOCHS = 16_384
+
+# A step log is a matrix with a column for each step, and these rows. The loss and the penalty are
+# multiplied by the size of the batch, so that sums over an epoch give its means.
+LOG_ROWS = 4
+BATCH_SIZE, LOSS, PENALTY, RATE = range(LOG_ROWS)
 
 
 @dataclass(frozen=True)
 class DescentSettings:
+    """These settings describe one fit by gradient descent."""
+
     optimizer_state: OptimizerState
     rate: float
     batch: int
     dropout: Dropout
     epochs: int = 1
-    steps: int | None = None  # instead of epochs
+    steps: int | None = None  # If this is set, it replaces `epochs`.
     schedule: Schedule = constant
     l2: float = 0.0
-    l2_per_batch: bool = False  # scikit-learn's alpha, which is divided by the batch's size
+    l2_per_batch: bool = False  # This divides `l2` by the size of the batch, like scikit-learn's alpha.
 
 
-def descend(run: Run, source: BatchSource, plan: DescentSettings) -> None:
-    """Trains `run.parameters` in place. Divergence leaves them as they last were sound."""
-    batch = min(plan.batch, len(source))
-    if solver_state := run.checkpointer and run.checkpointer.solver:
-        plan.optimizer_state.steps, plan.optimizer_state.state_arrays = (
-            solver_state["steps"],
-            solver_state["state_arrays"],
+def descend(run: Run, source: BatchSource, settings: DescentSettings) -> None:
+    """Trains `run.parameters` in place. If training diverges, they keep their last good values."""
+    _EpochLoop(run, source, settings).train()
+
+
+class _EpochLoop:
+    """The loop gives batches to an engine's stepper, and reports each epoch to the run.
+
+    The stepper trains a working copy of the weights. After each epoch, the loop checks that copy and
+    then assigns it to `run.parameters`.
+    """
+
+    def __init__(self, run: Run, source: BatchSource, settings: DescentSettings) -> None:
+        self._run = run
+        self._source = source
+        self._settings = settings
+        self._layer_sizes = run.parameters.sizes
+        self._dtype = run.parameters.weights[0].dtype
+        self._batch = min(settings.batch, len(source))
+        self._steps_per_epoch = ceil_div(len(source), self._batch)
+        self._total_steps = settings.steps or settings.epochs * self._steps_per_epoch
+        self._steps_done = 0
+        self._step_logs: list[np.ndarray] = []  # There is one for each finished chunk of this epoch.
+        self._working_copy_is_newer = False
+
+        load = Load(source.sample(), self._batch, len(source))
+        self._resume()
+        self._stepper = get_engine(run.engine).Stepper(
+            run.parameters, run.loss, settings.optimizer_state, settings.dropout, load, run.threads
         )
-    engine, load = get_engine(run.engine), Load(source.sample(), batch, len(source))
-    stepper = engine.Stepper(run.parameters, run.loss, plan.optimizer_state, plan.dropout, load, run.threads)
-    loop = _Loop(run, source, plan, batch, stepper)
-    try:
-        while loop.done < loop.total and not run.history.stopped:
-            loop.advance()
-    except KeyboardInterrupt:
-        run.stop("interrupted")
-        if loop.ahead_of_parameters and all(np.isfinite(array).all() for array in stepper.arrays()):
-            run.parameters.assign(stepper.arrays())
-        raise
-    finally:
-        stepper.finish()
 
+    def _resume(self) -> None:
+        """Goes to the place that `_checkpoint_state` saved, if the run has such a checkpoint."""
+        checkpointer = self._run.checkpointer
+        if checkpointer is None or not checkpointer.solver_state:
+            return
+        saved = checkpointer.solver_state
+        self._settings.optimizer_state.steps = saved["optimizer_steps"]
+        self._settings.optimizer_state.state_arrays = saved["state_arrays"]
+        self._steps_done = saved["steps_done"]
+        self._step_logs = saved["step_logs"]
+        self._source.skip(self._steps_done // self._steps_per_epoch)
+        checkpointer.restore_random_state()
+        checkpointer.record_random_state()
 
-class _Loop:
-    def __init__(
-        self, run: Run, source: BatchSource, plan: DescentSettings, batch: int, stepper: Stepper
-    ) -> None:
-        self._run, self._source, self._plan, self._batch, self._stepper = run, source, plan, batch, stepper
-        self._steps_per_epoch = -(-len(source) // batch)
-        self.done, self.total = 0, plan.steps or plan.epochs * self._steps_per_epoch
-        self.ahead_of_parameters = False
-        self._sizes, self._dtype = run.parameters.sizes, run.parameters.weights[0].dtype
-        self._records: list[np.ndarray] = []  # of the epochs under way
-        if run.checkpointer and run.checkpointer.solver:
-            self.done, self._records = run.checkpointer.solver["done"], run.checkpointer.solver["records"]
-            source.skip(self.done // self._steps_per_epoch)
-            run.checkpointer.restore_random()
-            run.checkpointer.note_random()
+    def _checkpoint_state(self) -> CheckpointState:
+        return {
+            "optimizer_steps": self._settings.optimizer_state.steps,
+            "state_arrays": self._stepper.state_arrays(),
+            "steps_done": self._steps_done,
+            "step_logs": self._step_logs,
+        }
 
-    def _state(self) -> CheckpointState:
-        learnt = {"steps": self._plan.optimizer_state.steps, "state_arrays": self._stepper.state_arrays()}
-        return learnt | {"done": self.done, "records": self._records}
+    def train(self) -> None:
+        """Trains until the last step, or until something stops the run."""
+        run = self._run
+        try:
+            while self._steps_done < self._total_steps and not run.history.stopped:
+                if run.callbacks and self._steps_done > 0:
+                    self._reload_weights()
+                self._train_epochs(self._count_epochs_to_join())
+                self._report_epochs()
+        except KeyboardInterrupt:
+            run.stop("interrupted")
+            if self._working_copy_is_newer and are_finite(self._stepper.arrays()):
+                run.parameters.assign(self._stepper.arrays())
+            raise
+        finally:
+            self._stepper.finish()
 
-    def advance(self) -> None:
-        """One epoch, or a bundle of them."""
-        run, stepper = self._run, self._stepper
-        epochs_left = -(-(self.total - self.done) // self._steps_per_epoch)
-        epochs = 1 if run.is_watched else max(1, min(epochs_left, BUNDLE_ROWS // len(self._source)))
-        if run.callbacks and self.done:  # a callback may have edited the weights
-            run.parameters.convert_and_check(self._dtype)
-            if run.parameters.sizes != self._sizes:
-                raise ShapeError("A callback changed the size of a layer: stop the run, and fit again.")
-            stepper.load()
-        self.ahead_of_parameters = True
-        for chunk in islice(self._source.chunks(self._batch, epochs), len(self._records), None):
-            self._records.append(self._take(chunk))
+    def _reload_weights(self) -> None:
+        """Copies the weights to the stepper again, because a callback may have edited them."""
+        parameters = self._run.parameters
+        parameters.convert_and_check(self._dtype)
+        if parameters.sizes != self._layer_sizes:
+            raise ShapeError("A callback changed the size of a layer: stop the run, and fit again.")
+        self._stepper.load()
+
+    def _count_epochs_to_join(self) -> int:
+        """Returns how many epochs to train before the next report."""
+        if self._run.is_watched:
+            return 1
+        epochs_left = ceil_div(self._total_steps - self._steps_done, self._steps_per_epoch)
+        max_epochs = max(1, MAX_ROWS_OF_JOINED_EPOCHS // len(self._source))
+        return min(epochs_left, max_epochs)
+
+    def _train_epochs(self, epochs: int) -> None:
+        """Trains the working copy on each chunk of the next epochs."""
+        run = self._run
+        self._working_copy_is_newer = True
+        # Online descent (a batch of one row) delays some changes to the weights. Reading the weights
+        # within an epoch would round those changes differently, so it saves only between epochs.
+        can_save_within_epoch = epochs == 1 and self._batch > 1
+        chunks_done = len(self._step_logs)  # A fit that resumes within an epoch has done some already.
+        for chunk in islice(self._source.chunks(self._batch, epochs), chunks_done, None):
+            self._step_logs.append(self._train_chunk(chunk))
             if run.on_progress:
-                run.on_progress(self.done / self.total)
-            if self.done == self.total:
+                run.on_progress(self._steps_done / self._total_steps)
+            if self._steps_done == self._total_steps:
                 break
-            # Online descent holds some changes aside, and fetching the weights early would round them.
-            if run.checkpointer and epochs == 1 and self._batch > 1 and self.done % self._steps_per_epoch:
-                run.checkpointer.offer(stepper.arrays, self._state)
-        record, self._records = np.concatenate(self._records, axis=1), []
-        starts = np.arange(0, record.shape[1], self._steps_per_epoch)
-        sizes, losses, penalties, _ = np.add.reduceat(record, starts, axis=1)
-        rates = record[3, np.minimum(starts + self._steps_per_epoch, record.shape[1]) - 1]
-        mean_losses = (losses / sizes).tolist()
-        run.check(mean_losses, stepper.arrays())
-        run.parameters.assign(stepper.arrays())
-        self.ahead_of_parameters = False
-        run.end_epochs(mean_losses, (penalties / sizes).tolist(), rates.tolist())
-        if run.checkpointer:
-            run.checkpointer.note_random()
-            run.checkpointer.offer(lambda: run.parameters.arrays, self._state)
+            is_within_epoch = self._steps_done % self._steps_per_epoch != 0
+            if run.checkpointer and can_save_within_epoch and is_within_epoch:
+                run.checkpointer.save_if_due(self._stepper.arrays, self._checkpoint_state)
 
-    @np.errstate(over="ignore", invalid="ignore")  # `Run.check` reports divergence
-    def _take(self, chunk: Batches) -> np.ndarray:
-        """A column for each step: its rows, its loss and its penalty times those rows, and its rate."""
-        plan, optimizer_state = self._plan, self._plan.optimizer_state
-        stops = chunk.stops[: self.total - self.done]
-        sizes = stops.astype(np.float64)
-        sizes[1:] -= stops[:-1]
-        counts = sizes
+    @np.errstate(over="ignore", invalid="ignore")  # `Run.check` reports divergence in plain words.
+    def _train_chunk(self, chunk: Batches) -> np.ndarray:
+        """Takes a step for each batch of the chunk, and returns the log of those steps."""
+        settings = self._settings
+        optimizer = settings.optimizer_state.optimizer
+        stops = chunk.stops[: self._total_steps - self._steps_done]
+        batch_sizes = stops.astype(np.float64)
+        batch_sizes[1:] -= stops[:-1]
+        row_counts = batch_sizes
         if chunk.rows.counts is not None:
-            starts = np.concatenate([[0], stops[:-1]])
-            counts = np.add.reduceat(chunk.rows.counts[chunk.order[: stops[-1]]], starts, dtype=np.float64)
-            counts[counts == 0] = np.inf  # a batch of weightless rows teaches nothing
+            row_counts = _sum_counts(chunk.rows.counts, chunk.order, stops)
+
         offsets = np.arange(len(stops), dtype=np.float64)
-        rates = plan.rate * self._run.rate_factor * plan.schedule((self.done + offsets) / self.total)
+        progress = (self._steps_done + offsets) / self._total_steps
+        rates = settings.rate * self._run.rate_factor * settings.schedule(progress)
 
         factors = np.empty((len(stops), len(FACTORS)))
-        scale, step_size, l2, shrink = factors.T
-        scale[:] = 1 / counts
-        step_size[:] = optimizer_state.optimizer.step_size(rates, optimizer_state.steps + 1 + offsets)
-        l2[:] = plan.l2 * scale if plan.l2_per_batch else plan.l2
-        shrink[:] = rates * optimizer_state.optimizer.weight_decay
+        scale, step_size, l2, shrink = factors.T  # These are views, so the lines below fill `factors`.
+        scale[:] = 1 / row_counts
+        step_size[:] = optimizer.step_size(rates, settings.optimizer_state.steps + 1 + offsets)
+        l2[:] = settings.l2 * scale if settings.l2_per_batch else settings.l2
+        shrink[:] = rates * optimizer.weight_decay
 
-        losses, squares = self._stepper.take(chunk.rows, Steps(chunk.order, stops, factors))
-        self.done += len(stops)
-        record = np.empty((4, len(stops)))
-        record[0], record[1], record[3] = sizes, losses * scale * sizes, rates
-        record[2] = squares * l2 * sizes / 2 if plan.l2 else 0
-        return record
+        summed_losses, squared_weights = self._stepper.take(chunk.rows, Steps(chunk.order, stops, factors))
+        self._steps_done += len(stops)
+
+        log = np.empty((LOG_ROWS, len(stops)))
+        log[BATCH_SIZE] = batch_sizes
+        log[LOSS] = summed_losses * scale * batch_sizes
+        log[PENALTY] = squared_weights * l2 * batch_sizes / 2 if settings.l2 else 0
+        log[RATE] = rates
+        return log
+
+    def _report_epochs(self) -> None:
+        """Checks the epochs just trained, and gives their weights and mean losses to the run."""
+        run = self._run
+        log = np.concatenate(self._step_logs, axis=1)
+        self._step_logs = []
+        steps = log.shape[1]
+        first_steps = np.arange(0, steps, self._steps_per_epoch)
+        last_steps = np.minimum(first_steps + self._steps_per_epoch, steps) - 1
+        epoch_sums = np.add.reduceat(log, first_steps, axis=1)
+        losses = (epoch_sums[LOSS] / epoch_sums[BATCH_SIZE]).tolist()
+        penalties = (epoch_sums[PENALTY] / epoch_sums[BATCH_SIZE]).tolist()
+        rates = log[RATE, last_steps].tolist()
+
+        run.check(losses, self._stepper.arrays())
+        run.parameters.assign(self._stepper.arrays())
+        self._working_copy_is_newer = False
+        run.end_epochs(losses, penalties, rates)
+        if run.checkpointer:
+            run.checkpointer.record_random_state()
+            run.checkpointer.save_if_due(lambda: run.parameters.arrays, self._checkpoint_state)
+
+
+def _sum_counts(counts: np.ndarray, order: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Returns how many rows each batch counts as, when each row has a count of its own."""
+    starts = np.concatenate([[0], stops[:-1]])
+    sums = np.add.reduceat(counts[order[: stops[-1]]], starts, dtype=np.float64)
+    sums[sums == 0] = np.inf  # Dividing by infinity gives such a batch a gradient of zero, and not NaN.
+    return sums

@@ -1,5 +1,6 @@
-"""Keeping a fit's state as it goes, so that another process can end it with the very same weights."""
+"""This module saves a fit's state as it goes, so that another process can end with the same weights."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any, Protocol
@@ -7,70 +8,87 @@ from typing import Any, Protocol
 import numpy as np
 
 from deltaprop.parameters import Parameters
+from deltaprop.training.history import History
 from deltaprop.training.stopping import EarlyStoppingState
 
-CheckpointState = dict[str, Any]  # of arrays, and of whatever JSON holds
+# The values are NumPy arrays, and whatever JSON can hold. A tuple may come back as a list.
+CheckpointState = dict[str, Any]
 
 
 class CheckpointSlot(Protocol):
-    """One fit's place in a checkpoint."""
+    """A slot is the place of one fit in a checkpoint file, which may hold many fits."""
 
     def read(self) -> CheckpointState:
-        """Empty if the fit hadn't begun."""
+        """Returns the state that was last written, or an empty one if the fit had not begun."""
 
-    def is_due(self) -> bool: ...
+    def is_due(self) -> bool:
+        """Returns whether it is time to write again."""
 
     def write(self, state: CheckpointState) -> None:
-        """It copies the arrays."""
+        """Stores a copy of the state, so the caller may go on changing its arrays."""
 
 
-def finished_state(parameters: Parameters, history: Any) -> CheckpointState:
+def finished_state(parameters: Parameters, history: History) -> CheckpointState:
+    """Returns the state of a fit that has ended. A run that resumes will not train it again."""
     return {"arrays": parameters.arrays, "history": asdict(history), "finished": True}
 
 
 class Checkpointer:
-    """Keeps what all solvers share. Each adds its own part, and finds that again in `solver`."""
+    """A checkpointer saves and restores what all solvers share, such as the weights and the history.
+
+    Each solver adds a state of its own to a save. When the fit resumes, the solver finds that state in
+    `solver_state`. For a new fit, `solver_state` is empty.
+    """
 
     def __init__(
         self,
         checkpoint_slot: CheckpointSlot,
-        history: Any,
+        history: History,
         random: np.random.Generator,
         stopping_state: EarlyStoppingState,
     ) -> None:
-        self._slot, self._history, self._random, self._stopping_state = (
-            checkpoint_slot,
-            history,
-            random,
-            stopping_state,
-        )
-        self._state, self.is_due = checkpoint_slot.read(), checkpoint_slot.is_due
-        self.is_finished, self.solver = "finished" in self._state, dict(self._state.get("solver", {}))
-        self.note_random()
+        self._slot = checkpoint_slot
+        self._history = history
+        self._random = random
+        self._stopping_state = stopping_state
+        self._saved = checkpoint_slot.read()
+        self.is_finished = "finished" in self._saved
+        self.solver_state: CheckpointState = dict(self._saved.get("solver", {}))
+        self.record_random_state()
 
     def restore(self, parameters: Parameters) -> None:
-        if self._state:
-            parameters.assign(self._state["arrays"])
-            vars(self._history).update({name: each[:] for name, each in self._state["history"].items()})
-            vars(self._stopping_state).update(self._state.get("stopping_state", {}))
+        """Puts back the saved weights, history and state of early stopping, if anything was saved."""
+        if not self._saved:
+            return
+        parameters.assign(self._saved["arrays"])
+        vars(self._history).update(copy.deepcopy(self._saved["history"]))
+        vars(self._stopping_state).update(self._saved.get("early_stopping", {}))
 
-    def restore_random(self) -> None:
-        self._random.bit_generator.state = self._state.get("random", self._random.bit_generator.state)
+    def restore_random_state(self) -> None:
+        """Sets the random generator to where it was at the start of the saved epoch."""
+        self._random.bit_generator.state = self._saved["random"]
 
-    def note_random(self) -> None:
-        """Between epochs. A broken epoch's rows are then drawn again, in the same way."""
+    def record_random_state(self) -> None:
+        """Notes the random generator's state for the saves to come. Call this between epochs.
+
+        A fit that resumes within an epoch then draws that epoch's rows again, in the same order.
+        """
         self._random_state = self._random.bit_generator.state
 
-    def offer(
-        self, arrays: Callable[[], Sequence[np.ndarray]], solver: Callable[[], CheckpointState]
+    def save_if_due(
+        self, get_arrays: Callable[[], Sequence[np.ndarray]], get_solver_state: Callable[[], CheckpointState]
     ) -> None:
-        if self.is_due():
-            shared = {
+        """Saves the fit if it is time to. The arguments are functions because fetching arrays takes time."""
+        if self._slot.is_due():
+            state = {
                 "history": asdict(self._history),
-                "stopping_state": vars(self._stopping_state),
-                "arrays": arrays(),
+                "early_stopping": vars(self._stopping_state),
+                "arrays": get_arrays(),
+                "random": self._random_state,
+                "solver": get_solver_state(),
             }
-            self._slot.write(shared | {"random": self._random_state, "solver": solver()})
+            self._slot.write(state)
 
-    def finish(self, parameters: Parameters) -> None:
+    def save_finished(self, parameters: Parameters) -> None:
+        """Saves the final weights, and marks the fit as finished."""
         self._slot.write(finished_state(parameters, self._history))

@@ -1,4 +1,4 @@
-"""One fit in progress: what every solver reports to, and what callbacks see."""
+"""This module holds a fit in progress. Every solver reports to it, and callbacks read it."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,89 +7,133 @@ from functools import cached_property
 
 import numpy as np
 
-from deltaprop import engines
+from deltaprop.engines import get_engine
 from deltaprop.engines.devices import Device
 from deltaprop.engines.interface import LossEvaluator, Rows
 from deltaprop.errors import DivergenceError
+from deltaprop.keywords import checks_keywords
 from deltaprop.maths.losses import Loss
 from deltaprop.parameters import Parameters
+from deltaprop.training.history import History
 from deltaprop.training.resuming import Checkpointer
 
-BLOW_UP = 1e6  # times the first epoch's loss
+__all__ = ["History", "Run", "are_finite", "total_count"]
 
-
-@dataclass
-class History:
-    """A value for each epoch, or for each iteration of a full-batch solver."""
-
-    loss: list[float] = field(default_factory=list)  # mean over rows, each as it was trained on
-    penalty: list[float] = field(default_factory=list)  # the L2 term, which `loss` leaves out
-    rate: list[float] = field(default_factory=list)  # at the epoch's last step
-    validation_loss: list[float] = field(default_factory=list)
-    validation_accuracy: list[float] = field(default_factory=list)
-    stopped: str = ""  # why the fit ended before its last epoch, if it did
+MAX_LOSS_GROWTH = 1e6  # Training has diverged when the loss is this many times that of the first epoch.
 
 
 def total_count(rows: Rows) -> float:
+    """Returns the number by which to divide a sum over these rows, to get their mean."""
     return float(len(rows) if rows.counts is None else rows.counts.sum())
+
+
+def are_finite(arrays: Sequence[np.ndarray]) -> bool:
+    """Returns whether the arrays are free of NaN and infinity."""
+    return all(np.isfinite(array).all() for array in arrays)
 
 
 @dataclass
 class Run:
+    """A run is one fit in progress. `Network.fit` makes it, and gives it to each callback after every epoch.
+
+    Attributes:
+        parameters: The weights and biases that are being trained.
+        loss: The loss function.
+        engine: The name of the engine that computes, or the device on which it does.
+        threads: The most threads to use, or None for as many as help.
+        validation: The rows whose loss is measured after each epoch, if any.
+        callbacks: The functions that are called with this run after each epoch.
+        on_progress: A function that gets the fraction that is done, also within an epoch.
+        tolerates_divergence: Whether to go on when the loss blows up, as scikit-learn does.
+        rate_factor: A factor on the learning rate, on top of the schedule. A callback may change it.
+        history: The losses so far.
+        checkpointer: The object that saves the fit as it goes, if any.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> def halve_the_rate(run):
+        ...     run.rate_factor /= 2
+        >>> dp.Network([1, 1], seed=0).fit([0, 1], [1, 3], epochs=3, callbacks=[halve_the_rate]).rate
+        [0.1, 0.05, 0.025]
+    """
+
     parameters: Parameters
     loss: Loss
     engine: str | Device = "compiled"
     threads: int | None = None
     validation: Rows | None = None
     callbacks: Sequence[Callable[["Run"], object]] = ()
-    on_progress: Callable[[float], object] | None = None  # gets the fraction done, within epochs too
+    on_progress: Callable[[float], object] | None = None
     tolerates_divergence: bool = False
-    rate_factor: float = 1.0  # on top of the schedule; a callback may change it
+    rate_factor: float = 1.0
     history: History = field(default_factory=History)
     checkpointer: Checkpointer | None = None
 
     @property
     def epoch(self) -> int:
-        """How many are finished."""
+        """Returns the number of epochs that are finished."""
         return len(self.history.loss)
 
     @property
     def is_watched(self) -> bool:
+        """Returns whether a callback or the validation needs the weights after every epoch."""
         return bool(self.callbacks) or self.validation is not None
 
+    @checks_keywords
     def stop(self, reason: str = "callback") -> None:
+        """Ends the fit before its next epoch.
+
+        Args:
+            reason: The text that `history.stopped` will hold. It must not be empty.
+
+        Example:
+            >>> import deltaprop as dp
+            >>> net = dp.Network([1, 1], seed=0)
+            >>> history = net.fit([0, 1], [1, 3], callbacks=[lambda run: run.stop("enough")])
+            >>> len(history.loss), history.stopped
+            (1, 'enough')
+        """
         self.history.stopped = reason
 
     def loss_evaluator(self) -> LossEvaluator:
-        return engines.get_engine(self.engine).LossEvaluator(self.parameters, self.loss, self.threads)
+        """Returns a new evaluator of the loss and its derivatives at the run's current weights."""
+        return get_engine(self.engine).LossEvaluator(self.parameters, self.loss, self.threads)
 
     @cached_property
-    def _validator(self) -> LossEvaluator:
+    def _validation_evaluator(self) -> LossEvaluator:
         return self.loss_evaluator()
 
     def check(self, losses: Sequence[float], arrays: Sequence[np.ndarray]) -> None:
-        """Raises if the coming epochs' losses, or the weights after them, have blown up."""
+        """Raises `DivergenceError` if the losses of new epochs, or the weights after them, have blown up."""
         if self.tolerates_divergence:
             return
-        limit = BLOW_UP * max(1, (self.history.loss or losses)[0])
-        bad = [index for index, loss in enumerate(losses) if not (math.isfinite(loss) and loss < limit)]
-        if bad or not all(np.isfinite(array).all() for array in arrays):
-            index = bad[0] if bad else len(losses) - 1
-            raise DivergenceError(
-                f"Training diverged in epoch {self.epoch + index + 1}, with a loss of {losses[index]:.3g}: "
-                "lower the learning rate, or scale the inputs and targets to about -1..1."
-            )
+        first_loss = self.history.loss[0] if self.history.loss else losses[0]
+        max_loss = MAX_LOSS_GROWTH * max(1, first_loss)
+        for epoch, loss in enumerate(losses, start=self.epoch + 1):
+            if not math.isfinite(loss) or loss >= max_loss:
+                raise _divergence_error(epoch, loss)
+        if not are_finite(arrays):
+            raise _divergence_error(self.epoch + len(losses), losses[-1])
 
     def end_epochs(
         self, losses: Sequence[float], penalties: Sequence[float], rates: Sequence[float] = ()
     ) -> None:
-        """Several at once only when nobody is watching. The parameters must be up to date."""
+        """Adds finished epochs to the history, measures the validation loss, and calls the callbacks.
+
+        The parameters must be up to date. If the run is watched, a solver reports one epoch at a time.
+        """
         self.history.loss += losses
         self.history.penalty += penalties
         self.history.rate += rates
         if self.validation is not None:
-            self.history.validation_loss.append(
-                self._validator.loss(self.validation) / total_count(self.validation)
-            )
+            summed_loss = self._validation_evaluator.loss(self.validation)
+            self.history.validation_loss.append(summed_loss / total_count(self.validation))
         for callback in self.callbacks:
             callback(self)
+
+
+def _divergence_error(epoch: int, loss: float) -> DivergenceError:
+    return DivergenceError(
+        f"Training diverged in epoch {epoch}, with a loss of {loss:.3g}: "
+        "lower the learning rate, or scale the inputs and targets to about -1..1."
+    )

@@ -1,11 +1,18 @@
-"""SciPy's L-BFGS."""
+"""This module runs SciPy's L-BFGS on an objective."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from deltaprop.training.full_batch.objective import Objective, Point
+
+if TYPE_CHECKING:
+    from scipy.optimize import OptimizeResult
+
+# SciPy ends with one of these as its status when it has not converged.
+LIMIT_REACHED = 1
+LINE_SEARCH_FAILED = 2
 
 
 def lbfgs(
@@ -13,27 +20,24 @@ def lbfgs(
     start: Point,
     tolerance: float,
     iterations: int,
-    evaluations: int,
-    accept: Callable[[Point], None],
+    max_evaluations: int,
+    end_iteration: Callable[[Point], None],
 ) -> str:
-    """Returns SciPy's message if a limit was reached or the line search failed."""
-    from scipy.optimize import minimize
+    """Minimises the objective. Returns SciPy's message if it did not converge, or else an empty text."""
+    from scipy.optimize import minimize  # This import is here to keep start-up fast.
 
     def value_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
         loss, gradient = objective.loss_and_gradient(weights)
         return loss + objective.penalty(weights), gradient
 
-    def after_iteration(intermediate_result: Any) -> None:  # SciPy goes by the argument's name
+    # SciPy passes the value with the weights only if the argument has exactly this name.
+    def callback(intermediate_result: "OptimizeResult") -> None:
         weights = intermediate_result.x.copy()
-        accept(Point(weights, float(intermediate_result.fun) - objective.penalty(weights)))
+        loss = float(intermediate_result.fun) - objective.penalty(weights)
+        end_iteration(Point(weights, loss))
 
-    options = {"maxiter": iterations, "maxfun": evaluations, "gtol": tolerance}
+    options = {"maxiter": iterations, "maxfun": max_evaluations, "gtol": tolerance}
     result = minimize(
-        value_and_gradient,
-        start.weights,
-        method="L-BFGS-B",
-        jac=True,
-        callback=after_iteration,
-        options=options,
+        value_and_gradient, start.weights, method="L-BFGS-B", jac=True, callback=callback, options=options
     )
-    return str(result.message) if result.status in (1, 2) else ""
+    return str(result.message) if result.status in (LIMIT_REACHED, LINE_SEARCH_FAILED) else ""

@@ -1,4 +1,4 @@
-"""Resilient backpropagation (Riedmiller and Braun, 1993), without taking steps back."""
+"""This module holds resilient backpropagation (Riedmiller and Braun, 1993), without taking steps back."""
 
 from collections.abc import Iterator
 
@@ -6,22 +6,31 @@ import numpy as np
 
 from deltaprop.training.full_batch.objective import Objective, Point
 
-FIRST_STEP, GROWTH, SHRINKAGE, LARGEST_STEP = 0.07, 1.2, 0.5, 50.0
+FIRST_STEP = 0.07
+MAX_STEP = 50.0
+STEP_GROWTH = 1.2
+STEP_SHRINKAGE = 0.5
 
 
 def rprop(objective: Objective, start: Point, tolerance: float) -> Iterator[Point]:
-    """Each weight has a step of its own, which grows for as long as its slope keeps its sign."""
-    weights, gradient = start.weights, objective.loss_and_gradient(start.weights)[1]
-    steps, earlier = objective.solver_state.get(
-        "own", (np.full(len(weights), FIRST_STEP), np.zeros(len(weights)))
-    )
+    """Yields the point after each iteration.
+
+    Each weight has a step size of its own. It grows while the weight's gradient keeps its sign, and shrinks
+    when the sign flips, because the weight has then jumped over a minimum.
+    """
+    weights = start.weights
+    _, gradient = objective.loss_and_gradient(weights)
+    state = objective.solver_state
+    step_sizes = state.get("step_sizes", np.full(len(weights), FIRST_STEP))
+    signs = state.get("signs", np.zeros(len(weights)))
     while np.abs(gradient).max() > tolerance:
-        agreement = np.sign(gradient) * earlier
-        steps = np.minimum(
-            steps * np.select([agreement > 0, agreement < 0], [GROWTH, SHRINKAGE], 1), LARGEST_STEP
-        )
-        earlier = np.where(agreement < 0, 0, np.sign(gradient))
-        weights = weights - steps * earlier
+        new_signs = np.sign(gradient)
+        has_same_sign = new_signs * signs > 0
+        has_flipped = new_signs * signs < 0
+        factors = np.select([has_same_sign, has_flipped], [STEP_GROWTH, STEP_SHRINKAGE], default=1)
+        step_sizes = np.minimum(step_sizes * factors, MAX_STEP)
+        signs = np.where(has_flipped, 0, new_signs)  # After a flip, the weight rests for one iteration.
+        weights = weights - step_sizes * signs
         loss, gradient = objective.loss_and_gradient(weights)
-        objective.solver_state["own"] = steps, earlier
+        state.update(step_sizes=step_sizes, signs=signs)
         yield Point(weights, loss)
