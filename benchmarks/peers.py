@@ -88,10 +88,10 @@ def ratio(result):
 
 
 def chart(results, path):
-    from deltaprop.plots import Picture
+    from deltaprop.plots import Plot
 
     names = {"deltaprop": "deltaprop", "jax": "JAX", "torch": "PyTorch", "sklearn": "scikit-learn"}
-    picture = Picture(8, 3.6)
+    picture = Plot(8, 3.6)
     axes = picture.add_subplot(ylabel="speed, with the fastest peer as 1", xticks=range(len(results)))
     for place, (library, name) in enumerate(names.items()):
         speeds = [ratio(result) * result["deltaprop"][0] / result[library][0] for result in results.values()]

@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import SMALL_PIECES
+from helpers import SMALL_CHUNKS
 from hypothesis import HealthCheck, settings
 
 import deltaprop as dp
-from deltaprop.workflows.tables import search
-from deltaprop.workflows.tables.team import Team
+from deltaprop.pipeline import tuning
+from deltaprop.pipeline.executor import Executor
 
 # No deadline: the first example of a kind compiles its kernels.
 settings.register_profile(
@@ -69,8 +69,8 @@ def sorted_rows():
 
 
 @pytest.fixture
-def small_pieces(monkeypatch):
-    for name, value in SMALL_PIECES.items():
+def small_chunks(monkeypatch):
+    for name, value in SMALL_CHUNKS.items():
         module, _, constant = f"deltaprop.{name}".rpartition(".")
         monkeypatch.setattr(import_module(module), constant, value)
 
@@ -78,11 +78,11 @@ def small_pieces(monkeypatch):
 @pytest.fixture
 def a_second_a_round(monkeypatch):
     """For `search`, each round of training takes one second, however fast the machine is."""
-    train, rounds = Team.train, []
+    train, rounds = Executor.train, []
 
     def train_and_count(*arguments):
         train(*arguments)
         rounds.append(1)
 
-    monkeypatch.setattr(Team, "train", train_and_count)
-    monkeypatch.setattr(search, "time", SimpleNamespace(perf_counter=lambda: len(rounds)))
+    monkeypatch.setattr(Executor, "train", train_and_count)
+    monkeypatch.setattr(tuning, "time", SimpleNamespace(perf_counter=lambda: len(rounds)))

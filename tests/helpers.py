@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from deltaprop.data.opening import Opener
+from deltaprop.data.read_options import ReadOptions
 from deltaprop.maths.activations import ACTIVATIONS
 from deltaprop.maths.initialisers import uniform
 from deltaprop.maths.losses import LOSSES, get_loss
@@ -18,15 +20,19 @@ PAIRINGS = [
     if get_loss(loss, True).accepts(ACTIVATIONS[output])
 ]
 IDX_CODES = {"u1": 0x08, "i1": 0x09, "i2": 0x0B, "i4": 0x0C, "f4": 0x0D, "f8": 0x0E}
-SMALL_PIECES = {
-    "data.chunks.LARGE_CELLS": 40_000,
-    "data.chunks.PIECE_CELLS": 15_000,
-    "data.sampling.FEWEST_ROWS": 3000,
-    "data.sampling.MOST_ROWS": 3000,
+SMALL_CHUNKS = {
+    "data.table_source.LARGE_CELLS": 40_000,
+    "data.table_source.CHUNK_CELLS": 15_000,
+    "data.sampling.MIN_SAMPLE_ROWS": 3000,
+    "data.sampling.MAX_SAMPLE_ROWS": 3000,
     "data.formats.csv_file.BLOCK": 100_000,
     "training.disk_cache.WINDOW_CELLS": 2**13,
     "training.disk_cache.SLABS": 64,
 }
+
+
+def read_table(data, options=None):
+    return Opener(options or ReadOptions()).open_table(data).read()
 
 
 def make_parameters(sizes, activations, dtype="float64", bias=True, seed=0):

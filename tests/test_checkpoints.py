@@ -10,19 +10,19 @@ from helpers import assert_all_close, write
 import deltaprop as dp
 from deltaprop.cli import main
 from deltaprop.errors import SettingError
-from deltaprop.workflows.checkpoint import Bookmark, Checkpoint
+from deltaprop.pipeline.checkpoint import Checkpoint, FileSlot
 
 KILLED_AFTER_A_SAVE = """
 import os, signal
 from deltaprop.cli import run
-from deltaprop.workflows.checkpoint import Bookmark, Checkpoint
+from deltaprop.pipeline.checkpoint import Checkpoint, FileSlot
 
 def keep_and_die(self, name, state, keep=Checkpoint.keep):
-    self.pause = -1
+    self.interval = -1
     keep(self, name, state)
     os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
-Bookmark.is_due = lambda self: True
+FileSlot.is_due = lambda self: True
 Checkpoint.keep = keep_and_die
 run()
 """
@@ -43,13 +43,13 @@ def broken_again_and_again(monkeypatch, saves, data, **options):
     def keep_and_die(self, name, state):
         with lock:  # A real kill ends every thread, so no other thread may save after it.
             if made[self] < saves:
-                self.pause = -1
+                self.interval = -1
                 keep(self, name, state)
                 made[self] += 1
             if made[self] == saves:
                 raise Killed
 
-    monkeypatch.setattr(Bookmark, "is_due", lambda self: True)
+    monkeypatch.setattr(FileSlot, "is_due", lambda self: True)
     monkeypatch.setattr(Checkpoint, "keep", keep_and_die)
     for runs in range(1, 60):
         try:
@@ -75,7 +75,7 @@ def broken_again_and_again(monkeypatch, saves, data, **options):
     ],
 )
 def test_a_broken_run_ends_like_an_unbroken_one(
-    kind, options, saves, mnist, mixes, sorted_rows, small_pieces, monkeypatch
+    kind, options, saves, mnist, mixes, sorted_rows, small_chunks, monkeypatch
 ):
     data, target = {
         "digits": ((mnist.x[:12_000], mnist.y[:12_000]), None),

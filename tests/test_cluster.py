@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster
-from helpers import SMALL_PIECES, assert_all_close
+from helpers import SMALL_CHUNKS, assert_all_close
 from numpy.testing import assert_allclose, assert_array_equal
 
 import deltaprop as dp
@@ -37,8 +37,8 @@ def scheduler():
 @pytest.fixture
 def client(scheduler):
     """With two workers. No nanny restarts them, so one that a test kills stays dead."""
-    shrink = "import deltaprop.workflows.tables.large\n"
-    shrink += "".join(f"deltaprop.{name} = {value}\n" for name, value in SMALL_PIECES.items())
+    shrink = "import deltaprop.pipeline.streamed_problem\n"
+    shrink += "".join(f"deltaprop.{name} = {value}\n" for name, value in SMALL_CHUNKS.items())
     command = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler.address]
     command += ["--host=127.0.0.1", "--nthreads=1", "--no-nanny", "--no-dashboard", f"--preload={shrink}"]
     while len(WORKERS) < 2:
@@ -83,7 +83,7 @@ def test_sums_over_workers_match_one_machine(client, solver):
 
 
 @pytest.mark.parametrize("form", ["small", "file", "dask"])
-def test_a_worker_is_killed_under_a_full_batch_solver(client, sorted_rows, small_pieces, form):
+def test_a_worker_is_killed_under_a_full_batch_solver(client, sorted_rows, small_chunks, form):
     frame, kills = sorted_rows[::10] if form == "small" else sorted_rows, []
     frame.write_parquet("a.parquet")
     options = {
@@ -126,7 +126,7 @@ def test_search_from_the_command_line(client, mixes, a_second_a_round):
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])
-def test_mini_batches_stream_the_partitions(client, sorted_rows, small_pieces, on_cluster):
+def test_mini_batches_stream_the_partitions(client, sorted_rows, small_chunks, on_cluster):
     options = {"target": "kind", "hidden": [16], "epochs": 2, **QUIET}
     frame = partitioned(sorted_rows)
     model = dp.train(frame, **options, scheduler=client if on_cluster else None)
@@ -134,7 +134,7 @@ def test_mini_batches_stream_the_partitions(client, sorted_rows, small_pieces, o
     assert model.evaluate(frame) == model.evaluate(sorted_rows)
 
 
-def test_predict_maps_over_partitions(client, sorted_rows, small_pieces):
+def test_predict_maps_over_partitions(client, sorted_rows, small_chunks):
     model = dp.train(sorted_rows, "kind", hidden=[8], epochs=1, **QUIET)
     frame, rows = partitioned(sorted_rows), sorted_rows[9000:]
     frame = frame[frame["line"] >= 9000]  # which empties some
@@ -169,6 +169,6 @@ def test_a_cluster_that_is_not_there(mixes, monkeypatch):
     with LocalCluster(n_workers=0, **LOCAL) as empty, pytest.raises(ClusterError, match="no workers"):
         dp.train(mixes, "强度", scheduler=empty.scheduler_address)
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(SettingError, match=r"deltaprop\[dask\]"):
+    with pytest.raises(SettingError, match=r"\.\[dask\]"):
         dp.train(mixes, "强度", scheduler="tcp://127.0.0.1:1")
     assert not Path("m").exists()

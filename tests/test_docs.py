@@ -1,13 +1,15 @@
+import os
 import re
 import shlex
 from pathlib import Path
 
+import mypy.api
 import nbformat
 import numpy as np
 import pytest
 import scipy.io
 from drawing import page_of, saved
-from helpers import write
+from helpers import run_python, write
 from nbclient import NotebookClient
 
 from deltaprop.cli import main
@@ -82,3 +84,34 @@ def test_the_notebook_runs_and_shows_its_work():
     printed = "".join(output.get("text", "") for output in outputs)
     assert "The gradient is wrong for W1." in printed
     assert "test 97." in printed
+
+
+def test_the_examples_in_docstrings_run():
+    """They run in a process of their own, since one of them registers an activation."""
+    source = ROOT / "src"
+    paths = [path for path in source.rglob("*.py") if ">>>" in path.read_text("utf-8")]
+    modules = [".".join(path.relative_to(source).with_suffix("").parts) for path in paths]
+    script = f"""
+import doctest, importlib
+results = [doctest.testmod(importlib.import_module(name)) for name in {modules}]
+print(sum(result.failed for result in results), "of", sum(result.attempted for result in results))
+"""
+    output = run_python(script).stdout
+    assert re.fullmatch(r"0 of \d{3}\n", output), output
+
+
+def test_the_examples_pass_mypy():
+    """The examples leave their own functions without annotations, as most users do."""
+    scripts = [
+        str(write(f"example_{page.stem.replace('-', '_')}.py", "".join(examples(page))))
+        for page in PAGES
+        if examples(page)
+    ]
+    options = [
+        "--check-untyped-defs",
+        "--allow-redefinition",
+        "--ignore-missing-imports",
+        "--follow-imports=silent",
+    ]
+    report, errors, status = mypy.api.run([*options, f"--cache-dir={os.devnull}", *scripts])
+    assert status == 0, report + errors

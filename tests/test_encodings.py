@@ -46,6 +46,10 @@ def read(text, encoding):
     [
         ("cp1252", WESTERN_HEADERS),
         ("gbk", CHINESE_HEADERS),
+        (
+            "cp950",
+            ["強度", "溫度,強度", "狀態", "價格", "姓名,成績", "壓力,濕度,流量", "水灰比,抗壓強度(MPa)"],
+        ),
         ("gb18030", ["面积(m²)", "粒径(µm),温度"]),
         ("utf-8", WESTERN_HEADERS + CHINESE_HEADERS),
         *(

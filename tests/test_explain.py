@@ -49,7 +49,9 @@ def network(sizes, *arguments, **options):
 @pytest.mark.parametrize(("output", "loss"), PAIRINGS)
 def test_every_printed_line_can_be_checked_by_hand(output, loss):
     smoothing = 0.1 if "entropy" in loss else 0
-    net = network([2, 3, 2], "tanh", output, loss, label_smoothing=smoothing, huber_delta=0.3)
+    net = network(
+        [2, 3, 2], "tanh", output, loss, label_smoothing=smoothing, huber_delta=0.3 if loss == "huber" else 1
+    )
     net.biases[-1] += 2 * (output == "relu")
     for y in ([0, 1], [0.3, 0.2]):
         assert_every_line_holds(dp.explain(net, [0.5, -1.5], y, digits=14))

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import deltaprop as dp
 from deltaprop.cli import main
-from deltaprop.models.encodings import Pixels
+from deltaprop.images.encoding import Pixels
 
 HOSTILE = '*/ "\\ \'"""; 猫??/'
 
@@ -28,10 +28,10 @@ def by_python(model, rows):
 
 def cells(model, rows):
     """Returns each row as ONNX and C take it: numbers, and text for categories."""
-    if not hasattr(model, "schema"):
+    if model.encoding.kind != "table":
         return pd.DataFrame(np.reshape(rows, (len(rows), -1)).astype("f4")), []
-    frame = rows[[column.name for column in model.schema.inputs]].copy()
-    categorical = [column.name for column in model.schema.inputs if column.kind == "category"]
+    frame = rows[[column.name for column in model.encoding.schema.inputs]].copy()
+    categorical = [column.name for column in model.encoding.schema.inputs if column.kind == "category"]
     for name in frame:
         is_date = frame[name].dtype.kind == "M"
         values = (frame[name] - pd.Timestamp(0)) / pd.Timedelta(days=1) if is_date else frame[name]

@@ -1,4 +1,4 @@
-"""Tables that come in pieces. The limits are shrunk, so that small ones do."""
+"""Tables that come in chunks. The limits are shrunk, so that small ones do."""
 
 import gzip
 import json
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from helpers import write
+from helpers import read_table, write
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -16,12 +16,11 @@ from sklearn import metrics
 import deltaprop as dp
 from deltaprop.cli import main
 from deltaprop.data.formats import csv_file
-from deltaprop.data.frames import read_table
 from deltaprop.engines.interface import Rows
 from deltaprop.errors import DataError
 from deltaprop.training import disk_cache
 
-pytestmark = pytest.mark.usefixtures("small_pieces")
+pytestmark = pytest.mark.usefixtures("small_chunks")
 QUICK = {"hidden": [16], "epochs": 2, "batch": 64, "seed": 0, "verbose": False}
 
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import deltaprop as dp
 from deltaprop.errors import ModelFileError, SettingError
-from deltaprop.models.encodings import Pixels
+from deltaprop.images.encoding import Pixels
 
 X = np.random.default_rng(0).random((50, 2, 3))
 

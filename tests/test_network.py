@@ -246,6 +246,7 @@ def test_bad_data(x, y, error, words):
         ({}, {"solver": "lm", "batch": 10}, "takes no batch"),
         ({}, {"solver": "scg", "schedule": "cosine"}, "takes no schedule"),
         ({}, {"solver": "rprop", "weight_decay": 0.1}, "has no weight_decay"),
+        ({}, {"solver": "br", "l2": 0.1}, "leave out l2"),
         ({}, {"betas": (0.9, 0.95)}, "sgd has no option betas"),
         ({}, {"solver": "lm", "epsilon": 1e-3}, "lm has no option epsilon"),
         ({"lose": "huber"}, {}, "did you mean 'loss'"),

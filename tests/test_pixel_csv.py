@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from deltaprop import load_data
-from deltaprop.data import read_dataset
 from deltaprop.data.formats import csv_file
 from deltaprop.data.formats.pixel_csv import holds_images, read_pixel_csv
 from deltaprop.data.read_options import ReadOptions
@@ -78,7 +77,7 @@ def test_a_header_tells_extra_columns_from_a_missing_pixel(digits, rows):
     assert_reads("extra.csv", *digits)
     frame.drop(columns="pixel783").to_csv("short.csv", index=False)
     with pytest.raises(DataError, match="783 columns"):
-        read_dataset("short.csv")
+        load_data("short.csv", kind="images")
 
 
 def test_kaggles_folder(digits, rows):
@@ -219,4 +218,4 @@ def test_any_other_file_gets_a_message(content):
     path = write("other.csv", content)
     assert not holds_images(path, ReadOptions())
     with pytest.raises(DataError, match=r"other\.csv "):
-        read_dataset(path)
+        load_data(path, kind="images")

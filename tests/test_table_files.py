@@ -13,14 +13,13 @@ import polars as pl
 import pytest
 import scipy.io
 import xlsxwriter
-from helpers import csv_text, write
+from helpers import csv_text, read_table, write
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import deltaprop as dp
 from deltaprop.data.columns import infer_column
-from deltaprop.data.frames import read_table
 from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.writing import write_table
 from deltaprop.errors import DataError, SettingError

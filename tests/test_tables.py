@@ -16,9 +16,13 @@ from sklearn import datasets, metrics
 import deltaprop as dp
 from deltaprop.cli import main
 from deltaprop.errors import DataError, MissingTargetError, SettingError
+from deltaprop.pipeline.job import Job
+from deltaprop.pipeline.options import parse_options
+from deltaprop.pipeline.preparation import define_problem, open_training_data
+from deltaprop.pipeline.progress import ProgressBar
+from deltaprop.recipe import DataShape
 from deltaprop.report.charts import roc_curve
-from deltaprop.workflows.reporting import Bar
-from deltaprop.workflows.tables.problem import Wishes, understand
+from deltaprop.tables.proposals import Proposer
 
 QUIET = {"seed": 0, "verbose": False}
 FAST = {"preset": "fast", **QUIET}
@@ -129,8 +133,14 @@ def test_tiny_tables_are_learnt_but_not_scored():
     assert model.predict([[0, 0], [0, 1], [1, 0], [1, 1]]).tolist() == [0, 1, 1, 0]
 
 
-def inferred(frame, target="y", **wishes):
-    return understand(pd.DataFrame(frame), Wishes(target, **wishes))
+def problem_of(data, target=None, **keywords):
+    options = parse_options(data, target, keywords | QUIET)
+    source = open_training_data(data, options, None)
+    return define_problem(source, Job(source, options, None))
+
+
+def inferred(frame, target="y", **keywords):
+    return problem_of(pd.DataFrame(frame), target, **keywords)
 
 
 def test_the_task_is_inferred():
@@ -155,8 +165,8 @@ def test_the_task_is_inferred():
         ],
     }
     for task, pairs in cases.items():
-        assert [understand(pair, Wishes()).facts["task"] for pair in pairs] == [task] * len(pairs)
-    assert understand(cases["regression"][0], Wishes(task="classification")).facts["task"] == "classification"
+        assert [problem_of(pair).summary()["task"] for pair in pairs] == [task] * len(pairs)
+    assert problem_of(cases["regression"][0], task="classification").summary()["task"] == "classification"
 
 
 def test_identifiers_and_copies_are_dropped_but_a_sweep_is_not():
@@ -176,7 +186,7 @@ def test_identifiers_and_copies_are_dropped_but_a_sweep_is_not():
         "y": labels,
     }
     assert set(inferred(frame).dropped) == {"q", "序号", "name", "k", "alive"}
-    assert inferred(frame, keep=["q", "alive"], drop="u").facts["inputs"] == ["q", "alive"]
+    assert inferred(frame, keep=["q", "alive"], drop="u").summary()["inputs"] == ["q", "alive"]
 
 
 def test_names_and_order_tell_a_sweep_from_an_identifier():
@@ -278,15 +288,25 @@ def test_a_model_of_a_table_comes_back_whole_and_goes_on(mixes, mix_model):
     assert refined.scores["rmse"] < loaded.evaluate(shifted[200:])["rmse"] / 2
 
 
-def test_ctrl_c_keeps_the_model_so_far(mixes, monkeypatch):
-    def interrupt(self, fraction):
-        if fraction > 0.2:
+def test_ctrl_c_keeps_the_model_so_far(mixes):
+    def interrupt(progress):
+        if progress.epoch == progress.epochs - 1:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Bar, "advance", interrupt)
+    with pytest.warns(UserWarning, match="interrupted"):
+        model = dp.train(mixes, "强度", output="m", callback=interrupt, **FAST)
+    assert dp.load(model.path).evaluate(mixes)["r2"] > 0.8
+
+
+def test_ctrl_c_during_the_scoring_keeps_the_whole_model(mixes, monkeypatch):
+    def interrupt(self):
+        raise KeyboardInterrupt
+
+    unbroken = dp.train(mixes, "强度", **FAST)
+    monkeypatch.setattr(ProgressBar, "next_part", interrupt)
     with pytest.warns(UserWarning, match="interrupted"):
         model = dp.train(mixes, "强度", output="m", **FAST)
-    assert dp.load(model.path).evaluate(mixes)["r2"] > 0.8
+    assert_array_equal(dp.load(model.path).predict(mixes), unbroken.predict(mixes))
 
 
 def test_search_tries_the_textbook_sizes_and_is_scored_on_unseen_rows(mixes, a_second_a_round):
@@ -300,13 +320,8 @@ def test_search_tries_the_textbook_sizes_and_is_scored_on_unseen_rows(mixes, a_s
 
 
 def test_the_textbook_sizes_are_among_the_candidates():
-    from itertools import islice
-
-    from deltaprop.workflows.tables.candidates import Shape
-    from deltaprop.workflows.tables.search import SearchJob
-
-    proposals = SearchJob(None, {}, "default", False, 0, None, None)._proposals(Shape(500, 8, 90, 1, False))
-    assert {(17,), (8,), (13,), (4,), (3,), (6,)} <= {each.hidden for each in islice(proposals, 12)}
+    proposals = Proposer(DataShape(500, 8, 82, 1, False), seed=0).propose(12, tried=[])
+    assert {(17,), (8,), (13,), (4,), (3,), (6,)} <= {recipe.hidden for recipe in proposals}
 
 
 def test_a_report_is_self_contained_and_keeps_text_as_text(mixes, mix_model, digit_model, mnist):
@@ -334,7 +349,7 @@ def test_a_report_is_self_contained_and_keeps_text_as_text(mixes, mix_model, dig
         assert [phrase for phrase in phrases if phrase not in page] == []
         assert not re.search(r'<script|(src|href)="(?!#|data:)', page)
     assert list(mix_model.plots()) == ["learning", "predicted", "errors", "importance"]
-    ranked = np.array(mix_model.assessment.inputs)[np.argsort(mix_model.assessment.importance)]
+    ranked = np.array(mix_model.evaluation.inputs)[np.argsort(mix_model.evaluation.importance)]
     assert ranked[0] == "made"
 
 

@@ -8,7 +8,6 @@ from scipy import ndimage
 
 import deltaprop as dp
 from deltaprop.errors import DataError, DivergenceError, SettingError, ShapeError
-from deltaprop.workflows.reporting import Bar
 
 QUICK = {"hidden": [32], "epochs": 4, "seed": 0, "verbose": False}
 
@@ -96,14 +95,13 @@ def test_training_goes_on_from_a_file(digits, unseen):
         dp.train(digits, start_from="first", hidden=[5])
 
 
-def test_an_interrupted_run_is_saved_but_replaces_nothing(digits, unseen, monkeypatch):
-    def interrupt(self, run):
+def test_an_interrupted_run_is_saved_but_replaces_nothing(digits, unseen):
+    def interrupt(progress):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Bar, "end_epoch", interrupt)
     earlier = write("m.safetensors", b"a finished model")
     with pytest.warns(UserWarning, match="interrupted"):
-        model = dp.train(digits, output=earlier, **QUICK)
+        model = dp.train(digits, output=earlier, callback=interrupt, **QUICK)
     assert (model.path.name, earlier.read_bytes()) == ("m-2.safetensors", b"a finished model")
     assert dp.load(model.path).evaluate(*unseen)["accuracy"] > 0.4
 

@@ -1,31 +1,32 @@
-"""Checks of single options, so that every interface words a bad one alike."""
+"""These functions check single options, so that every interface words a bad one alike."""
 
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
 
 from deltaprop.errors import SettingError
 
 
-def check_count(name: str, value: Any, least: int = 1) -> int:
+def check_count(name: str, value: object, least: int = 1) -> int:
+    """Returns the value as an int, if it is a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise SettingError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
 
 
-def check_number(name: str, value: Any, interval: str = "[0, inf)") -> float:
-    """`interval` is written as in mathematics: a square bracket includes its end."""
+def check_number(name: str, value: object, interval: str = "[0, inf)") -> float:
+    """Returns the value as a float, if it lies in the interval. A square bracket includes its end."""
     low, high = map(float, interval[1:-1].split(","))
     number = float(value) if isinstance(value, Real) else math.nan
-    above = number >= low if interval[0] == "[" else number > low
-    below = number <= high if interval[-1] == "]" else number < high
-    if not (above and below):
+    is_above_low = number >= low if interval[0] == "[" else number > low
+    is_below_high = number <= high if interval[-1] == "]" else number < high
+    if not (is_above_low and is_below_high):
         raise SettingError(f"{name} must be a number in {interval}, not {value!r}.")
     return number
 
 
-def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
+    """Returns the value, if it is one of the choices."""
     if not isinstance(value, str) or value not in choices:
         raise SettingError(f"Unknown {name} {value!r}: choose from {', '.join(choices)}.")
     return value

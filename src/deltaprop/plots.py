@@ -92,10 +92,6 @@ class Plot(Figure):
         return self._to_bytes("png")
 
 
-# This is the former name of `Plot`.
-Picture = Plot
-
-
 @checks_keywords
 def chart(title: str, xlabel: str, ylabel: str, *, height: float = 4.0) -> tuple[Plot, Axes]:
     """Returns an empty plot, and its one pair of axes. `height` is in inches."""

@@ -17,8 +17,8 @@ from scans import read_scans
 import deltaprop as dp
 from deltaprop.handwriting.classes import CANDIDATE_CLASSES, CHARACTERS
 from deltaprop.handwriting.classifiers import MODELS
-from deltaprop.models.encodings import Handwriting, Pixels
-from deltaprop.models.sources import ImageBatchSource
+from deltaprop.images.batches import ImageBatchSource
+from deltaprop.images.encoding import Handwriting, Pixels
 
 PICTURES_PER_PART = 10_000
 LABEL_SMOOTHING = 0.002

@@ -1,130 +1,197 @@
-"""The commands on data and models: each is one call of the Python API, and printing."""
+"""These are the commands on data and models. Each one calls the Python API, and prints the result."""
 
 import json
+import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Unpack
 
 import deltaprop
-from deltaprop.data import input_files
+from deltaprop.cli.messages import tell_user
+from deltaprop.data.read_options import ColumnNames, ReadKeywords, ReadOptions
 from deltaprop.errors import MissingTargetError, SettingError
-from deltaprop.metrics import summary
-from deltaprop.models import Model
+from deltaprop.metrics.summary import align_facts, describe_scores
+from deltaprop.models.model import Model
 from deltaprop.runtime import files
-from deltaprop.workflows.reporting import aligned
+from deltaprop.runtime.cluster import connect
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from deltaprop.pipeline.options import SearchKeywords, TrainKeywords
 
 
-def train(**options: Any) -> None:
-    _learn(deltaprop.train, **options)
+def train(data: list[str], target: ColumnNames, as_json: bool, **keywords: "Unpack[TrainKeywords]") -> None:
+    model = _learn(partial(deltaprop.train, _as_data(data), **keywords), target, keywords)
+    _print_result(model, data, keywords, as_json)
 
 
-def search(**options: Any) -> None:
-    _learn(deltaprop.search, **options)
+def search(
+    data: list[str], target: ColumnNames, seconds: float, as_json: bool, **keywords: "Unpack[SearchKeywords]"
+) -> None:
+    model = _learn(partial(deltaprop.search, _as_data(data), seconds=seconds, **keywords), target, keywords)
+    _print_result(model, data, keywords, as_json)
 
 
-def _learn(learn: Callable[..., Model], data: list[str], as_json: bool, **options: Any) -> None:
-    try:
-        model = learn(_one(data), **options)
-    except MissingTargetError as error:
-        if len(error.columns) < 2 or not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-            raise
-        model = learn(_one(data), **{**options, "target": _ask_for_target(error)})
-    scores = model.scores
-    if as_json:
-        facts = {name: model.recipe[name] for name in ("task", "inputs", "dropped") if name in model.recipe}
-        print(json.dumps({**scores, **facts, "model": str(model.path), "recipe": model.recipe}))
-    else:
-        lines = [] if scores.get("interrupted") else summary.lines(scores)
-        lines += [("Report", scores["report"])] if "report" in scores else []
-        print(aligned([*lines, ("Saved", f"{model.path}, after {scores['seconds']:.1f} s")]), flush=True)
-    saved, source = files.quoted(model.path), " ".join(map(files.quoted, data))
-    if scores.get("interrupted"):
-        how = "the same command and --resume" if "checkpoint" in scores else ""
-        _say(f"Go on with: {how or f'deltaprop train {source} --from {saved}'}")
-        raise KeyboardInterrupt
-    if model.encoding.kind == "table":
-        rows = f"{source} --ahead 10" if options["lags"] else "NEW_ROWS"
-        suggestions = [f"predict {saved} {rows} -o predictions.xlsx", f"export {saved} -o model.c"]
-    else:
-        tests = files.quoted(options["test"] or data[0]) if scores["scored_on"] == "test" else "NEW_DATA"
-        suggestions = [f"predict {saved} {tests} -o predictions.csv", f"show {source}", "lab"]
-        suggestions[1:1] = [f"read PHOTO --model {saved}"] * (model.encoding.kind == "handwriting")
-    _say("\nTry next:" + "".join(f"\n  deltaprop {suggestion}" for suggestion in suggestions))
-
-
-def _ask_for_target(error: MissingTargetError) -> str:
-    _say("\n".join(f"{position:4}  {name}" for position, name in enumerate(error.columns)))
-    print(
-        "Which column is to be predicted? Give its number or its name: ", end="", file=sys.stderr, flush=True
-    )
-    answer = sys.stdin.readline().strip()
-    if not answer:
-        raise SettingError("No column was chosen: name one with --target.")
-    return error.columns[int(answer)] if answer.isdecimal() and int(answer) < len(error.columns) else answer
-
-
-def evaluate(model: str, data: list[str], report: str | None, as_json: bool, **options: Any) -> None:
-    loaded = deltaprop.load(model)
+def evaluate(
+    model_file: str,
+    data: list[str],
+    target: ColumnNames,
+    report: str | None,
+    as_json: bool,
+    **read: Unpack[ReadKeywords],
+) -> None:
+    model = deltaprop.load(model_file)
+    predictor = model.open_data(_as_data(data), target, ReadOptions(**read))
     if report is not None:
-        files.check_output(report, [Path(model).expanduser(), *input_files(_one(data))])
-    loaded.assessment = loaded.assess(_one(data), **options)
-    loaded.scores = loaded.assessment.scores
-    print(json.dumps(loaded.scores) if as_json else aligned(summary.lines(loaded.scores)))
+        files.check_output(report, chain([Path(model_file).expanduser()], predictor.source.files()))
+    model.evaluation = predictor.evaluate()
+    model.scores = model.evaluation.scores
+    print(json.dumps(model.scores) if as_json else align_facts(describe_scores(model.scores)))
     if report is not None:
-        _say(f"Saved the report to {loaded.report(report)}")
+        tell_user(f"Saved the report to {model.report(report)}")
 
 
-def predict(model: str, data: list[str], output: str | None, as_json: bool, **options: Any) -> None:
-    from deltaprop.data import writing
-    from deltaprop.workflows.predicting import predictions
+def predict(
+    model_file: str,
+    data: list[str],
+    target: ColumnNames,
+    output: str | None,
+    ahead: int | None,
+    scheduler: str | None,
+    as_json: bool,
+    **read: Unpack[ReadKeywords],
+) -> None:
+    from deltaprop.data import writing  # Polars is slow to import, and the other commands may not need it.
 
-    loaded, rows, doubts, first = deltaprop.load(model), 0, 0, ""
+    predictor = deltaprop.load(model_file).open_data(_as_data(data), target, ReadOptions(**read))
     if output is not None:
-        writing.check_format(files.check_output(output, [Path(model).expanduser(), *input_files(_one(data))]))
-
-    def counted() -> Iterator[Any]:
-        nonlocal rows, doubts, first
-        for frame in predictions(loaded, _one(data), **options):
-            warned = frame["warning"].is_not_null().arg_true().to_list() if "warning" in frame else []
-            if warned and not doubts:
-                first = f"row {rows + warned[0] + 1}: {frame['warning'][warned[0]]}"
-            rows, doubts = rows + len(frame), doubts + len(warned)
-            yield frame
-
-    if output is not None:
-        writing.write_table(Path(output), counted())
-        print(
-            json.dumps({"rows": rows, "output": output})
-            if as_json
-            else f"Saved {rows:,} predictions to {output}"
+        inputs = chain([Path(model_file).expanduser()], predictor.source.files())
+        writing.check_format(files.check_output(output, inputs))
+    _silence_dask(scheduler)
+    counter = _WarningCounter()
+    with connect(scheduler) as cluster:
+        frames = counter.count(predictor.frames(ahead, cluster))
+        if output is not None:
+            writing.write_table(Path(output), frames)
+            saved = f"Saved {counter.rows:,} predictions to {output}"
+            print(json.dumps({"rows": counter.rows, "output": output}) if as_json else saved)
+        elif as_json:
+            columns: dict[str, list[object]] = {}
+            for frame in frames:
+                for column in frame:
+                    columns.setdefault(column.name, []).extend(column.to_list())
+            print(json.dumps({**columns, "rows": counter.rows}, default=str))
+        else:
+            sys.stdout.writelines(writing.csv_parts(frames))
+    if counter.warnings:
+        tell_user(
+            f"{counter.warnings:,} of {counter.rows:,} rows have a warning; the first is {counter.first}."
         )
-    elif as_json:
-        pieces = [frame.to_dict(as_series=False) for frame in counted()]
-        columns = {name: [cell for piece in pieces for cell in piece[name]] for name in pieces[0]}
-        print(json.dumps({**columns, "rows": rows}, default=str))
-    else:
-        sys.stdout.writelines(writing.csv_parts(counted()))
-    if doubts:
-        _say(f"{doubts:,} of {rows:,} rows have a warning; the first is {first}.")
 
 
-def export(model: str, output: str, as_json: bool) -> None:
-    path = deltaprop.load(model).export(output)
+def export(model_file: str, output: str, as_json: bool) -> None:
+    path = deltaprop.load(model_file).export(output)
     print(json.dumps({"output": str(path)}) if as_json else f"Saved {path}")
 
 
 def show(data: str, target: str | None, output: str | None, count: int, as_json: bool) -> None:
-    from deltaprop.images.sheet import to_png
+    from deltaprop.images.sheet import to_png  # The other commands don't need Pillow.
 
     sheet = deltaprop.show(data, output, count=count, target=target)
-    path = output or files.write(f"{files.stem_of(data)}-samples.png", to_png(sheet), replace=False)
+    path = output or files.write(f"{files.output_stem(data)}-samples.png", to_png(sheet), replace=False)
     print(json.dumps({"output": str(path)}) if as_json else f"Saved the sheet to {path}")
 
 
-def _one(data: list[str]) -> str | list[Path]:
-    return data[0] if len(data) == 1 else list(map(Path, data))
+class _WarningCounter:
+    """This counts the rows and the warnings of predictions, as they pass by on their way out."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self.warnings = 0
+        self.first = ""
+
+    def count(self, frames: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:
+        for frame in frames:
+            warned_rows = frame["warning"].is_not_null().arg_true().to_list() if "warning" in frame else []
+            if warned_rows and not self.warnings:
+                self.first = f"row {self.rows + warned_rows[0] + 1}: {frame['warning'][warned_rows[0]]}"
+            self.rows += len(frame)
+            self.warnings += len(warned_rows)
+            yield frame
 
 
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)
+def _learn(learn: Callable[[ColumnNames], Model], target: ColumnNames, keywords: "SearchKeywords") -> Model:
+    """Runs `train` or `search`. If the target is missing and there is a terminal, it asks for one."""
+    _silence_dask(keywords["scheduler"])
+    try:
+        return learn(target)
+    except MissingTargetError as error:
+        is_terminal = sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()
+        if len(error.columns) < 2 or not is_terminal:
+            raise
+        return learn(_ask_for_target(list(error.columns)))
+
+
+def _ask_for_target(columns: list[str]) -> str:
+    for position, name in enumerate(columns):
+        tell_user(f"{position:4}  {name}")
+    tell_user("Which column is to be predicted? Give its number or its name: ", end="")
+    answer = sys.stdin.readline().strip()
+    if not answer:
+        raise SettingError("No column was chosen: name one with --target.")
+    is_position = answer.isdecimal() and int(answer) < len(columns)
+    return columns[int(answer)] if is_position else answer
+
+
+def _print_result(model: Model, data: list[str], keywords: "SearchKeywords", as_json: bool) -> None:
+    scores = model.scores
+    is_interrupted = "interrupted" in scores
+    if as_json:
+        inferred = {
+            name: model.recipe[name] for name in ("task", "inputs", "dropped") if name in model.recipe
+        }
+        print(json.dumps({**scores, **inferred, "model": str(model.path), "recipe": model.recipe}))
+    else:
+        facts = [] if is_interrupted else describe_scores(scores)
+        if "report" in scores:
+            facts.append(("Report", scores["report"]))
+        facts.append(("Saved", f"{model.path}, after {scores['seconds']:.1f} s"))
+        print(align_facts(facts), flush=True)
+
+    quoted_data = " ".join(map(files.quoted, data))
+    if is_interrupted:
+        warm_start = f"deltaprop train {quoted_data} --from {files.quoted(model.path)}"
+        tell_user(f"Go on with: {'the same command and --resume' if 'checkpoint' in scores else warm_start}")
+        raise KeyboardInterrupt
+    tell_user("\nTry next:")
+    for command in _next_commands(model, quoted_data, keywords):
+        tell_user(f"  deltaprop {command}")
+
+
+def _next_commands(model: Model, quoted_data: str, keywords: "SearchKeywords") -> list[str]:
+    saved = files.quoted(model.path)
+    if model.encoding.kind == "table":
+        rows = f"{quoted_data} --ahead 10" if keywords["lags"] else "NEW_ROWS"
+        return [f"predict {saved} {rows} -o predictions.xlsx", f"export {saved} -o model.c"]
+    images = "NEW_DATA"
+    if model.scores["scored_on"] == "test":
+        images = files.quoted(keywords["test"]) if keywords["test"] else quoted_data
+    commands = [f"predict {saved} {images} -o predictions.csv"]
+    if model.encoding.kind == "handwriting":
+        commands.append(f"read PHOTO --model {saved}")
+    return [*commands, f"show {quoted_data}", "lab"]
+
+
+def _silence_dask(scheduler: object) -> None:
+    """Dask and the libraries under it log a lost connection with its traceback, but we print one sentence."""
+    if scheduler is not None:
+        logging.disable(logging.ERROR)
+
+
+def _as_data(names: list[str]) -> str | list[Path]:
+    """A single name stays text, so that "mnist" can mean the built-in digits."""
+    return names[0] if len(names) == 1 else [Path(name) for name in names]

@@ -2,9 +2,9 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 
+from deltaprop.cli.messages import tell_user
 from deltaprop.errors import DataError
 from deltaprop.handwriting.reader import existing_files, list_pictures, read_each
 from deltaprop.handwriting.reading import Reading
@@ -39,7 +39,7 @@ def read(
             elif prints_text and not reading.error:
                 _print_text(reading, with_file_name=not is_one_named_file)
             if reading.error and len(sources) > 1:
-                _say(f"deltaprop: {reading.error}")
+                tell_user(f"deltaprop: {reading.error}")
     finally:  # What has been read is saved after Ctrl-C too.
         if output is not None and any(not reading.error for reading in readings):
             _save_table(readings, Path(output))
@@ -63,10 +63,12 @@ def _save_table(readings: list[Reading], path: Path) -> None:
 
     write_readings(readings, path)
     noun = "pictures" if len(readings) > 1 else "picture"
-    _say(f"Saved the text of {len(readings):,} {noun} to {path}")
+    tell_user(f"Saved the text of {len(readings):,} {noun} to {path}")
     has_leading_zeros = any(LEADING_ZERO.match(reading.text) for reading in readings)
     if has_leading_zeros and path.suffix.lower() != ".xlsx":
-        _say("The file has the leading zeros, but Excel hides them in a CSV file: for Excel, write .xlsx.")
+        tell_user(
+            "The file has the leading zeros, but Excel hides them in a CSV file: for Excel, write .xlsx."
+        )
 
 
 def _report_doubts(readings: list[Reading], in_brackets: bool) -> None:
@@ -74,9 +76,9 @@ def _report_doubts(readings: list[Reading], in_brackets: bool) -> None:
     doubtful = [character for character in characters if character.doubtful]
     if doubtful:
         heading = "Doubtful, and in [brackets]" if in_brackets else "Doubtful"
-        _say(f"{heading}: {len(doubtful):,} of {len(characters):,} characters.")
+        tell_user(f"{heading}: {len(doubtful):,} of {len(characters):,} characters.")
     elif not characters and any(not reading.error for reading in readings):
-        _say("No writing was found.")
+        tell_user("No writing was found.")
 
 
 def _report_hints(readings: list[Reading]) -> None:
@@ -86,13 +88,13 @@ def _report_hints(readings: list[Reading]) -> None:
     message = str(hinted[0].hint)
     if len(readings) > 1:
         message = f"{_name_first([str(reading.file) for reading in hinted])}: {message}"
-    _say(message)
+    tell_user(message)
 
 
 def _report_annotations(readings: list[Reading]) -> None:
     paths = [str(reading.annotated) for reading in readings if reading.annotated]
     if paths:
-        _say(f"Saved {_name_first(paths)}")
+        tell_user(f"Saved {_name_first(paths)}")
 
 
 def _raise_errors(readings: list[Reading]) -> None:
@@ -109,7 +111,3 @@ def _name_first(names: list[str]) -> str:
     if len(names) == 1:
         return names[0]
     return f"{names[0]} and {len(names) - 1:,} more"
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)

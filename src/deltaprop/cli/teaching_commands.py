@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 import deltaprop
+from deltaprop.cli.messages import tell_user
 from deltaprop.errors import SettingError
 from deltaprop.lab import catalogue
 from deltaprop.lab.catalogue import ExperimentOptions
@@ -40,7 +41,7 @@ def _list_experiments(as_json: bool) -> None:
     else:
         for name, summary in summaries.items():
             print(f"{name:12} {summary}")
-    print("\nRun one with 'deltaprop lab NAME'. Add --source for a script to change.", file=sys.stderr)
+    tell_user("\nRun one with 'deltaprop lab NAME'. Add --source for a script to change.")
 
 
 def _run_experiment(name: str, options: ExperimentOptions, folder: Path, as_json: bool) -> None:

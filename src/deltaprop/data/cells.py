@@ -141,11 +141,15 @@ def parse_numbers(table: Table, name: str) -> ParsedCells:
     cast_failed = numbers.null_count() > column.null_count()
     if column.dtype == pl.String and (cast_failed or table.options.decimal == ","):
         values, errors = _parse_formatted_numbers(table, name)
-    else:
-        values = numbers.to_numpy()
-        errors = np.zeros(len(column), bool)
+        values, too_large = check_sizes(values)
+        return ParsedCells(values, errors | too_large)
+    return check_sizes(numbers.to_numpy())
+
+
+def check_sizes(values: np.ndarray) -> ParsedCells:
+    """Makes a parse error of each number that is too large to compute with, such as infinity."""
     too_large = np.abs(values) > LARGEST
-    return ParsedCells(np.where(too_large, np.nan, values), errors | too_large)
+    return ParsedCells(np.where(too_large, np.nan, values), too_large)
 
 
 def with_decimal_points(table: Table) -> Table:
@@ -162,7 +166,7 @@ def with_decimal_points(table: Table) -> Table:
             has_mark = numbers.is_not_null() & matches(column, "[.,]")
             column = numbers.cast(pl.String).zip_with(has_mark, column)
         columns.append(column)
-    return replace(table, frame=pl.DataFrame(columns), options=replace(table.options, decimal="."))
+    return replace(table, cells=pl.DataFrame(columns), options=replace(table.options, decimal="."))
 
 
 def matches(text: pl.Series, pattern: str) -> pl.Series:

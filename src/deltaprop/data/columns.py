@@ -1,5 +1,6 @@
 """A `Column` knows what kind of cells a table's column holds, and turns each cell into one number."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +9,14 @@ import numpy as np
 import polars as pl
 
 from deltaprop.checks import check_choice
-from deltaprop.data.cells import ParsedCells, category_key, clean_text, parse_booleans, parse_numbers
+from deltaprop.data.cells import (
+    ParsedCells,
+    category_key,
+    check_sizes,
+    clean_text,
+    parse_booleans,
+    parse_numbers,
+)
 from deltaprop.data.dates import DATE_TYPES, parse_dates, parse_dates_or_serials
 from deltaprop.data.table import Table
 from deltaprop.errors import DataError
@@ -115,6 +123,20 @@ class Column:
         if self.kind == "boolean":
             return parse_booleans(texts).values
         return texts.cast(pl.Float64, strict=False).to_numpy()
+
+
+def parse_columns(table: Table, columns: Sequence[Column], names: list[str]) -> ParsedCells:
+    """Reads the table's columns `names`, each as the `Column` beside it says. The results are matrices."""
+    are_quantities = all(column.kind == "number" and not column.categories for column in columns)
+    stored = table.stored_numbers(names) if are_quantities else None
+    if stored is not None:
+        return check_sizes(np.asfortranarray(stored, np.float64))
+    # Fortran's order keeps each column together in memory.
+    values = np.empty((len(table), len(columns)), order="F")
+    errors = np.empty((len(table), len(columns)), bool, order="F")
+    for index, (column, name) in enumerate(zip(columns, names, strict=True)):
+        values[:, index], errors[:, index] = column.read(table, name)
+    return ParsedCells(values, errors)
 
 
 def as_classes(table: Table, column: Column) -> Column:

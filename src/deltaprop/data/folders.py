@@ -1,110 +1,124 @@
-"""Which files in a folder belong together: images with their labels, training with test."""
+"""This module finds which files in a folder belong together: images with labels, and training with test."""
 
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from deltaprop.data.data_file import CSV_NAME, DataFile, has_idx_name
 from deltaprop.data.formats import idx
-from deltaprop.data.unpacking import unpacked
 from deltaprop.errors import DataError
 from deltaprop.images.names import is_picture_name
 from deltaprop.runtime.files import counting_order
 
 MAX_DEPTH = 3
-MAX_FILES = 2000
-_IDX_NAME = re.compile(r"idx\d?\b|ubyte", re.IGNORECASE)
-_CSV_NAME = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
-_TABLE_NAME = re.compile(r"[^_].*\.([ct]sv(\.gz)?|parquet|parq|pq|part)$", re.IGNORECASE)
-_ROLE = re.compile(r"idx\d?|u?byte|short|int|float|double|images?|imgs?|labels?|[xy]|gz|bin|[ct]sv|copy")
+MAX_FILES = 2000  # The first so many files decide what a folder holds.
 TEST_WORDS = {"test", "testing", "t10k", "测试", "测试集"}
 TRAINING_WORDS = {"train", "training", "训练", "训练集"}
+_TABLE_NAME = re.compile(r"[^_].*\.([ct]sv(\.gz)?|parquet|parq|pq|part)$", re.IGNORECASE)
+# These words tell images from labels, or one packing from another. They don't name a data set.
+_ROLE_WORD = re.compile(r"idx\d?|u?byte|short|int|float|double|images?|imgs?|labels?|[xy]|gz|bin|[ct]sv|copy")
 
 
-class Part(NamedTuple):
-    """A CSV file, or an IDX file of samples with the one that labels them."""
-
+class IdxFiles(NamedTuple):
     samples: Path
     labels: Path | None = None
 
 
-def holds_idx(path: Path) -> bool:
-    """A file named like one counts, so that a bad download is reported and not passed over."""
-    if _IDX_NAME.search(path.name) and not _CSV_NAME.search(path.name):
-        return True
-    try:
-        with unpacked(path) as stream:
-            return idx.is_idx(stream.read(4))
-    except (DataError, OSError):
-        return False
+class Folder:
+    """This is a folder of data files, which is listed once."""
+
+    def __init__(self, path: Path, depth: int = MAX_DEPTH) -> None:
+        self.path = path
+        unlisted = _walk(path, depth)
+        self._first_files = list(islice(unlisted, MAX_FILES))
+        self._later_files = unlisted
+
+    @property
+    def csv_files(self) -> list[Path]:
+        return [path for path in self._first_files if CSV_NAME.search(path.name)]
+
+    def holds_mostly_tables(self) -> bool:
+        """Returns whether there are more Parquet and CSV files than pictures and IDX files."""
+        tables = [path for path in self._first_files if _TABLE_NAME.match(path.name)]
+        images = [path for path in self._first_files if is_picture_name(path.name) or has_idx_name(path)]
+        return len(tables) > len(images)
+
+    def table_files(self) -> list[Path]:
+        """Returns the Parquet and CSV files, which together make one table."""
+        paths = [path for path in [*self._first_files, *self._later_files] if _TABLE_NAME.match(path.name)]
+        test_paths = [path for path in paths if self._set_name(path) & TEST_WORDS]
+        if not paths:
+            raise DataError(f"{self.path} holds no Parquet or CSV files: give the files that you mean.")
+        if 0 < len(test_paths) < len(paths):
+            raise DataError(
+                f"{self.path} holds a test part ({test_paths[0].relative_to(self.path)}) beside other "
+                "tables: give the files that you mean, and a test part with --test."
+            )
+        return sorted(paths, key=counting_order)
+
+    def idx_files(self) -> list[IdxFiles]:
+        """Returns the training part and then the test part, as far as the folder has them as IDX files."""
+        samples: dict[frozenset[str], Path] = {}
+        labels: dict[frozenset[str], Path] = {}
+        # Where a file is there both packed and unpacked, the larger copy comes last and wins.
+        for path in sorted(filter(_is_idx, self._first_files), key=os.path.getsize):
+            files_of_its_role = labels if _holds_labels(path) else samples
+            files_of_its_role[self._set_name(path)] = path
+        parts = self.training_and_test(list(samples.values()))
+        return [IdxFiles(path, labels.get(self._set_name(path))) for path in parts]
+
+    def with_partner(self, path: Path) -> IdxFiles:
+        """Returns an IDX file together with its partner, whether it holds the images or the labels."""
+        is_labels = _holds_labels(path)
+        for other in self._first_files:
+            is_of_same_set = self._set_name(other) == self._set_name(path)
+            if is_of_same_set and _is_idx(other) and _holds_labels(other) != is_labels:
+                return IdxFiles(other, path) if is_labels else IdxFiles(path, other)
+        return IdxFiles(path)
+
+    def training_and_test(self, paths: list[Path]) -> list[Path]:
+        """Returns the training file and then the test file, of which either may be missing."""
+        test = [path for path in paths if self._set_name(path) & TEST_WORDS]
+        others = [path for path in paths if path not in test]
+        training = [path for path in others if self._set_name(path) & TRAINING_WORDS] or others
+        for part in (training, test):
+            if len(part) > 1:
+                names = ", ".join(sorted(str(path.relative_to(self.path)) for path in part)[:6])
+                raise DataError(
+                    f"{self.path} holds several data sets ({names}): "
+                    "give one file, and its test file with --test."
+                )
+        return training + test
+
+    def _set_name(self, path: Path) -> frozenset[str]:
+        """Returns the words of a path that name its data set. Images and their labels share them."""
+        name = str(path.relative_to(self.path))
+        name = re.sub(r"\(\d+\)", "", name)  # A browser numbers a second download.
+        name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)  # This parts the words of "trainImages".
+        words = re.findall(r"[^\W_]+", name.lower())
+        return frozenset(word for word in words if not _ROLE_WORD.fullmatch(word))
 
 
-def _files(folder: Path, depth: int) -> Iterator[Path]:
+def _walk(folder: Path, depth: int) -> Iterator[Path]:
+    """Yields the files that aren't hidden, down to `depth` folders below this one."""
     for parent, folders, names in os.walk(folder):
-        deep = len(Path(parent).relative_to(folder).parts) >= depth
-        folders[:] = [] if deep else sorted(name for name in folders if not name.startswith((".", "__")))
-        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        is_deepest = len(Path(parent).relative_to(folder).parts) >= depth
+        folders[:] = (
+            [] if is_deepest else sorted(name for name in folders if not name.startswith((".", "__")))
+        )
+        paths = [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
         yield from filter(Path.is_file, paths)
 
 
-def tables_in(folder: Path) -> list[Path]:
-    """The Parquet and CSV files of a folder that doesn't mostly hold images."""
-    first = list(islice(_files(folder, MAX_DEPTH), MAX_FILES))
-    tables = [path for path in first if _TABLE_NAME.match(path.name)]
-    if len(tables) <= sum(is_picture_name(path.name) or bool(_IDX_NAME.search(path.name)) for path in first):
-        return []
-    if len(first) == MAX_FILES:
-        tables = [path for path in _files(folder, MAX_DEPTH) if _TABLE_NAME.match(path.name)]
-    return sorted(tables, key=counting_order)
+def _is_idx(path: Path) -> bool:
+    with suppress(DataError, OSError):  # A damaged file of another kind doesn't spoil the folder.
+        return not is_picture_name(path.name) and (has_idx_name(path) or DataFile(path).format == "idx")
+    return False
 
 
-def is_test_part(path: Path, folder: Path) -> bool:
-    return bool(_subject(path, folder) & TEST_WORDS)
-
-
-def _subject(path: Path, folder: Path) -> frozenset[str]:
-    """The words of a path that name its set: the same for images and labels, packed or not."""
-    name = re.sub(r"\(\d+\)", "", str(path.relative_to(folder)))  # a browser's second download
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).lower())
-    return frozenset(word for word in words if not _ROLE.fullmatch(word))
-
-
-def _idx_parts(paths: list[Path], folder: Path) -> list[Part]:
-    shapes = {path: idx.read_shape(path) for path in paths}
-    samples: dict[frozenset[str], Path] = {}
-    labels: dict[frozenset[str], Path] = {}
-    for path in sorted(paths, key=lambda path: path.stat().st_size):  # of two copies, the larger wins
-        (labels if len(shapes[path]) == 1 else samples)[_subject(path, folder)] = path
-    return [Part(path, labels.get(subject)) for subject, path in samples.items()]
-
-
-def part_of(path: Path) -> Part:
-    """An IDX file with its partner from the same folder, whichever of the two it is."""
-    is_labels, subject = len(idx.read_shape(path)) == 1, _subject(path, path.parent)
-    for other in islice(_files(path.parent, 0), MAX_FILES):
-        if (
-            _subject(other, path.parent) == subject
-            and holds_idx(other)
-            and (len(idx.read_shape(other)) == 1) != is_labels
-        ):
-            return Part(other, path) if is_labels else Part(path, other)
-    return Part(path)
-
-
-def parts_in(folder: Path) -> tuple[Part | None, Part | None]:
-    """The training part and the test part, if it has them."""
-    paths = list(islice(_files(folder, MAX_DEPTH), MAX_FILES))
-    parts = _idx_parts([path for path in paths if not is_picture_name(path.name) and holds_idx(path)], folder)
-    parts = parts or [Part(path) for path in paths if _CSV_NAME.search(path.name)]
-    test = [part for part in parts if is_test_part(part.samples, folder)]
-    others = [part for part in parts if part not in test]
-    training = [part for part in others if _subject(part.samples, folder) & TRAINING_WORDS] or others
-    for found in (training, test):
-        if len(found) > 1:
-            names = ", ".join(sorted(str(part.samples.relative_to(folder)) for part in found)[:6])
-            raise DataError(
-                f"{folder} holds several data sets ({names}): give one file, and its test file with --test."
-            )
-    return next(iter(training), None), next(iter(test), None)
+def _holds_labels(path: Path) -> bool:
+    return len(idx.read_shape(path)) == 1

@@ -1,6 +1,6 @@
-"""These functions make a table from arrays and lists that are in memory."""
+"""This module makes a table of NumPy arrays or lists."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -9,41 +9,43 @@ from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.table import Table, distinct_names
 from deltaprop.errors import DataError, ShapeError
 
+MAX_INT64 = 2**63 - 1
 
-def to_series(values: Any) -> pl.Series:
-    """A column of anything. One of mixed types becomes text."""
+
+def from_columns(
+    columns: Sequence[tuple[object, object]], name: str, named: bool, options: ReadOptions
+) -> Table:
+    """Returns a table of columns, each of which is a name and its values."""
+    names = distinct_names(column_name for column_name, _ in columns)
+    series = [to_series(values) for _, values in columns]
+    if not series:
+        raise DataError(f"{name} holds no columns: give at least one.")
+    if any(len(column) != len(series[0]) for column in series):
+        raise ShapeError(f"The columns of {name} differ in length: give a value in each for every row.")
+    if not len(series[0]):
+        raise DataError(f"{name} holds no rows: give at least one.")
+    frame = pl.DataFrame(dict(zip(names, series, strict=True)))
+    return Table(frame, name, named, np.arange(1, len(frame) + 1), options)
+
+
+def to_series(values: object) -> pl.Series:
+    """Returns a column for values of any type. Values of mixed types become text."""
     if isinstance(values, pl.Series):
         return values
     array = values if isinstance(values, np.ndarray) else np.array(values, object)
-    if array.dtype.kind in "biuf":
-        return pl.Series(
-            array.astype(
-                array.dtype.newbyteorder("=")
-                if array.itemsize in (1, 4, 8) or array.dtype.kind != "f"
-                else np.float64
-            )
-        )
-    if array.dtype.kind in "Mm":
-        return pl.Series(array.astype(f"{array.dtype.kind}8[ms]"))
-    if array.dtype.kind == "c":
+    kind = array.dtype.kind
+    if kind == "f" and array.itemsize not in (4, 8):  # Polars has floats of only these two sizes.
+        return pl.Series(array.astype(np.float64))
+    if kind in "biuf":
+        return pl.Series(array.astype(array.dtype.newbyteorder("=")))
+    if kind in "Mm":  # These are dates and durations.
+        return pl.Series(array.astype(f"{kind}8[ms]"))
+    if kind == "c":
         raise DataError("The data holds complex numbers: give their real and imaginary parts as columns.")
+
+    # MATLAB's cell arrays wrap each value in an array of its own.
     cells = [cell.item() if isinstance(cell, np.ndarray) and cell.size == 1 else cell for cell in array]
     if all(isinstance(cell, int | float) and not isinstance(cell, bool) for cell in cells):
-        return pl.Series(
-            cells,
-            strict=False,
-            dtype=pl.Float64
-            if any(isinstance(cell, float) or abs(cell) >= 2**63 for cell in cells)
-            else None,
-        )
+        are_integers = all(isinstance(cell, int) and abs(cell) <= MAX_INT64 for cell in cells)
+        return pl.Series(cells, dtype=pl.Int64 if are_integers else pl.Float64, strict=False)
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
-
-
-def from_columns(columns: list[tuple[Any, Any]], name: str, named: bool, options: ReadOptions) -> Table:
-    series = [to_series(values) for _, values in columns]
-    if len({len(each) for each in series}) > 1:
-        raise ShapeError(f"The columns of {name} differ in length: give a value in each for every row.")
-    if not series or not len(series[0]):
-        raise DataError(f"{name} holds no {'rows' if series else 'columns'}: give at least one.")
-    frame = pl.DataFrame(dict(zip(distinct_names(key for key, _ in columns), series, strict=True)))
-    return Table(frame, name, named, np.arange(1, len(frame) + 1), options)

@@ -1,104 +1,131 @@
-"""A fair sample of rows that come in pieces. It follows from the rows' positions, however they are cut."""
+"""This module draws an even sample from a table that comes in chunks, without knowing its length before.
+
+Each row draws a lot between 0 and 1 from its position, and stays in the sample while its lot is below
+the sample's share of the rows so far. So the sample doesn't depend on how the table is cut into chunks.
+"""
 
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
-from deltaprop.data.chunks import Pieces
-from deltaprop.data.frames import joined, with_targets
-from deltaprop.data.read_options import ColumnNames
+from deltaprop.data.joining import join_tables
 from deltaprop.data.table import Table
+from deltaprop.data.table_source import TableSource
 
-FEWEST_ROWS, MOST_ROWS, CELLS = 10_000, 100_000, 2**21
-MOST_CLASSES = 2000
-GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall into no pattern that rows have
+MIN_SAMPLE_ROWS = 10_000
+MAX_SAMPLE_ROWS = 100_000
+SAMPLE_CELLS = 2**21
+MAX_CLASSES = 2000  # A target with more values than this is no column of classes.
+GOLDEN_RATIO = (5**0.5 - 1) / 2  # Its multiples spread evenly, and fall into no pattern that rows have.
 
-Rows = TypeVar("Rows", bound=Any)
+
+class HasRows(Protocol):
+    def select(self, positions: np.ndarray, /) -> Self: ...
+
+
+RowsT = TypeVar("RowsT", bound=HasRows)
 
 
 @dataclass
-class Drawn(Generic[Rows]):
-    rows: Rows
-    positions: np.ndarray
-    size: int  # of the sample
-    stop: int  # of the rows so far
+class SampledChunk(Generic[RowsT]):
+    """These are the rows of one chunk that are still in the sample."""
 
-    def among(self, total: int) -> "Drawn[Rows]":
-        """Those that stay in the sample, now that there are `total` rows."""
-        (chosen,) = np.nonzero(self.positions * GOLDEN % 1 < self.size / total)
-        return replace(self, rows=self.rows.select(chosen), positions=self.positions[chosen])
+    rows: RowsT
+    positions: np.ndarray  # These count from the start of the whole table.
+    sample_size: int
+    stop: int  # So many rows of the table had been seen at the end of this chunk.
 
-
-def sample_rows(width: int) -> int:
-    return max(FEWEST_ROWS, min(MOST_ROWS, CELLS // width))
-
-
-def draw(rows: Rows, start: int, count: int, size: int) -> Drawn[Rows]:
-    return Drawn(rows, np.arange(start, start + count), size, start + count).among(start + count)
+    def thinned(self, total: int) -> "SampledChunk[RowsT]":
+        """Returns the rows that stay in the sample, now that `total` rows have been seen."""
+        lots = self.positions * GOLDEN_RATIO % 1
+        staying = np.flatnonzero(lots < self.sample_size / total)
+        return replace(self, rows=self.rows.select(staying), positions=self.positions[staying])
 
 
-class Sample(Generic[Rows]):
+def sample_chunk(rows: RowsT, start: int, count: int, width: int) -> SampledChunk[RowsT]:
+    """Returns the sampled ones among `count` rows of `width` columns that begin at position `start`."""
+    sample_size = max(MIN_SAMPLE_ROWS, min(MAX_SAMPLE_ROWS, SAMPLE_CELLS // width))
+    stop = start + count
+    return SampledChunk(rows, np.arange(start, stop), sample_size, stop).thinned(stop)
+
+
+class GrowingSample(Generic[RowsT]):
+    """This collects sampled chunks in order, and thins them whenever the table has doubled."""
+
     def __init__(self) -> None:
-        self._parts: list[Drawn[Rows]] = []
-        self.total = self._thinned_at = 0
+        self.total = 0
+        self._chunks: list[SampledChunk[RowsT]] = []
+        self._total_when_thinned = 0
 
-    def add(self, drawn: Drawn[Rows]) -> None:
-        self._parts.append(drawn)
-        self.total = drawn.stop
-        if self.total > 2 * self._thinned_at:
-            self._parts, self._thinned_at = self.parts(), self.total
+    def add(self, chunk: SampledChunk[RowsT]) -> None:
+        self._chunks.append(chunk)
+        self.total = chunk.stop
+        if self.total > 2 * self._total_when_thinned:
+            self._chunks = self.chunks()
+            self._total_when_thinned = self.total
 
-    def parts(self) -> list[Drawn[Rows]]:
-        return [each for each in (part.among(self.total) for part in self._parts) if len(each.positions)]
+    def chunks(self) -> list[SampledChunk[RowsT]]:
+        thinned = [chunk.thinned(self.total) for chunk in self._chunks]
+        return [chunk for chunk in thinned if len(chunk.positions)]
 
 
-class Survey(NamedTuple):
-    sample: Table  # in the table's order
+class TableSample(NamedTuple):
+    table: Table  # The rows are in their own order.
     positions: np.ndarray
-    total: int
-    targets: list[str] | None  # those that the y of a pair became
+    total: int  # This is the number of rows in the whole table.
 
 
-def survey(pieces: Pieces, target: ColumnNames) -> Survey:
-    """The sample also has a row of each class, however rare."""
+class _FirstRow(NamedTuple):
+    """This points at the first row of a class, within a small table of such rows."""
 
-    def look(piece: Any, start: int) -> Any:
-        table, targets = with_targets(piece)
-        names, firsts = targets or table.find(target), {}
-        if (
-            len(names) == 1
-            and (column := table.column(names[0])).head(4 * MOST_CLASSES).n_unique() <= MOST_CLASSES
-        ):
-            rows = column.arg_unique()[: MOST_CLASSES + 1]
-            firsts = dict(zip(column.gather(rows).cast(pl.String), rows, strict=True))
-        examples = table.select(np.array(list(firsts.values()), int))
-        drawn = draw(table, start, len(table), sample_rows(len(table.columns)))
-        return drawn, targets, names, examples, {value: start + row for value, row in firsts.items()}
+    table: Table
+    row: int
+    position: int  # This counts from the start of the whole table.
 
-    sample, notes, rare = Sample[Table](), list[str](), dict[Any, tuple[Table, int, int]]()
-    for drawn, targets, names, examples, firsts in pieces.map(look):  # noqa: B007
-        sample.add(drawn)
-        notes += drawn.rows.notes
-        if not names:  # there is nothing to learn, and the first piece can say so
+
+def sample_table(source: TableSource, needs_targets: bool) -> TableSample:
+    """Returns an even sample of a large table, with a row of each class, however rare.
+
+    A table that lacks the targets that it needs can't be trained on, and its first chunk is enough to say so.
+    """
+    sample = GrowingSample[Table]()
+    first_rows: dict[str | None, _FirstRow] = {}
+    notes: list[str] = []
+    for chunk, first_rows_in_chunk in source.map(_sample_with_classes):
+        sample.add(chunk)
+        notes += chunk.rows.notes
+        if needs_targets and not chunk.rows.targets:
             break
-        for at, (value, position) in enumerate(firsts.items() if len(rare) <= MOST_CLASSES else ()):
-            rare.setdefault(value, (examples, at, position))
-    parts = [(part.rows, part.positions) for part in sample.parts()]
-    if 0 < len(rare) <= MOST_CLASSES:
-        known = {value for table, _ in parts for value in _values(table, targets or table.find(target))}
-        parts += [
-            (table.select(np.array([at])), np.array([position]))
-            for value, (table, at, position) in rare.items()
-            if value not in known
-        ]
-    positions = np.concatenate([each for _, each in parts])
-    table = joined([table for table, _ in parts]).select(positions.argsort())
-    return Survey(
-        replace(table, name=pieces.name, notes=tuple(notes)), np.sort(positions), sample.total, targets
-    )
+        if len(first_rows) <= MAX_CLASSES:
+            first_rows = first_rows_in_chunk | first_rows  # The earlier row of a class wins.
+
+    tables = [chunk.rows for chunk in sample.chunks()]
+    positions = [position for chunk in sample.chunks() for position in chunk.positions.tolist()]
+    if 0 < len(first_rows) <= MAX_CLASSES:
+        sampled_labels = {label for table in tables for label in _labels(table).unique()}
+        for label, first in first_rows.items():
+            if label not in sampled_labels:
+                tables.append(first.table.select(np.array([first.row])))
+                positions.append(first.position)
+    table = join_tables(tables, source.name).select(np.argsort(positions))
+    return TableSample(replace(table, name=source.name, notes=tuple(notes)), np.sort(positions), sample.total)
 
 
-def _values(table: Table, names: list[str]) -> list[str | None]:
-    return table.column(names[0]).unique().cast(pl.String).to_list()
+def _sample_with_classes(chunk: Table) -> tuple[SampledChunk[Table], dict[str | None, _FirstRow]]:
+    """Returns a chunk's sample and, if its target may hold classes, the first row of each."""
+    sampled = sample_chunk(chunk, chunk.start, len(chunk), len(chunk.columns))
+    if len(chunk.targets) != 1:
+        return sampled, {}
+    target = chunk.column(chunk.targets[0])
+    if target.head(4 * MAX_CLASSES).n_unique() > MAX_CLASSES:  # The first rows spare a search of them all.
+        return sampled, {}
+    rows = target.arg_unique()[: MAX_CLASSES + 1].to_numpy()
+    table = chunk.select(rows)
+    positions = chunk.start + rows.astype(int)
+    return sampled, {label: _FirstRow(table, row, positions[row]) for row, label in enumerate(_labels(table))}
+
+
+def _labels(table: Table) -> pl.Series:
+    return table.column(table.targets[0]).cast(pl.String)

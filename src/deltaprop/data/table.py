@@ -1,9 +1,10 @@
-"""A table whose cells are as they were stored, with enough about its source to point at one."""
+"""A `Table` holds cells as they were stored, and enough about their source to point at one."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -11,91 +12,140 @@ import polars as pl
 from deltaprop.data.read_options import ColumnNames, ReadOptions
 from deltaprop.errors import DataError
 
-MOST_LISTED = 40
+MAX_LISTED = 40  # A message lists at most so many columns.
+LISTED_AT_END = 5
 
 
 @dataclass(frozen=True)
 class Table:
-    frame: pl.DataFrame
+    """This is a whole table, or one chunk of a large one.
+
+    Attributes:
+        cells: A Polars frame. A bare array of numbers stays an array, since converting it takes longer
+            than predicting it.
+        name: What messages call the table.
+        named: Whether it has a header. Without one, columns are called by their positions.
+        rows: Each row's number in its file, counted from 1.
+        options: How the cells are to be read.
+        separator: What parts the cells in a text file.
+        notes: What the user should know about how it was read.
+        targets: The columns that the user named as targets, or that the y of a pair became.
+        start: The position of a chunk's first row in the whole table, counted from 0.
+    """
+
+    cells: pl.DataFrame | np.ndarray
     name: str
-    named: bool  # without a header, columns are called by their positions
-    rows: np.ndarray  # each row's number in its source, from 1
+    named: bool
+    rows: np.ndarray
     options: ReadOptions = field(default_factory=ReadOptions)
-    separator: str = ""  # of a text file
+    separator: str = ""
     notes: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    start: int = 0
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
-        return self.frame.columns
+        if isinstance(self.cells, pl.DataFrame):
+            return self.cells.columns
+        return [str(position) for position in range(self.cells.shape[1])]
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        if isinstance(self.cells, pl.DataFrame):
+            return self.cells
+        return pl.DataFrame(self.cells, self.columns, orient="row")
+
+    def stored_numbers(self, names: list[str]) -> np.ndarray | None:
+        """Returns these columns as one matrix, if they are all stored as numbers and so need no parsing."""
+        if isinstance(self.cells, np.ndarray):
+            return self.cells if names == self.columns else self.cells[:, [int(name) for name in names]]
+        chosen = self.frame[:, [self.frame.get_column_index(name) for name in names]]
+        return chosen.to_numpy() if all(dtype.is_numeric() for dtype in chosen.dtypes) else None
 
     def column(self, name: str) -> pl.Series:
+        # Polars would take a name such as "^a$" for a pattern, so the column is fetched by its position.
         return self.frame.to_series(self.frame.get_column_index(name))
 
-    def select(self, chosen: np.ndarray) -> "Table":
-        return replace(self, frame=self.frame[chosen], rows=self.rows[chosen])
+    def select(self, positions: np.ndarray) -> "Table":
+        """Returns the rows at these positions."""
+        return replace(self, cells=self.cells[positions], rows=self.rows[positions])
+
+    def with_targets(self, names: ColumnNames) -> "Table":
+        """Returns the table with these columns as its targets, if any are named."""
+        return self if names is None else replace(self, targets=tuple(self.find(names)))
 
     def place(self, column: str, row: int) -> str:
+        """Returns the words by which a message points at one cell."""
         return f"{self.column(column)[int(row)]!r} in row {self.rows[row]}, column {column!r} of {self.name}"
 
     def listing(self) -> str:
-        shown = [f"{position}: {name}" if self.named else name for position, name in enumerate(self.columns)]
-        return "; ".join(
-            shown if len(shown) <= MOST_LISTED else [*shown[: MOST_LISTED - 5], "...", *shown[-5:]]
-        )
+        """Returns the columns with their positions, for a message."""
+        listed = [f"{position}: {name}" if self.named else name for position, name in enumerate(self.columns)]
+        if len(listed) > MAX_LISTED:
+            listed = [*listed[: MAX_LISTED - LISTED_AT_END], "...", *listed[-LISTED_AT_END:]]
+        return "; ".join(listed)
 
     def find(self, names: ColumnNames) -> list[str]:
-        """Columns by name, by part of a name, or by position from 0; -1 is the last."""
-        given = [] if names is None else [names] if np.ndim(names) == 0 else list(names)  # type: ignore[arg-type]
-        return list(dict.fromkeys(column for name in given for column in self._find(name)))
+        """Returns the columns that the user means: by name, by a word of a name, or by position from 0."""
+        if names is None:
+            return []
+        if isinstance(names, str) or not isinstance(names, Iterable):
+            names = [names]
+        columns = [column for name in names for column in self._find_one(name)]
+        return list(dict.fromkeys(columns))
 
-    def _find(self, name: object) -> list[str]:
-        text, keys = str(name), {column: name_key(column) for column in self.columns}
-        is_position = re.fullmatch(r"\s*-?\d+\s*", text) and -len(keys) <= int(text) < len(keys)
-        if is_position and not (isinstance(name, str) and text in keys):
-            return [self.columns[int(text)]]
-        wanted = name_key(text)
-        for found in (
-            [text] * (text in keys),
-            [column for column, key in keys.items() if key == wanted],
-            [
-                column for column in keys if re.fullmatch(re.escape(text) + r"\[\d+\]", column)
-            ],  # a whole matrix
-        ):
-            if found:
-                return found
-        parts = [part for part in re.split("[,\N{FULLWIDTH COMMA}]", text) if part.strip()]
-        # A whole word, so that "x1" never means "x10". Chinese has no spaces between words.
-        word = re.compile(rf"(?<![a-z0-9]){re.escape(_folded(text))}(?![a-z0-9])")
-        found = [column for column in keys if wanted and self.named and word.search(_folded(column))]
-        if len(found) != 1 and len(parts) > 1:
-            return self.find([part.strip() for part in parts])
-        if len(found) != 1:
-            problem = "several columns like" if found else "no column"
-            raise DataError(
-                f"{self.name} has {problem} {text!r}: give a name or a position from {self.listing()}."
-            )
-        return found
+    def _find_one(self, name: str | int) -> list[str]:
+        columns = self.columns
+        text = str(name)
+        if name in columns:
+            return [text]
+        if re.fullmatch(r"\s*-?\d+\s*", text) and -len(columns) <= int(text) < len(columns):
+            return [columns[int(text)]]
+        same_name = [column for column in columns if name_key(column) == name_key(text)]
+        matrix_columns = [column for column in columns if re.fullmatch(re.escape(text) + r"\[\d+\]", column)]
+        if same_name or matrix_columns:
+            return same_name or matrix_columns
+
+        with_word = self._columns_with_word(text)
+        if len(with_word) == 1:
+            return with_word
+        parts = [part.strip() for part in re.split("[,\N{FULLWIDTH COMMA}]", text) if part.strip()]
+        if len(parts) > 1:
+            return self.find(parts)
+        problem = "several columns like" if with_word else "no column"
+        raise DataError(
+            f"{self.name} has {problem} {text!r}: give a name or a position from {self.listing()}."
+        )
+
+    def _columns_with_word(self, word: str) -> list[str]:
+        """The word must stand whole, so that "x1" never means "x10". Chinese needs no spaces around it."""
+        if not self.named or not name_key(word):
+            return []
+        pattern = re.compile(rf"(?<![a-z0-9]){re.escape(_fold_case(word))}(?![a-z0-9])")
+        return [column for column in self.columns if pattern.search(_fold_case(column))]
 
 
-def _folded(name: str) -> str:
+def _fold_case(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
 def name_key(name: str) -> str:
-    """Names that differ only in case, width, spaces or underscores are the same."""
-    return re.sub(r"[\s_]+", "", _folded(name))
+    """Returns a key that is equal for names that differ only in case, width, spaces or underscores."""
+    return re.sub(r"[\s_]+", "", _fold_case(name))
 
 
 def distinct_names(names: Iterable[object]) -> list[str]:
-    """A column with no name goes by its position, and a repeated name gets a number."""
-    found: dict[str, None] = {}
-    for position, given in enumerate(names):
-        name = stem = " ".join(str(given).split()) or str(position)
-        copy = 1
-        while name in found:
-            name = f"{stem} ({(copy := copy + 1)})"
-        found[name] = None
-    return list(found)
+    """Returns usable names: a column without one goes by its position, and a repeated one gets a number."""
+    taken: dict[str, None] = {}  # Unlike a set, a dictionary keeps the order.
+    for position, given_name in enumerate(names):
+        stem = " ".join(str(given_name).split()) or str(position)
+        name = stem
+        number = 1
+        while name in taken:
+            number += 1
+            name = f"{stem} ({number})"
+        taken[name] = None
+    return list(taken)

@@ -40,6 +40,12 @@ def is_on_cpu(array: Array) -> bool:
     return bool(device_type == _DLPACK_CPU)
 
 
+def gpu_name(array: Array) -> str:
+    """Returns the name of the GPU that an array is on, such as "cuda:1"."""
+    _, number = array.__dlpack_device__()
+    return f"cuda:{number}"
+
+
 def device_of(array: Array) -> Device:
     """Returns the library and the device that an array belongs to."""
     return Device(namespace(array), array.device)
@@ -70,7 +76,7 @@ def device_named(device: str) -> Device | None:
     hint = " (CUDA_VISIBLE_DEVICES is set)" if "CUDA_VISIBLE_DEVICES" in os.environ else ""
     raise SettingError(
         f"Neither PyTorch nor CuPy finds the GPU {device}{hint}: leave out --device or, with an NVIDIA "
-        'GPU, run pip install "deltaprop[gpu]".'
+        'GPU, run pip install ".[gpu]" in a clone of deltaprop.'
     )
 
 

@@ -55,9 +55,6 @@ class Workload(NamedTuple):
     rows: int  # An epoch has this many rows.
 
 
-Load = Workload  # The training package still imports it under this name.
-
-
 class Steps(NamedTuple):
     """Steps are consecutive updates. Step i learns from the rows order[stops[i - 1] : stops[i]]."""
 

@@ -14,7 +14,7 @@ from deltaprop.engines.cpu.direct import FEW_ROWS
 from deltaprop.handwriting import alphabets
 from deltaprop.handwriting.classes import CHARACTERS, MARKS, WRONG_CUT
 from deltaprop.handwriting.segments import Segments
-from deltaprop.models import Model, load
+from deltaprop.models.model import Model, load
 
 MODELS = Path(__file__).parent / "models"
 MIN_CHARACTER_PROBABILITY = 0.03  # A less likely candidate isn't worth the glyph network's time.

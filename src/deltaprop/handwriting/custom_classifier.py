@@ -7,9 +7,9 @@ from deltaprop.errors import SettingError
 from deltaprop.handwriting.classes import CHARACTERS, DIGITS, LETTERS, OTHER
 from deltaprop.handwriting.classifiers import MIN_PROBABILITY, Classifier, Predictions
 from deltaprop.handwriting.segments import Segments
+from deltaprop.images.encoding import Pixels
 from deltaprop.images.strips import GLYPH_SIDE, HEIGHT
-from deltaprop.models import Model
-from deltaprop.models.encodings import Pixels
+from deltaprop.models.model import Model
 
 # The shipped networks can't cut a script that they don't know. There, a character is taken to be about as
 # wide as the line is tall, and its probability is exp(-cost). Lengths are in heights of the line.

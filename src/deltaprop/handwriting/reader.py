@@ -9,7 +9,7 @@ from typing import Any, TypeGuard, overload
 
 from deltaprop.checks import check_choice
 from deltaprop.data.formats.class_folders import picture_names
-from deltaprop.data.sorting import paths_of
+from deltaprop.data.paths import expand_paths
 from deltaprop.errors import DataError, SettingError
 from deltaprop.handwriting.alphabets import ALPHABETS
 from deltaprop.handwriting.annotation import save_annotated
@@ -19,7 +19,7 @@ from deltaprop.handwriting.page import read_page
 from deltaprop.handwriting.reading import Reading
 from deltaprop.images.pictures import PictureSource, open_picture
 from deltaprop.keywords import checks_keywords
-from deltaprop.models import Model, load
+from deltaprop.models.model import Model, load
 from deltaprop.runtime import files
 from deltaprop.runtime.cores import usable_cores
 from deltaprop.runtime.files import PathLike
@@ -127,7 +127,7 @@ def list_pictures(sources: Sequence[PictureSource]) -> list[PictureSource]:
     pictures: list[PictureSource] = []
     for source in sources:
         if _is_path(source) and _is_folder_or_pattern(source):
-            for path in sorted(paths_of(source), key=files.counting_order):
+            for path in sorted(expand_paths(source), key=files.counting_order):
                 pictures += _list_folder(path) if path.is_dir() else [path]
         else:
             pictures.append(source)
@@ -186,7 +186,7 @@ def _is_folder_or_pattern(source: PathLike) -> bool:
     path = Path(source).expanduser()
     if path.exists():
         return path.is_dir()
-    return paths_of(source) != [path]
+    return expand_paths(source) != [path]
 
 
 def _file_name(source: PictureSource) -> str | None:

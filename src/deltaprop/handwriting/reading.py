@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from deltaprop.handwriting.classes import DIGITS, LETTERS
-from deltaprop.models import Model
+from deltaprop.models.model import Model
 
 MIN_SURE_CONFIDENCE = 0.9  # A character with less confidence is doubtful.
 MAX_HINT_EXAMPLES = 8

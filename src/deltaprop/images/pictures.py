@@ -74,7 +74,7 @@ def _decode(file: IO[bytes], name: str) -> Image.Image:
     except UnidentifiedImageError:
         if is_heic and "HEIF" not in formats:
             raise DataError(
-                f'{name} is a HEIC picture: run pip install "deltaprop[heic]", or save it as JPEG.'
+                f'{name} is a HEIC picture: save it as JPEG, or run pip install ".[heic]" in a clone.'
             ) from None
         problem = "not a picture that can be read" if header else "empty"
         raise DataError(f"{name} is {problem}: give a JPEG, PNG, BMP, TIFF or WebP file.") from None

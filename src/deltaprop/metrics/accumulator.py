@@ -1,45 +1,65 @@
-"""Sums from which the scores follow. Those of a table's pieces add up to the table's."""
+"""The scores follow from a few sums, and the sums of a table's chunks add up to those of the table."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+Scores = dict[str, Any]  # As in JSON, the values are numbers, texts, lists and more dictionaries.
+
 
 @dataclass(frozen=True)
 class MetricAccumulator:
-    """The arrays have a number for each quantity, and are empty for classes."""
+    """These are sums over rows. The arrays have a column for each quantity, so they are empty for classes.
+
+    Attributes:
+        rows: The number of rows.
+        wrong: The number of rows that got the wrong class.
+        error_sums: Three rows, for the squared errors, the absolute errors, and those relative to the truth.
+        mean: The mean of the true values.
+        scatter: The sum of the true values' squared distances from their mean.
+    """
 
     rows: int
     wrong: int
-    errors: np.ndarray  # three rows: squared, absolute, and relative to the truth
-    mean: np.ndarray  # of the truth
-    scatter: np.ndarray  # its squared distances from that mean
-
-    @classmethod
-    @np.errstate(divide="ignore", invalid="ignore")
-    def of(cls, y: np.ndarray, outputs: np.ndarray, classifies: bool) -> "MetricAccumulator":
-        if classifies:
-            wrong = int(np.count_nonzero(outputs.argmax(axis=1) != y[:, 0]))
-            return cls(len(y), wrong, np.empty((3, 0)), np.empty(0), np.empty(0))
-        sizes = np.abs(outputs - y)
-        errors = np.array([each.sum(axis=0) for each in (sizes**2, sizes, sizes / np.abs(y))])
-        return cls(len(y), 0, errors, y.mean(axis=0), y.var(axis=0) * len(y))
+    error_sums: np.ndarray
+    mean: np.ndarray
+    scatter: np.ndarray
 
     def __add__(self, other: "MetricAccumulator") -> "MetricAccumulator":
-        rows, gap = self.rows + other.rows, other.mean - self.mean
-        scatter = self.scatter + other.scatter + gap**2 * (self.rows * other.rows / rows)
+        """Merges the means and the scatters by Chan's formula, which loses no digits."""
+        rows = self.rows + other.rows
+        gap = other.mean - self.mean
         mean = self.mean + gap * (other.rows / rows)
-        return MetricAccumulator(rows, self.wrong + other.wrong, self.errors + other.errors, mean, scatter)
+        scatter = self.scatter + other.scatter + gap**2 * (self.rows * other.rows / rows)
+        return MetricAccumulator(
+            rows, self.wrong + other.wrong, self.error_sums + other.error_sums, mean, scatter
+        )
 
-    def scores(self, chosen: list[int] | slice = slice(None)) -> dict[str, Any]:
+    def scores(self, targets: slice = slice(None)) -> Scores:
+        """Returns the scores, averaged over the chosen targets. A score that isn't defined is None."""
         if not self.mean.size:
             return {"accuracy": (self.rows - self.wrong) / self.rows, "errors": self.wrong}
-        errors, scatter = self.errors[:, chosen], self.scatter[chosen]
-        squared, absolute, relative = (errors.mean(axis=1) / self.rows).tolist()
+        error_sums = self.error_sums[:, targets]
+        scatter = self.scatter[targets]
+        squared, absolute, relative = (error_sums.mean(axis=1) / self.rows).tolist()
         return {
             "rmse": squared**0.5,
             "mae": absolute,
             "mape": relative if np.isfinite(relative) else None,
-            "r2": float(np.mean(1 - errors[0] / scatter)) if scatter.all() else None,
+            "r2": float(np.mean(1 - error_sums[0] / scatter)) if scatter.all() else None,
         }
+
+
+@np.errstate(divide="ignore", invalid="ignore")  # A true value of zero has no relative error.
+def accumulate_errors(y: np.ndarray, outputs: np.ndarray, classifies: bool) -> MetricAccumulator:
+    """Returns the sums for some rows.
+
+    With classes, `y` holds their positions, and `outputs` probabilities.
+    """
+    if classifies:
+        wrong = int(np.count_nonzero(outputs.argmax(axis=1) != y[:, 0]))
+        return MetricAccumulator(len(y), wrong, np.empty((3, 0)), np.empty(0), np.empty(0))
+    absolute = np.abs(outputs - y)
+    error_sums = np.array([errors.sum(axis=0) for errors in (absolute**2, absolute, absolute / np.abs(y))])
+    return MetricAccumulator(len(y), 0, error_sums, y.mean(axis=0), y.var(axis=0) * len(y))

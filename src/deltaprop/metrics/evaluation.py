@@ -1,102 +1,123 @@
-"""Predictions beside the truth, and the numbers that sum them up."""
+"""An evaluation holds predictions beside the truth. The scores and the charts are made from it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.metrics.accumulator import MetricAccumulator
+from deltaprop.examples import UNKNOWN_CLASS, Examples
+from deltaprop.metrics.accumulator import MetricAccumulator, Scores, accumulate_errors
 
-IMPORTANCE_ROWS = 2000
-MOST_SHUFFLED = 100  # columns, or patches of a picture
-PATCHES = 7  # along a side
+MAX_IMPORTANCE_ROWS = 2000
+MAX_IMPORTANCE_GROUPS = 100  # More columns than this are shuffled in groups of neighbours.
+PATCHES_PER_SIDE = 7  # A picture is shuffled in patches.
 
 
 class ScoredFold(NamedTuple):
-    """A model on some rows. With classes, `y` has one column: their positions, or -1 for an unknown one."""
+    """These are some examples, together with the function of the model that is scored on them."""
 
-    outputs: Callable[[np.ndarray], np.ndarray]
-    x: np.ndarray
-    y: np.ndarray
-    rows: np.ndarray  # their numbers in the source
-
-
-def scores_of(y: np.ndarray, outputs: np.ndarray, classifies: bool) -> dict[str, Any]:
-    return MetricAccumulator.of(y, outputs, classifies).scores()
+    predict: Callable[[np.ndarray], np.ndarray]
+    examples: Examples
 
 
 @dataclass
 class Evaluation:
-    """One trial; or, from cross-validation, one for each fold."""
+    """This is a model on one set of examples or, after cross-validation, a model on each fold.
 
-    trials: Sequence[ScoredFold]
+    Attributes:
+        folds: The models and their examples.
+        classes: The label of each class, or None for quantities.
+        inputs: The names of a table's inputs.
+        targets: The names of a table's targets.
+        seen_rows: The number of these rows that the model was trained on.
+        notes: What the user should know about the rows.
+        totals: The sums over all rows, if the folds hold only a sample of them.
+    """
+
+    folds: Sequence[ScoredFold]
     classes: np.ndarray | None
-    inputs: Sequence[str] = ()  # their names, in a table
+    inputs: Sequence[str] = ()
     targets: Sequence[str] = ()
-    seen: int = 0  # rows that the model was trained on
+    seen_rows: int = 0
     notes: list[str] = field(default_factory=list)
-    whole: MetricAccumulator | None = None  # of all the rows, when the trial holds a sample of them
+    totals: MetricAccumulator | None = None
 
     def __post_init__(self) -> None:
-        self._outputs = [trial.outputs(trial.x) for trial in self.trials]
-        self.outputs = np.concatenate(self._outputs)
-        self.y, self.rows = (np.concatenate([trial[part] for trial in self.trials]) for part in (2, 3))
+        self._fold_outputs = [fold.predict(fold.examples.x) for fold in self.folds]
+        self.outputs = np.concatenate(self._fold_outputs)
+        self.y = np.concatenate([fold.examples.y for fold in self.folds])
+        self.row_numbers = np.concatenate([fold.examples.row_numbers for fold in self.folds])
 
     @property
     def headline(self) -> str:
-        return "rmse" if self.classes is None else "accuracy"
+        """The name of the score that is reported first."""
+        return headline_name(self.classes)
 
     @property
-    def scores(self) -> dict[str, Any]:
-        classifies = self.classes is not None
-        tally = self.whole or MetricAccumulator.of(self.y, self.outputs, classifies)
-        scores = tally.scores() | {"rows": tally.rows}
-        if len(self.trials) > 1:
-            pairs = zip(self.trials, self._outputs, strict=True)
-            scores["folds"] = [
-                scores_of(trial.y, outputs, classifies)[self.headline] for trial, outputs in pairs
-            ]
+    def scores(self) -> Scores:
+        totals = self.totals or accumulate_errors(self.y, self.outputs, self.classes is not None)
+        scores = totals.scores() | {"rows": totals.rows}
+        if len(self.folds) > 1:
+            pairs = zip(self.folds, self._fold_outputs, strict=True)
+            scores["folds"] = [self.headline_score(fold.examples.y, outputs) for fold, outputs in pairs]
             scores["spread"] = float(np.std(scores["folds"], ddof=1))
-        if len(self.targets) > 1 and not classifies:
-            scores["targets"] = {name: tally.scores([at]) for at, name in enumerate(self.targets)}
-        return (
-            scores
-            | ({"seen_rows": self.seen} if self.seen else {})
-            | ({"notes": self.notes} if self.notes else {})
-        )
+        if len(self.targets) > 1 and self.classes is None:
+            scores["targets"] = {
+                name: totals.scores(slice(index, index + 1)) for index, name in enumerate(self.targets)
+            }
+        if self.seen_rows:
+            scores["seen_rows"] = self.seen_rows
+        if self.notes:
+            scores["notes"] = self.notes
+        return scores
+
+    def headline_score(self, y: np.ndarray, outputs: np.ndarray) -> float:
+        """Returns the RMSE or the accuracy of any outputs."""
+        return accumulate_errors(y, outputs, self.classes is not None).scores()[self.headline]
 
     @cached_property
     def confusion(self) -> np.ndarray:
-        """A row for each true class, and a column for each predicted one."""
-        count, known = self.outputs.shape[1], self.y[:, 0] >= 0
-        cells = self.y[known, 0].astype(int) * count + self.outputs[known].argmax(axis=1)
-        return np.bincount(cells, minlength=count**2).reshape(count, count)
+        """The confusion matrix has a row for each true class, and a column for each predicted one."""
+        class_count = self.outputs.shape[1]
+        is_known = self.y[:, 0] != UNKNOWN_CLASS
+        cells = self.y[is_known, 0].astype(int) * class_count + self.outputs[is_known].argmax(axis=1)
+        return np.bincount(cells, minlength=class_count**2).reshape(class_count, class_count)
 
     @cached_property
     def importance(self) -> np.ndarray:
-        """How much the error grows when an input, or a patch of a picture, is shuffled among the rows.
+        """An input's permutation importance is how much the error grows when that input is shuffled."""
+        group_of_input = _importance_groups(self.folds[0].examples.x.shape[1:])
+        growth = np.zeros(group_of_input.max() + 1)
+        random = np.random.default_rng(0)
+        for predict, examples in self.folds:
+            sample = examples.select(
+                random.permutation(len(examples))[: MAX_IMPORTANCE_ROWS // len(self.folds)]
+            )
+            usual_error = self._smooth_error(sample.y, predict(sample.x))
+            for group in range(len(growth)):
+                shuffled = sample.x.copy()
+                is_in_group = group_of_input == group
+                shuffled[:, is_in_group] = np.roll(sample.x[:, is_in_group], 1, axis=0)
+                growth[group] += self._smooth_error(sample.y, predict(shuffled)) - usual_error
+        return growth[group_of_input] / len(self.folds)
 
-        The error is the RMSE or, for classes, the probability that isn't given to the right one.
-        """
-        shape, random = self.trials[0].x.shape[1:], np.random.default_rng(0)
-        if len(shape) == 1:
-            groups = np.arange(shape[0]) * min(shape[0], MOST_SHUFFLED) // shape[0]
-        else:
-            down, across = (np.arange(side) * PATCHES // side for side in shape[:2])
-            groups = down[:, None] * PATCHES + across
-        errors = np.zeros(groups.max() + 2)  # the last with nothing shuffled
-        for trial in self.trials:
-            chosen = random.permutation(len(trial.y))[: IMPORTANCE_ROWS // len(self.trials)]
-            x, y = trial.x[chosen], trial.y[chosen]
-            for group in range(len(errors)):
-                shuffled = x.copy()
-                shuffled[:, groups == group] = np.roll(x[:, groups == group], 1, axis=0)
-                errors[group] += self._error(y, trial.outputs(shuffled)) / len(self.trials)
-        return (errors[:-1] - errors[-1])[groups]
-
-    def _error(self, y: np.ndarray, outputs: np.ndarray) -> float:
+    def _smooth_error(self, y: np.ndarray, outputs: np.ndarray) -> float:
+        """Returns the RMSE or, for classes, the mean probability that isn't given to the right one."""
         if self.classes is None:
-            return scores_of(y, outputs, False)["rmse"]
+            return self.headline_score(y, outputs)
         return 1 - float(np.mean(outputs[np.arange(len(y)), y[:, 0].astype(int)]))
+
+
+def headline_name(classes: np.ndarray | None) -> str:
+    return "rmse" if classes is None else "accuracy"
+
+
+def _importance_groups(shape: tuple[int, ...]) -> np.ndarray:
+    """Returns the number of each input's group. The inputs of a group are shuffled together."""
+    if len(shape) == 1:
+        return np.arange(shape[0]) * min(shape[0], MAX_IMPORTANCE_GROUPS) // shape[0]
+    patch_rows = np.arange(shape[0]) * PATCHES_PER_SIDE // shape[0]
+    patch_columns = np.arange(shape[1]) * PATCHES_PER_SIDE // shape[1]
+    return patch_rows[:, None] * PATCHES_PER_SIDE + patch_columns

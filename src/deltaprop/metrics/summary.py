@@ -1,49 +1,62 @@
-"""Scores in words, for the terminal and the page alike."""
+"""This module puts scores into words, for the terminal and the report alike."""
 
-from typing import Any
+from deltaprop.metrics.accumulator import Scores
 
-
-def figure(name: str, value: float | None) -> str:
-    if value is None:
-        return "n/a"
-    return (
-        f"{value:.2%}" if name in ("accuracy", "mape") else f"{value:.4f}" if name == "r2" else f"{value:.5g}"
-    )
+Fact = tuple[str, str]  # This is a heading and its text. An empty heading goes on from the line before.
+_NUMBER_FORMATS = {"accuracy": ".2%", "mape": ".2%", "r2": ".4f"}
 
 
-def where_scored(scores: dict[str, Any]) -> str:
-    rows, kind = f"{scores['rows']:,}", scores.get("scored_on")
-    if kind == "cross-validation":
-        return f"{rows} rows, each held out in one of {len(scores['folds'])} folds"
-    return f"{rows} {kind} samples" if kind else f"{rows} samples"
-
-
-def lines(scores: dict[str, Any]) -> list[tuple[str, str]]:
-    """Pairs of a heading and its text."""
+def describe_scores(scores: Scores) -> list[Fact]:
     name = "rmse" if "rmse" in scores else "accuracy"
     heading = "RMSE" if name == "rmse" else "Accuracy"
     if scores[name] is None:
         return [(heading, "not measured, for lack of unseen samples: give some with --test")]
-    spread = f" +/- {figure(name, float(format(scores['spread'], '.2g')))}" if "spread" in scores else ""
-    wrong = f" ({scores['errors']:,} wrong)" if "errors" in scores else ""
-    found = [(heading, f"{figure(name, scores[name])}{spread} on {where_scored(scores)}{wrong}")]
+
+    headline = _format_score(name, scores[name])
+    if "spread" in scores:
+        rounded_spread = float(f"{scores['spread']:.2g}")
+        headline += f" +/- {_format_score(name, rounded_spread)}"
+    headline += f" on {_describe_rows(scores)}"
+    if "errors" in scores:
+        headline += f" ({scores['errors']:,} wrong)"
+    facts = [(heading, headline)]
+
     if "targets" in scores:
-        found += [
-            ("", f"{target}: RMSE {figure(name, each[name])}, {_others(each)}")
-            for target, each in scores["targets"].items()
-        ]
+        for target, own_scores in scores["targets"].items():
+            facts.append(
+                ("", f"{target}: RMSE {_format_score(name, own_scores[name])}, {_other_scores(own_scores)}")
+            )
     elif name == "rmse":
-        found.append(("", _others(scores)))
+        facts.append(("", _other_scores(scores)))
     if "baseline" in scores:
-        linear, trivial = (figure(name, scores[each][name]) for each in ("linear", "baseline"))
-        found.append(
+        linear = _format_score(name, scores["linear"][name])
+        trivial = _format_score(name, scores["baseline"][name])
+        facts.append(
             ("Compare", f"{linear} for a linear model, and {trivial} for {scores['baseline']['rule']}")
         )
-    if seen := scores.get("seen_rows"):
-        share = "all of" if seen == scores["rows"] else f"{seen:,} of"
-        found.append(("Beware", f"the model was trained on {share} these rows, so the score flatters it"))
-    return found + [("Note", note) for note in scores.get("notes", ())]
+    if "seen_rows" in scores:
+        share = "all" if scores["seen_rows"] == scores["rows"] else f"{scores['seen_rows']:,}"
+        facts.append(("Beware", f"the model was trained on {share} of these rows, so the score flatters it"))
+    return facts + [("Note", note) for note in scores.get("notes", ())]
 
 
-def _others(scores: dict[str, Any]) -> str:
-    return ", ".join(f"{name.upper()} {figure(name, scores[name])}" for name in ("mae", "mape", "r2"))
+def align_facts(facts: list[Fact]) -> str:
+    """Returns a line for each fact, with the texts in one column."""
+    lines = [(f"{heading}:" if heading else "").ljust(10) + text for heading, text in facts]
+    return "\n".join(lines)
+
+
+def _format_score(name: str, value: float | None) -> str:
+    return "n/a" if value is None else format(value, _NUMBER_FORMATS.get(name, ".5g"))
+
+
+def _describe_rows(scores: Scores) -> str:
+    rows = f"{scores['rows']:,}"
+    scored_on = scores.get("scored_on")
+    if scored_on == "cross-validation":
+        return f"{rows} rows, each held out in one of {len(scores['folds'])} folds"
+    return f"{rows} {scored_on} samples" if scored_on else f"{rows} samples"
+
+
+def _other_scores(scores: Scores) -> str:
+    return ", ".join(f"{name.upper()} {_format_score(name, scores[name])}" for name in ("mae", "mape", "r2"))

@@ -1,5 +1,1 @@
-"""Networks together with the encoding of their inputs and the names of their classes."""
-
-from deltaprop.models.model import Model, load
-
-__all__ = ["Model", "load"]
+"""A model holds networks, together with the encoding of their inputs and the names of their classes."""

@@ -1,204 +1,438 @@
-"""`Model`: everything that prediction needs, in one object and one file."""
+"""`Model` holds everything that prediction needs, in one object and one file.
 
-import zlib
-from collections.abc import Callable, Sequence
+Polars, Matplotlib and Dask are slow to import, so the modules that use them are imported on first use.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deltaprop.data import input_files, read_part
-from deltaprop.data.loading import Target
-from deltaprop.errors import DataError, SettingError, ShapeError
-from deltaprop.maths.activations import Activation, get_activation
-from deltaprop.maths.primitives import namespace
-from deltaprop.metrics.evaluation import Evaluation, ScoredFold
-from deltaprop.models import file
-from deltaprop.models.encodings import Encoding
+from deltaprop.data.opening import Opener
+from deltaprop.data.read_options import ColumnNames, ReadKeywords, ReadOptions
+from deltaprop.data.source import is_dask_frame, refuse_unused_options
+from deltaprop.encoding import Encoding
+from deltaprop.errors import SettingError
+from deltaprop.keywords import checks_keywords
+from deltaprop.metrics.accumulator import Scores
+from deltaprop.metrics.evaluation import Evaluation
+from deltaprop.models.ensemble import Ensemble
+from deltaprop.models.export import export
+from deltaprop.models.image_prediction import ImagePredictor
+from deltaprop.models.model_file import Description, ModelContents, model_to_bytes, read_model_file
+from deltaprop.models.predictor import Predictor, prediction_names
 from deltaprop.network import Network
-from deltaprop.network.inputs import as_numbers
 from deltaprop.runtime import files
+from deltaprop.runtime.cluster import Cluster, connect
 from deltaprop.runtime.files import PathLike
 
 if TYPE_CHECKING:
-    from deltaprop.plots import Picture
+    import polars as pl
 
-MOST_FINGERPRINTS = 20_000
-
-
-def sample_fingerprints(x: np.ndarray) -> np.ndarray:
-    return np.array([zlib.crc32(sample.tobytes()) for sample in x])
+    from deltaprop.plots import Plot
+    from deltaprop.tables.schema import Schema
 
 
 class Inspection(NamedTuple):
-    picture: np.ndarray  # from 0 to 1, after any deskewing
-    inputs: np.ndarray  # of the network
-    layers: list[np.ndarray]  # each one's outputs
+    """This is what a network makes of one image."""
+
+    picture: np.ndarray  # Its values run from 0 to 1, after any deskewing.
+    inputs: np.ndarray
+    layers: list[np.ndarray]  # These are each layer's outputs.
 
 
-class Model:
-    """What `train` returns and `load` opens. `Model(network)` wraps a network of your own.
+class Model(Ensemble):
+    """This is what `train` returns and `load` opens. It can also wrap a network of your own.
 
-    `data` below is anything that `train` takes. Of data with a test part, that part is used.
+    Where the data has a test part, as MNIST does, the methods use that part.
+
+    Args:
+        networks: One network, or several whose outputs are averaged.
+        encoding: What makes the networks' inputs of a sample. By default, samples are only flattened.
+        classes: The label of each output, or two labels for a single output.
+        recipe: A record of how the networks were trained.
+        scores: A record of how they scored.
+        fingerprints: Hashes of the training rows, by which `evaluate` knows those rows again.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> model = dp.Model(dp.Network([2, 4, 1], output="sigmoid", seed=0), classes=["no", "yes"])
+        >>> model.predict_proba([[0, 1], [1, 1], [1, 0]]).shape
+        (3, 2)
     """
 
+    @checks_keywords
     def __init__(
         self,
         networks: Network | Sequence[Network],
         encoding: Encoding | None = None,
         classes: ArrayLike | None = None,
-        recipe: dict[str, Any] | None = None,
-        scores: dict[str, Any] | None = None,
+        recipe: Description | None = None,
+        scores: Scores | None = None,
         fingerprints: np.ndarray | None = None,
     ) -> None:
-        self.networks = [networks] if isinstance(networks, Network) else list(networks)
-        self.encoding = encoding or Encoding((self.networks[0].sizes[0],))
-        self.classes = None if classes is None else np.asarray(classes)
-        self.recipe, self.scores = recipe or {}, scores or {}
-        # Of the training rows. The lowest are a fair sample, by which `evaluate` knows those rows again.
-        self.fingerprints = None if fingerprints is None else np.unique(fingerprints)[:MOST_FINGERPRINTS]
-        self.assessment: Evaluation | None = None  # the one behind `scores`, straight after training
-        self.path: Path | None = None  # where it was last saved or loaded
-        file.check_fit(self._contents())
+        networks = [networks] if isinstance(networks, Network) else networks
+        super().__init__(networks, encoding or Encoding((networks[0].sizes[0],)), classes, fingerprints)
+        self.recipe = recipe or {}
+        self.scores = scores or {}
+        self.evaluation: Evaluation | None = None  # Straight after training, this is the one behind `scores`.
+        self.path: Path | None = None  # This is where the model was last saved or loaded.
 
     def __repr__(self) -> str:
-        more = f" and {len(self.networks) - 1} more" * (len(self.networks) > 1)
-        return f"Model({self.networks[0]!r}{more}, encoding={self.encoding.kind!r}, scores={self.scores})"
+        others = f" and {len(self.networks) - 1} more" if len(self.networks) > 1 else ""
+        return f"Model({self.networks[0]!r}{others}, encoding={self.encoding.kind!r}, scores={self.scores})"
 
-    def predict(self, data: Any, target: Target = None, **reading: Any) -> np.ndarray:
-        """A label for each sample; or, for a model without classes, the outputs."""
-        outputs = self._outputs_for(data, target, reading)
-        if self.classes is None:
-            return outputs[:, 0] if outputs.shape[1] == 1 else outputs
-        labels: np.ndarray = self.classes[outputs.argmax(axis=1)]
-        return labels
+    @checks_keywords
+    def predict(self, data: object, target: ColumnNames = None, **read: Unpack[ReadKeywords]) -> np.ndarray:
+        """Returns a label or the quantities for each sample. A Dask frame gives a lazy result.
 
-    def predict_proba(self, data: Any, target: Target = None, **reading: Any) -> np.ndarray:
-        """A row for each sample, with a column for each of `classes`."""
+        Args:
+            data: Anything that `train` takes.
+            target: A column of the data that is no input. Only a table without names needs this.
+            sheet, encoding, header, decimal, dates: How to read a file, as for `train`.
+
+        Example:
+            >>> import deltaprop as dp
+            >>> rows = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "xor": [0, 1, 1, 0]}
+            >>> model = dp.train(rows, "xor", seed=0, verbose=False)
+            >>> model.predict([[0, 1], [1, 1]]).tolist()
+            [1, 0]
+        """
+        if self._predicts_lazily(data):
+            names = (
+                prediction_names(self._table_schema().target_names)
+                if self.classes is None
+                else ["prediction"]
+            )
+            return self._map_partitions(partial(self.predict, target=target, **read), data, names)
+        outputs = self.open_data(_as_rows(data), target, ReadOptions(**read)).outputs()
+        if self.classes is not None:
+            return self.classes[outputs.argmax(axis=1)]
+        return _drop_single_column(outputs)
+
+    @checks_keywords
+    def predict_proba(
+        self, data: object, target: ColumnNames = None, **read: Unpack[ReadKeywords]
+    ) -> np.ndarray:
+        """Returns a row for each sample, with the probability of each of `classes`.
+
+        Args:
+            data: Anything that `train` takes.
+            target: A column of the data that is no input. Only a table without names needs this.
+            sheet, encoding, header, decimal, dates: How to read a file, as for `train`.
+
+        Example:
+            >>> import deltaprop as dp
+            >>> rows = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "xor": [0, 1, 1, 0]}
+            >>> model = dp.train(rows, "xor", seed=0, verbose=False)
+            >>> model.predict_proba({"a": 0, "b": 1}).round().tolist()
+            [[0.0, 1.0]]
+        """
         if self.classes is None:
             raise SettingError("This model has no classes: use predict, or give Model(..., classes=...).")
-        return self._outputs_for(data, target, reading)
+        if self._predicts_lazily(data):
+            names = [str(label) for label in self.classes]
+            return self._map_partitions(partial(self.predict_proba, target=target, **read), data, names)
+        return self.open_data(_as_rows(data), target, ReadOptions(**read)).outputs()
 
+    @checks_keywords
+    def predict_table(
+        self,
+        data: object,
+        ahead: int | None = None,
+        *,
+        target: ColumnNames = None,
+        **read: Unpack[ReadKeywords],
+    ) -> "pl.DataFrame":
+        """Returns the table that `deltaprop predict` writes, as a Polars frame.
+
+        It has the data's own columns, the predictions, any probabilities, and a `warning` for doubtful rows.
+
+        Args:
+            data: Anything that `train` takes.
+            ahead: For a series, gives a forecast of so many steps instead.
+            target: A column of the data that is no input. Only a table without names needs this.
+            sheet, encoding, header, decimal, dates: How to read a file, as for `train`.
+
+        Example:
+            >>> import deltaprop as dp
+            >>> rows = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "xor": [0, 1, 1, 0]}
+            >>> model = dp.train(rows, "xor", seed=0, verbose=False)
+            >>> model.predict_table(rows).columns[3:]
+            ['prediction', 'confidence', 'probability_0', 'probability_1', 'warning']
+        """
+        import polars as pl
+
+        if ahead is None and self._predicts_lazily(data):
+            return self._map_partitions(partial(self.predict_table, target=target, **read), data, [])
+        return pl.concat(self.predict_pieces(data, ahead, target=target, **read), how="vertical_relaxed")
+
+    @checks_keywords
+    def predict_pieces(
+        self,
+        data: object,
+        ahead: int | None = None,
+        scheduler: object = None,
+        *,
+        target: ColumnNames = None,
+        **read: Unpack[ReadKeywords],
+    ) -> Iterator["pl.DataFrame"]:
+        """Yields `predict_table` a piece at a time, for a table that memory can't hold.
+
+        Args:
+            data: Anything that `train` takes.
+            ahead: For a series, gives a forecast of so many steps instead.
+            scheduler: A Dask scheduler's address or a client, whose workers then predict the pieces.
+            target: A column of the data that is no input. Only a table without names needs this.
+            sheet, encoding, header, decimal, dates: How to read a file, as for `train`.
+
+        Example:
+            >>> import deltaprop as dp
+            >>> rows = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "xor": [0, 1, 1, 0]}
+            >>> model = dp.train(rows, "xor", seed=0, verbose=False)
+            >>> [len(piece) for piece in model.predict_pieces(rows)]
+            [4]
+        """
+        with connect(scheduler) as cluster:
+            predictor = self.open_data(_as_rows(data), target, ReadOptions(**read), cluster)
+            yield from predictor.frames(ahead, cluster)
+
+    @checks_keywords
+    def forecast(self, data: object, ahead: int, **read: Unpack[ReadKeywords]) -> np.ndarray:
+        """Returns the next values of a series. Each is fed back in, so errors grow with the distance.
+
+        Args:
+            data: The series so far.
+            ahead: The number of steps.
+            sheet, encoding, header, decimal, dates: How to read a file, as for `train`.
+
+        Example:
+            >>> import deltaprop as dp
+            >>> series = [step % 4 for step in range(60)]
+            >>> model = dp.train(series, lags=4, plain=True, epochs=200, seed=0, verbose=False)
+            >>> model.forecast(series, ahead=3).round().astype(int).tolist()
+            [0, 1, 2]
+        """
+        return _drop_single_column(self.open_data(data, None, ReadOptions(**read)).forecast(ahead))
+
+    @checks_keywords
     def evaluate(
-        self, data: Any, y: ArrayLike | None = None, target: Target = None, **reading: Any
-    ) -> dict[str, Any]:
-        """`accuracy` or `rmse`, and more. `seen_rows` counts any that the model was trained on."""
-        return self.assess(data, y, target, **reading).scores
+        self, data: object, y: object = None, target: ColumnNames = None, **read: Unpack[ReadKeywords]
+    ) -> Scores:
+        """Returns `accuracy` or `rmse`, and more. `seen_rows` counts the rows that the model learnt from.
 
-    def assess(
-        self, data: Any, y: ArrayLike | None = None, target: Target = None, **reading: Any
-    ) -> Evaluation:
-        """The predictions beside the truth, from which the scores and the plots come."""
-        samples = read_part(data if y is None else (data, y), target, form=self.encoding.form)
-        x, labels = self.encoding.shaped(samples.x), samples.labels
-        outputs = 1 if self.classes is not None else self.networks[0].sizes[-1]
-        if labels.size != len(x) * outputs:
-            raise ShapeError(
-                f"The labels have shape {labels.shape}, but the predictions ({len(x)}, {outputs})."
-            )
-        if self.classes is None:
-            truth = as_numbers("y", labels, np.float64)
-        else:
-            distinct, numbers = np.unique(labels, return_inverse=True)
-            positions = {str(label): position for position, label in enumerate(self.classes)}
-            truth = np.array([positions.get(str(label), -1) for label in distinct])[numbers]
-            if truth.max() < 0:
-                raise self._no_known_label(samples.name)
-        trial = ScoredFold(self.outputs, x, truth.reshape(len(x), outputs), np.arange(1, len(x) + 1))
-        return Evaluation([trial], self.classes, seen=self.count_seen(lambda: sample_fingerprints(x)))
+        Args:
+            data: Anything that `train` takes.
+            y: The truth for each sample, if the data doesn't hold it.
+            target: The columns that hold the truth. By default, they are those that the model learnt.
+            sheet, encoding, header, decimal, dates: How to read a file, as for `train`.
 
-    def plots(self, data: Any = None, **options: Any) -> dict[str, "Picture"]:
-        """The report's pictures, by name. Without data: on the unseen rows that training scored."""
+        Example:
+            >>> import deltaprop as dp
+            >>> rows = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "xor": [0, 1, 1, 0]}
+            >>> model = dp.train(rows, "xor", seed=0, verbose=False)
+            >>> model.evaluate(rows)
+            {'accuracy': 1.0, 'errors': 0, 'rows': 4, 'seen_rows': 4}
+        """
+        return self.open_data(data if y is None else (data, y), target, ReadOptions(**read)).evaluate().scores
+
+    @checks_keywords
+    def plots(
+        self,
+        data: object = None,
+        *,
+        y: object = None,
+        target: ColumnNames = None,
+        **read: Unpack[ReadKeywords],
+    ) -> dict[str, "Plot"]:
+        """Returns the report's figures, by name.
+
+        Args:
+            data: The data to score. By default, it is the unseen rows that training scored.
+            y: The truth for each sample, if the data doesn't hold it.
+            target: The columns that hold the truth. By default, they are those that the model learnt.
+            sheet, encoding, header, decimal, dates: How to read a file, as for `train`.
+
+        Example:
+            >>> import deltaprop as dp
+            >>> rows = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "xor": [0, 1, 1, 0]}
+            >>> model = dp.train(rows, "xor", seed=0, verbose=False)
+            >>> list(model.plots(rows))
+            ['learning', 'confusion', 'roc', 'importance']
+        """
         from deltaprop.report.charts import pictures
 
-        return pictures(self._assessment(data, options), [network.history for network in self.networks])
+        evaluation = self._evaluation_to_show(data, y, target, ReadOptions(**read))
+        return pictures(evaluation, [network.history for network in self.networks])
 
-    def report(self, path: PathLike, data: Any = None, **options: Any) -> Path:
-        """Saves the scores and the plots as one HTML page."""
+    @checks_keywords
+    def report(
+        self,
+        path: PathLike,
+        data: object = None,
+        *,
+        y: object = None,
+        target: ColumnNames = None,
+        **read: Unpack[ReadKeywords],
+    ) -> Path:
+        """Saves the scores and the figures as one HTML page, and returns its path.
+
+        Args:
+            path: The file to write.
+            data: The data to score. By default, it is the unseen rows that training scored.
+            y: The truth for each sample, if the data doesn't hold it.
+            target: The columns that hold the truth. By default, they are those that the model learnt.
+            sheet, encoding, header, decimal, dates: How to read a file, as for `train`.
+
+        Example:
+            >>> import deltaprop as dp
+            >>> rows = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "xor": [0, 1, 1, 0]}
+            >>> model = dp.train(rows, "xor", seed=0, verbose=False)
+            >>> model.report("report.html", rows).name
+            'report.html'
+        """
         from deltaprop.report.html_page import page
 
-        path, assessment = files.check_output(path, input_files(data)), self._assessment(data, options)
-        scores = self.scores if data is None else assessment.scores
-        return files.write(path, page(assessment, scores, self.recipe, self.networks).encode())
+        evaluation = self._evaluation_to_show(data, y, target, ReadOptions(**read), path)
+        scores = self.scores if data is None else evaluation.scores
+        return files.write(path, page(evaluation, scores, self.recipe, self.networks).encode())
 
+    @checks_keywords
     def inspect(self, sample: ArrayLike) -> Inspection:
-        """What the first network makes of one image."""
+        """Returns what the first network makes of one image: its `picture`, `inputs` and `layers`.
+
+        Args:
+            sample: The image.
+
+        Example:
+            >>> import deltaprop as dp
+            >>> model = dp.Model(dp.Network([784, 20, 10]))
+            >>> [len(layer) for layer in model.inspect(dp.load_data("mnist").x[0].ravel()).layers]
+            [20, 10]
+        """
         x = self.encoding.shaped(np.asarray(sample))[:1]
         inputs = self.encoding.encoder(x)(np.arange(1))[0]
         return Inspection(self.encoding.picture(x), inputs, self.networks[0].layers(inputs))
 
+    @checks_keywords
     def export(self, path: PathLike) -> Path:
-        """As ONNX, stand-alone Python or C, or a CSV file of the weights, by the end of the name."""
-        from deltaprop.models.export import export
+        """Writes a form that needs no deltaprop, and returns its path.
 
-        return export(self, files.check_output(path, [self.path] if self.path and self.path.exists() else []))
+        Args:
+            path: The file to write. Its name ends in .onnx, .py, .c or .csv, which chooses the form.
 
+        Example:
+            >>> import deltaprop as dp
+            >>> dp.Model(dp.Network([2, 4, 1])).export("model.c").name
+            'model.c'
+        """
+        return export(self, files.check_output(path, [self.path] if self.path else []))
+
+    @checks_keywords
     def save(self, path: PathLike, replace: bool = True) -> Path:
-        """Returns the path. Without `replace`, a name that is taken gets a number."""
-        path = files.check_output(path) if replace else path
-        self.path = files.write(path, file.to_bytes(self._contents()), replace)
+        """Saves the model, and returns the path.
+
+        Args:
+            path: The file to write.
+            replace: With False, a name that is taken gets a number.
+
+        Example:
+            >>> import deltaprop as dp
+            >>> dp.Model(dp.Network([2, 4, 1])).save("model.safetensors").name
+            'model.safetensors'
+        """
+        if replace:
+            files.check_output(path)
+        self.path = files.write(path, model_to_bytes(ModelContents(self, self.recipe, self.scores)), replace)
         return self.path
 
-    def outputs(self, x: np.ndarray) -> np.ndarray:
-        """Probabilities or quantities: the mean over the networks. No encoded copy of all of x is made."""
-        encode, rows = self.encoding.encoder(x), self.encoding.chunk_rows
-        chunks = map(encode, np.split(np.arange(len(x)), range(rows, len(x), rows)))
-        with np.errstate(over="ignore"):
-            totals = [
-                sum(self.link(each).value(each.forward(chunk)) for each in self.networks) for chunk in chunks
-            ]
-        return self.combine(np.concatenate(totals))
+    def open_data(
+        self, data: object, target: ColumnNames, options: ReadOptions, cluster: Cluster | None = None
+    ) -> Predictor:
+        """Opens data as the kind that this model takes. The commands and the methods above share this."""
+        opener = Opener(options, target, cluster=cluster)
+        if self.encoding.kind == "table":
+            from deltaprop.models.table_prediction import open_table_for
 
-    def combine(self, total: Any) -> Any:
-        """From the sum over the networks. Export runs this on symbols."""
-        outputs = self.encoding.decode(total / len(self.networks))
-        is_binary = self.classes is not None and self.networks[0].sizes[-1] == 1
-        return namespace(outputs).concat([1 - outputs, outputs], axis=1) if is_binary else outputs
+            predictor: Predictor = open_table_for(self, data, opener)
+        else:
+            predictor = ImagePredictor(self, opener.open_images(data))
+        refuse_unused_options([predictor.source])
+        return predictor
 
-    def link(self, network: Network) -> Activation:
-        """What turns a network's outputs into probabilities, if they are logits."""
-        are_logits = self.classes is not None and network.activations[-1] == "identity"
-        return get_activation(network.loss_function.usual_output if are_logits else "identity")
+    def _evaluation_to_show(
+        self,
+        data: object,
+        y: object,
+        target: ColumnNames,
+        options: ReadOptions,
+        output: PathLike | None = None,
+    ) -> Evaluation:
+        """Returns the evaluation of the data or, without any, that of training. It checks `output` first."""
+        if data is None:
+            if y is not None or target is not None or options != ReadOptions():
+                raise SettingError(
+                    "These options describe data, but there is none: give some, or leave them out."
+                )
+            if self.evaluation is None:
+                raise SettingError("A report needs scored rows, and this model holds none: give some data.")
+            if output is not None:
+                files.check_output(output)
+            return self.evaluation
+        predictor = self.open_data(data if y is None else (data, y), target, options)
+        if output is not None:
+            files.check_output(output, predictor.source.files())
+        return predictor.evaluate()
 
-    def _outputs_for(self, data: Any, target: Target, reading: dict[str, Any]) -> np.ndarray:
-        return self.outputs(self.encoding.shaped(read_part(data, target, form=self.encoding.form).x))
+    def _predicts_lazily(self, data: object) -> bool:
+        """A series can't be predicted one partition at a time, since each row depends on those before it."""
+        return is_dask_frame(data) and self.encoding.kind == "table" and not self._table_schema().lags
 
-    def _assessment(self, data: Any, options: dict[str, Any]) -> Evaluation:
-        assessment = self.assessment if data is None else self.assess(data, **options)
-        if assessment is None:
-            raise SettingError("A report needs scored rows, and this model holds none: give some data.")
-        return assessment
+    def _table_schema(self) -> "Schema":
+        from deltaprop.models.table_prediction import table_encoding
 
-    def count_seen(self, find: Callable[[], np.ndarray]) -> int:
-        if self.fingerprints is None:
-            return 0
-        given = find()
-        comparable = (
-            given if len(self.fingerprints) < MOST_FINGERPRINTS else given[given <= self.fingerprints[-1]]
-        )
-        return round(
-            len(given) * float(np.isin(comparable, self.fingerprints).sum()) / max(1, len(comparable))
-        )
+        return table_encoding(self).schema
 
-    def _no_known_label(self, name: str) -> DataError:
-        assert self.classes is not None
-        return DataError(
-            f"None of the labels in {name} is among the model's classes "
-            f"({', '.join(map(str, self.classes[:10]))}): give data that is labelled the same way."
-        )
+    def _map_partitions(self, predict: Callable[[object], Any], frame: object, names: list[str]) -> Any:
+        from deltaprop.models.dask_prediction import map_partitions
 
-    def _contents(self) -> file.Contents:
-        return file.Contents(
-            self.networks, self.encoding, self.classes, self.recipe, self.scores, self.fingerprints
-        )
+        return map_partitions(predict, frame, names)
 
 
+@checks_keywords
 def load(path: PathLike) -> Model:
-    """Opens a saved model. The file holds numbers and text only, so opening it runs no code."""
-    contents, kind = file.read(Path(path).expanduser()), Model
-    if contents.encoding.kind == "table":
-        from deltaprop.models.tables.model import TableModel as kind
-    model = kind(*contents)
-    model.path = Path(path).expanduser()
+    """Opens a saved model. The file holds numbers and text only, so opening it runs no code.
+
+    Args:
+        path: A file that `Model.save` or `deltaprop train` wrote.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> path = dp.Model(dp.Network([2, 4, 1])).save("mine.safetensors")
+        >>> dp.load(path).networks[0].sizes
+        [2, 4, 1]
+    """
+    path = Path(path).expanduser()
+    ensemble, recipe, scores = read_model_file(path)
+    model = Model(
+        ensemble.networks, ensemble.encoding, ensemble.classes, recipe, scores, ensemble.fingerprints
+    )
+    model.path = path
     return model
+
+
+def _as_rows(data: object) -> object:
+    """For predicting, a tuple of two rows is those rows.
+
+    Only one that starts with a matrix is a pair (x, y).
+    """
+    if isinstance(data, tuple) and len(data) == 2 and np.ndim(data[0]) == 1:
+        return list(data)
+    return data
+
+
+def _drop_single_column(outputs: np.ndarray) -> np.ndarray:
+    return outputs[:, 0] if outputs.shape[1] == 1 else outputs

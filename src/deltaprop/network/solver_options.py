@@ -63,6 +63,8 @@ class SolverOptions:
             self._refuse_adam_options()
         if self.is_full_batch:
             self._refuse_descent_options()
+        if self.solver == "br" and self.l2:
+            raise SettingError('br sets the L2 strength from the data: leave out l2, or use solver="lm".')
 
     def _refuse_adam_options(self) -> None:
         remedy = 'leave it out, or use solver="adam" or "adamw".'

@@ -10,7 +10,7 @@ from deltaprop import plots
 from deltaprop.arithmetic import ceil_div
 from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.plots import Plot, chart
-from deltaprop.training.run import History
+from deltaprop.training.history import History
 
 # These limits keep the plots readable, and the page small.
 MAX_POINTS = 2000
@@ -88,7 +88,7 @@ def _classification_plots(evaluation: Evaluation, labels: list[str]) -> dict[str
         "roc": _plot_roc(evaluation, labels),
     }
     if not evaluation.inputs:  # Only the inputs of a table have names.
-        x = np.concatenate([fold.x for fold in evaluation.trials])
+        x = np.concatenate([fold.examples.x for fold in evaluation.folds])
         are_square_images = x.ndim == 3 and x.shape[1] == x.shape[2]
         if are_square_images:
             by_name["mistakes"] = _plot_mistakes(evaluation, x, labels)

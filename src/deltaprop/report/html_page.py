@@ -13,8 +13,8 @@ from typing import Any
 import matplotlib
 import numpy as np
 
-from deltaprop.metrics import summary
 from deltaprop.metrics.evaluation import Evaluation
+from deltaprop.metrics.summary import describe_scores
 from deltaprop.network import Network
 from deltaprop.plots import Plot
 from deltaprop.report.charts import pictures, worst_rows
@@ -61,7 +61,7 @@ def page(
         '<!doctype html><html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{title}</title><style>{STYLE}</style></head><body>",
-        f'<h1>{title}</h1><div class="score">{_fact_table(summary.lines(scores))}</div>',
+        f'<h1>{title}</h1><div class="score">{_fact_table(describe_scores(scores))}</div>',
         f'<h2>Plots</h2><div class="plots">{plot_boxes}</div>',
         class_scores,
         f"<h2>Worst mistakes</h2>{_mistake_table(evaluation)}",
@@ -122,7 +122,7 @@ def _mistake_table(evaluation: Evaluation) -> str:
     worst = worst_rows(evaluation, MAX_WORST_ROWS)
     if len(worst) == 0:
         return "<p>None.</p>"
-    mistakes = zip(evaluation.rows[worst], evaluation.y[worst], evaluation.outputs[worst], strict=True)
+    mistakes = zip(evaluation.row_numbers[worst], evaluation.y[worst], evaluation.outputs[worst], strict=True)
     rows = []
     if evaluation.classes is None:
         for row_number, y, outputs in mistakes:

@@ -1,34 +1,48 @@
-"""Work on a Dask cluster. Dask schedules and sends; this adds clear errors, and sending lost data again."""
+"""This module runs work on a Dask cluster.
+
+Dask does the scheduling and the sending. This adds clear errors, and sends lost data again. Dask is an
+optional dependency, so it is imported where it is used.
+"""
 
 import queue
 import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from deltaprop.errors import ClusterError, SettingError
 from deltaprop.version import __version__
 
-CONNECT_SECONDS, WORKER_SECONDS, POLL_SECONDS = 5, 60, 0.25
-MOST_LOSSES = 10  # of one task's data
+if TYPE_CHECKING:
+    import distributed
+
+CONNECT_SECONDS = 5
+WORKER_SECONDS = 60  # A cluster that has no worker for so long is given up.
+POLL_SECONDS = 0.25
+MAX_LOSSES = 10  # A task's data is sent again at most so many times.
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass
 class RemoteValue:
-    """Something that stays on a worker. If it came from here, `make` can send it again."""
+    """This is a value that stays on a worker. If it came from this machine, `make` can send it again."""
 
-    future: Any = None
-    make: Callable[[], Any] | None = None
+    future: "distributed.Future" = None
+    make: Callable[[], object] | None = None
 
 
-def in_order(submit: Callable[[Any], Any], items: Iterable[Any], ahead: int) -> Iterator[Any]:
-    """The results of futures, of which only so many exist at a time."""
-    waiting: deque[Any] = deque()
+def results_in_order(
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int
+) -> Iterator[Result]:
+    """Yields each item's result in order, while at most `ahead` later items are being worked on."""
+    waiting: deque[Future[Result]] = deque()
     for item in items:
         waiting.append(submit(item))
         if len(waiting) > ahead:
@@ -38,16 +52,83 @@ def in_order(submit: Callable[[Any], Any], items: Iterable[Any], ahead: int) -> 
 
 
 class Cluster:
-    def __init__(self, client: Any) -> None:
+    """This is a connection to a scheduler whose workers all have this release of deltaprop."""
+
+    def __init__(self, client: "distributed.Client") -> None:
         self.client = client
-        self._await_a_worker()
-        self.slots = sum(client.nthreads().values())
-        found = client.run(lambda: import_module("deltaprop").__version__, on_error="return")
-        for worker, version in found.items():
+        self._wait_for_a_worker()
+        self.slots: int = sum(client.nthreads().values())  # So many tasks can run at once.
+        versions = client.run(lambda: import_module("deltaprop").__version__, on_error="return")
+        for worker, version in versions.items():
             if version != __version__:
                 raise ClusterError(f"The worker {worker} lacks deltaprop {__version__}: install it there.")
 
-    def _await_a_worker(self) -> None:
+    def run(
+        self,
+        tasks: Sequence[tuple[Callable[[Any], Result], RemoteValue]],
+        poll: Callable[[], object] = lambda: None,
+    ) -> Iterator[tuple[int, Result]]:
+        """Calls each task's function on its value, and yields the task's position and its result as it ends.
+
+        `poll` is called several times a second meanwhile.
+        """
+        ended: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
+        running: dict[distributed.Future, int] = {}
+        unsent = list(range(len(tasks)))
+        losses = [0] * len(tasks)
+        while unsent or running:
+            position = None
+            try:
+                if unsent:
+                    position = unsent.pop(0)
+                    function, value = tasks[position]
+                    future = self.client.submit(function, self._on_a_worker(value), pure=False)
+                    running[future] = position
+                    future.add_done_callback(ended.put)
+                    continue
+                future = ended.get(timeout=POLL_SECONDS)
+                position = running.pop(future)
+                result = future.result()
+            except queue.Empty:
+                self._wait_for_a_worker()
+            except (
+                CancelledError,
+                OSError,
+            ):  # The task's data was on a worker that died, or on its way there.
+                if position is None or losses[position] == MAX_LOSSES or self.client.status != "running":
+                    raise
+                losses[position] += 1
+                unsent.append(position)
+                time.sleep(POLL_SECONDS)  # This gives the scheduler time to learn of the loss.
+            else:
+                yield position, result
+            poll()
+
+    def map(self, function: Callable[[Any], Result], items: Iterable[object]) -> Iterator[Result]:
+        """Yields the function's result for each item, in order."""
+        return results_in_order(lambda item: self.start(function, item).future, items, 2 * self.slots)
+
+    def start(self, function: Callable[[Any], object], item: object) -> RemoteValue:
+        """Starts the function on an item, which may be a delayed value.
+
+        After a loss, Dask repeats it by itself.
+        """
+        from dask import is_dask_collection
+
+        argument = self.client.compute(item) if is_dask_collection(item) else item
+        with warnings.catch_warnings(
+            action="ignore", category=UserWarning
+        ):  # Dask warns of every large task.
+            return RemoteValue(self.client.submit(function, argument, pure=False))
+
+    def _on_a_worker(self, value: RemoteValue) -> "distributed.Future":
+        """Returns the value's future, after sending the value if no worker has it."""
+        if value.make is not None and (value.future is None or value.future.status != "finished"):
+            self._wait_for_a_worker()
+            (value.future,) = self.client.scatter([value.make()], hash=False)
+        return value.future
+
+    def _wait_for_a_worker(self) -> None:
         deadline = time.monotonic() + WORKER_SECONDS
         while not self.client.nthreads():
             if time.monotonic() > deadline:
@@ -55,60 +136,10 @@ class Cluster:
                 raise ClusterError(f"The cluster has no workers: start some with 'dask worker {address}'.")
             time.sleep(POLL_SECONDS)
 
-    def _there(self, held: RemoteValue) -> Any:
-        if held.make is not None and (held.future is None or held.future.status != "finished"):
-            self._await_a_worker()
-            (held.future,) = self.client.scatter([held.make()], hash=False)
-        return held.future
-
-    def run(
-        self,
-        tasks: Sequence[tuple[Callable[[Any], Any], RemoteValue]],
-        poll: Callable[[], object] = lambda: None,
-    ) -> Iterator[tuple[int, Any]]:
-        """Each function's position and its result on what is held, as they end."""
-        ended, running = queue.SimpleQueue[Any](), dict[Any, int]()
-        unsent, tries = list(range(len(tasks))), [0] * len(tasks)
-        while unsent or running:
-            at = None
-            try:
-                if unsent:
-                    function, held = tasks[at := unsent.pop(0)]
-                    future = self.client.submit(function, self._there(held), pure=False)
-                    running[future] = at
-                    future.add_done_callback(ended.put)
-                    continue
-                future = ended.get(timeout=POLL_SECONDS)
-                at = running.pop(future)
-                result = future.result()
-            except queue.Empty:
-                self._await_a_worker()
-            except (CancelledError, OSError):  # its data went with a worker, or was on its way to one
-                if at is None or tries[at] == MOST_LOSSES or self.client.status != "running":
-                    raise
-                tries[at] += 1
-                unsent.append(at)
-                time.sleep(POLL_SECONDS)  # for the news of the loss to arrive
-            else:
-                yield at, result
-            poll()
-
-    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        """In order. An item may be one of Dask's delayed values."""
-        return in_order(lambda item: self.start(function, item).future, items, 2 * self.slots)
-
-    def start(self, function: Callable[[Any], Any], item: Any) -> RemoteValue:
-        """The scheduler keeps the task, and so can repeat it by itself."""
-        from dask import is_dask_collection
-
-        given = self.client.compute(item) if is_dask_collection(item) else item
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a large task
-            return RemoteValue(self.client.submit(function, given, pure=False))
-
 
 @contextmanager
-def connected(scheduler: Any) -> Iterator[Cluster | None]:
-    """`scheduler` is an address, a client, which stays open, or None."""
+def connect(scheduler: object) -> Iterator[Cluster | None]:
+    """Connects to a scheduler's address, or uses a client and leaves it open. None gives no cluster."""
     if scheduler is None:
         yield None
         return
@@ -116,10 +147,15 @@ def connected(scheduler: Any) -> Iterator[Cluster | None]:
         from distributed import Client, KilledWorker
         from distributed.comm import CommClosedError
     except ImportError:
-        raise SettingError('A cluster needs Dask: run pip install "deltaprop[dask]".') from None
-    client, address = scheduler, getattr(getattr(scheduler, "scheduler", None), "address", scheduler)
+        raise SettingError(
+            'A cluster needs Dask: in a clone of deltaprop, run pip install ".[dask]".'
+        ) from None
+
+    address = getattr(getattr(scheduler, "scheduler", None), "address", scheduler)
+    is_own_client = not isinstance(scheduler, Client)
+    client: Client = scheduler
     try:
-        if not isinstance(scheduler, Client):
+        if is_own_client:
             client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError):
         raise ClusterError(
@@ -137,5 +173,5 @@ def connected(scheduler: Any) -> Iterator[Cluster | None]:
             f"The cluster at {address} was lost: start it, and then this run, again."
         ) from None
     finally:
-        if client is not scheduler:
+        if is_own_client:
             client.close()

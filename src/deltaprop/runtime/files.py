@@ -1,4 +1,4 @@
-"""Writing files so that nothing is lost: whole or not at all, and never over an input."""
+"""This module writes files so that nothing is lost: whole or not at all, and never over an input."""
 
 import os
 import re
@@ -7,7 +7,6 @@ import shlex
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -17,11 +16,14 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def check_output(path: PathLike, inputs: Iterable[Path] = ()) -> Path:
-    """Call this before the work, so that a bad path doesn't cost it."""
+    """Returns the path if it can be written and is no input.
+
+    Call this first, so that a bad path costs no work.
+    """
     path = Path(path).expanduser()
     if path.is_dir():
         raise SettingError(f"{path} is a folder: name a file to write.")
-    if path.exists() and any(path.samefile(each) for each in inputs):
+    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
         raise SettingError(f"{path} is an input of this command: choose another name for the output.")
     if path.exists() and not os.access(path, os.W_OK):
         raise SettingError(f"{path} is read-only: choose another name for the output.")
@@ -31,6 +33,7 @@ def check_output(path: PathLike, inputs: Iterable[Path] = ()) -> Path:
 
 
 def check_folder(folder: Path) -> None:
+    """Raises an error unless files can be written in the folder."""
     if not folder.is_dir():
         raise SettingError(f"The folder {folder} doesn't exist: create it, or choose another output.")
     if not os.access(folder, os.W_OK):
@@ -38,7 +41,10 @@ def check_folder(folder: Path) -> None:
 
 
 def write(path: PathLike, content: bytes | Callable[[IO[bytes]], object], replace: bool = True) -> Path:
-    """Writes atomically, and returns the path. Without `replace`, a taken name gets a number."""
+    """Writes a draft and then renames it, so that the file is whole or absent. Returns the path.
+
+    `content` is bytes, or a function that writes them. Without `replace`, a name that is taken gets a number.
+    """
     path = Path(path).expanduser()
     fill = content if callable(content) else lambda file: file.write(content)
     draft = path.resolve().with_name(f".deltaprop-{secrets.token_hex(8)}.tmp")
@@ -55,10 +61,11 @@ def write(path: PathLike, content: bytes | Callable[[IO[bytes]], object], replac
             path = _claim_free_name(path)
         elif path.exists():
             draft.chmod(path.stat().st_mode)
-        draft.replace(path.resolve())  # through a link, not over it
+        draft.replace(path.resolve())  # If the path is a link, this replaces the file and keeps the link.
     except OSError as error:
         if error.filename not in (None, str(draft)):
             raise
+        # The user knows the file by its own name, and not by that of the draft.
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
         with suppress(OSError):
@@ -67,30 +74,35 @@ def write(path: PathLike, content: bytes | Callable[[IO[bytes]], object], replac
 
 
 def scratch_folder() -> str | None:
-    """For large temporary files. Many Linux systems keep /tmp in memory, and /var/tmp on the disk."""
-    return (
-        "/var/tmp"
-        if "TMPDIR" not in os.environ and os.name == "posix" and os.access("/var/tmp", os.W_OK)
-        else None
-    )
+    """Returns the folder for large temporary files, or None for the system's usual one.
+
+    Many Linux systems keep /tmp in memory, but /var/tmp on the disk.
+    """
+    can_use_var_tmp = os.name == "posix" and os.access("/var/tmp", os.W_OK)
+    return "/var/tmp" if can_use_var_tmp and "TMPDIR" not in os.environ else None
 
 
-def stem_of(data: object) -> str:
-    """What to name an output after."""
-    named = isinstance(data, str | os.PathLike)
-    return (Path(os.path.abspath(str(data))).name.split(".")[0] if named else "") or "data"  # noqa: PTH100
+def output_stem(path: PathLike | None) -> str:
+    """Returns the name without its endings, after which the outputs for some data are named."""
+    name = "" if path is None else Path(os.path.abspath(path)).name  # noqa: PTH100 (`resolve` follows links.)
+    return name.split(".")[0] or "data"
 
 
 def quoted(word: object) -> str:
-    """So that a suggested command can be pasted, whatever a file or a column is called."""
-    text = os.path.join(os.curdir, str(word)) if re.match(r"-(?!-\w+=)", str(word)) else str(word)  # noqa: PTH118
+    """Quotes a word for the shell, so that a suggested command can be pasted whatever a file is called."""
+    text = str(word)
+    is_option_with_value = re.match(r"--\w+=", text)
+    if text.startswith("-") and not is_option_with_value:
+        text = f"{os.curdir}{os.sep}{text}"  # Otherwise the file's name would be taken for an option.
     if sys.platform != "win32":
         return shlex.quote(text)
-    return text if re.fullmatch(r"[\w.:/\\-]+", text) else '"' + text.replace('"', '""') + '"'
+    if re.fullmatch(r"[\w.:/\\-]+", text):
+        return text
+    return '"' + text.replace('"', '""') + '"'
 
 
 def counting_order(path: object) -> str:
-    """A key that sorts 2.png before 10.png."""
+    """Returns a key that sorts 2.png before 10.png."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path).lower())
 
 
@@ -99,11 +111,17 @@ def _is_stream(path: Path) -> bool:
 
 
 def _claim_free_name(path: Path) -> Path:
-    for number in count(1):
-        candidate = path if number == 1 else path.with_stem(f"{path.stem}-{number}")
+    """Creates an empty file under the first free name.
+
+    Creating is atomic, so two runs can't take one name.
+    """
+    candidate = path
+    number = 1
+    while True:
         try:
-            candidate.touch(exist_ok=False)  # atomic, so two runs can't take the same name
+            candidate.touch(exist_ok=False)
         except FileExistsError:
-            continue
-        break
-    return candidate
+            number += 1
+            candidate = path.with_stem(f"{path.stem}-{number}")
+        else:
+            return candidate

@@ -12,8 +12,8 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 import deltaprop as dp
-from deltaprop.data.frames import read_table
-from deltaprop.data.sorting import is_table
+from deltaprop.data.image_source import ImageSource
+from deltaprop.data.opening import Opener
 from deltaprop.errors import DataError, SettingError
 from deltaprop.runtime.files import quoted
 from deltaprop.studio import toys
@@ -66,9 +66,10 @@ class Trainer:
             path.write_bytes(content)
             self._table = StudioData(str(path), name)
         try:
-            if not is_table(path):
+            source = Opener().open(path)
+            if isinstance(source, ImageSource):
                 raise DataError(f"{path} holds images, not a table: train on it with 'deltaprop train'.")
-            table = read_table(path)
+            table = source.read()
         except dp.DeltapropError as error:
             message = self._use_table_name(str(error))
             self._table = None

@@ -1,13 +1,15 @@
 """This module turns a model in training into the numbers that the page draws."""
 
 import base64
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 import deltaprop as dp
-from deltaprop.data.frames import read_table
+from deltaprop.data.opening import Opener
+from deltaprop.data.read_options import ReadOptions
 from deltaprop.metrics.evaluation import Evaluation
+from deltaprop.tables.encoding import TableEncoding
 
 JsonObject = dict[str, object]
 
@@ -62,13 +64,13 @@ class TableViewer:
     """This class shows a model's predictions for a random sample of the training rows."""
 
     def __init__(self, path: str) -> None:
-        table = read_table(path)
+        table = Opener().open_table(path).read()
         sample = np.random.default_rng(0).permutation(len(table))[:MAX_SCORED_ROWS]
         self._rows = table.select(np.sort(sample))
 
     def look_at(self, model: dp.Model) -> ScoredView:
         """Returns the model's score and its view."""
-        evaluation = model.assess(self._rows)
+        evaluation = model.open_data(self._rows, None, ReadOptions()).evaluate()
         if model.classes is not None and _has_two_numeric_inputs(model):
             view = _boundary_view(model, model.classes, evaluation)
         else:
@@ -93,14 +95,15 @@ def prediction_view(evaluation: Evaluation) -> JsonObject:
     return {"kind": "scatter", "points": _to_json(points[::stride]), "name": evaluation.targets[0]}
 
 
-def _has_two_numeric_inputs(table_model: Any) -> bool:
-    kinds = [column.kind for column in table_model.schema.inputs]
+def _has_two_numeric_inputs(model: dp.Model) -> bool:
+    assert isinstance(model.encoding, TableEncoding)
+    kinds = [column.kind for column in model.encoding.schema.inputs]
     return kinds == ["number", "number"]
 
 
 def _boundary_view(model: dp.Model, classes: np.ndarray, evaluation: Evaluation) -> JsonObject:
     """Predicts the class of every cell in a grid around the points."""
-    points = evaluation.trials[0].x
+    points = evaluation.folds[0].examples.x
     smallest = np.nanmin(points, axis=0)
     largest = np.nanmax(points, axis=0)
     margin = BOUNDARY_MARGIN * (largest - smallest)

@@ -17,7 +17,6 @@ from tqdm import tqdm
 
 import deltaprop as dp
 from deltaprop.studio.views import DigitViewer, TableViewer, prediction_view
-from deltaprop.workflows.reporting import Progress
 
 MIN_SECONDS_BETWEEN_VIEWS = 0.08
 # A small network would finish too soon to be watched. So its epochs are slowed down, until the run
@@ -65,7 +64,7 @@ class _EpochCallback:
         self._last_view_time = 0.0
         self._epoch_start = 0.0
 
-    def __call__(self, progress: Progress) -> None:
+    def __call__(self, progress: dp.Progress) -> None:
         if progress.epoch == progress.epochs:
             self._send_view(progress, "scoring")
             return
@@ -79,7 +78,7 @@ class _EpochCallback:
             delay = 0
         self._epoch_start = time.monotonic()
 
-    def _obey_command(self, progress: Progress) -> None:
+    def _obey_command(self, progress: dp.Progress) -> None:
         """Receives a command. After "pause", it waits until another command comes."""
         command = self._pipe.recv()
         while command == "pause":
@@ -89,7 +88,7 @@ class _EpochCallback:
             self._send_view(progress, "running")
             raise KeyboardInterrupt  # Then `train` returns the model as it is, as it does after Ctrl-C.
 
-    def _send_view(self, progress: Progress, status: str) -> None:
+    def _send_view(self, progress: dp.Progress, status: str) -> None:
         score, view = self._viewer.look_at(progress.model)
         self._curve.append(CurvePoint(progress.epoch, progress.history.loss[-1], score))
         self._pipe.send(
@@ -134,9 +133,9 @@ def _train(pipe: Connection, request: TrainRequest) -> dp.Model:
     model = dp.train(request.data, **request.options, verbose=False, callback=_EpochCallback(pipe, viewer))
     model.save(request.model_file)
     view = viewer.look_at(model).view
-    if model.assessment is not None and view["kind"] in ("scatter", "confusion"):
+    if model.evaluation is not None and view["kind"] in ("scatter", "confusion"):
         # The training rows flatter the model, so the last view shows the rows that it has not seen.
-        view = prediction_view(model.assessment) | {"unseen": True}
+        view = prediction_view(model.evaluation) | {"unseen": True}
     scores = {name: model.scores.get(name) for name in ("accuracy", "rmse", "rows")}
     status = "stopped" if model.scores.get("interrupted") else "finished"
     pipe.send({"status": status, "scores": scores, "view": view})
@@ -146,7 +145,7 @@ def _train(pipe: Connection, request: TrainRequest) -> dp.Model:
 def _save_report(model: dp.Model, data: str, path: str) -> ReportReply:
     """Saves the report. A model that holds no scored rows is scored on its data now."""
     try:
-        model.report(path, None if model.assessment else data)
+        model.report(path, None if model.evaluation else data)
     except (dp.DeltapropError, MemoryError) as error:
         return ReportReply(_error_message(error))
     return ReportReply(error=None)

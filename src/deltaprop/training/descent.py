@@ -7,7 +7,7 @@ import numpy as np
 
 from deltaprop.arithmetic import ceil_div
 from deltaprop.engines import get_engine
-from deltaprop.engines.interface import FACTORS, Load, OptimizerState, Steps
+from deltaprop.engines.interface import FACTORS, OptimizerState, Steps, Workload
 from deltaprop.errors import ShapeError
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.schedules import Schedule, constant
@@ -65,10 +65,10 @@ class _EpochLoop:
         self._step_logs: list[np.ndarray] = []  # There is one for each finished chunk of this epoch.
         self._working_copy_is_newer = False
 
-        load = Load(source.sample(), self._batch, len(source))
+        workload = Workload(source.sample(), self._batch, len(source))
         self._resume()
         self._stepper = get_engine(run.engine).Stepper(
-            run.parameters, run.loss, settings.optimizer_state, settings.dropout, load, run.threads
+            run.parameters, run.loss, settings.optimizer_state, settings.dropout, workload, run.threads
         )
 
     def _resume(self) -> None:

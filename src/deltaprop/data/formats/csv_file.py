@@ -175,7 +175,7 @@ def _scan_for_encoding(stream: io.BufferedReader, max_bytes: float) -> str:
     while block := stream.read(BLOCK_BYTES) + stream.readline(BLOCK_BYTES):
         is_plain_ascii = block.isascii() and b"\0" not in block
         if not is_plain_ascii:
-            return detect_encoding(block, is_whole=not stream.peek(1))
+            return detect_encoding(block)
         if stream.tell() > max_bytes:
             break
     return UTF_8

@@ -166,7 +166,7 @@ def _read_rows(file: CsvFile, pixel_columns: list[str]) -> tuple[np.ndarray, Tab
             raise DataError(
                 f"{chunk.name} is over the limit of {MAX_BYTES >> 30} GiB: split it into smaller files."
             )
-    others = replace(chunk, frame=pl.concat(other_frames), rows=np.concatenate(row_numbers))
+    others = replace(chunk, cells=pl.concat(other_frames), rows=np.concatenate(row_numbers))
     return np.concatenate(blocks), others
 
 
@@ -177,7 +177,7 @@ def _parse_matrix(table: Table, columns: list[str]) -> np.ndarray:
         return frame.to_numpy(order="c")
     # Parsing one long column is much faster than parsing hundreds of short ones.
     cells = pl.concat(frame.get_columns(), rechunk=True).to_frame("pixels")
-    values, _ = parse_numbers(replace(table, frame=cells, rows=np.tile(table.rows, len(columns))), "pixels")
+    values, _ = parse_numbers(replace(table, cells=cells, rows=np.tile(table.rows, len(columns))), "pixels")
     return values.reshape(len(columns), -1).T.copy()
 
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from deltaprop.errors import SettingError
-from deltaprop.models.model import Model as Ensemble
+from deltaprop.models.ensemble import Ensemble
 from deltaprop.runtime import files
 
 EXPORTERS = {".onnx": "to_onnx", ".py": "to_numpy", ".c": "to_c", ".csv": "to_csv"}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from deltaprop.models.model import Model as Ensemble
+from deltaprop.models.ensemble import Ensemble
 
 if TYPE_CHECKING:  # Columns need Polars, which a model of images shouldn't have to import.
     from deltaprop.data.columns import Column

@@ -13,7 +13,7 @@ import numpy as np
 
 from deltaprop.engines.reference.backpropagation import forward
 from deltaprop.maths.symbols import REDUCTIONS, Graph, Symbol, Tape
-from deltaprop.models.model import Model as Ensemble
+from deltaprop.models.ensemble import Ensemble
 from deltaprop.network import Network
 
 # These operations need a whole row. All the others work on each element by itself.

@@ -9,10 +9,10 @@ from itertools import chain
 
 import numpy as np
 
+from deltaprop.models.ensemble import Ensemble
 from deltaprop.models.export.signature import describe
 from deltaprop.models.export.source_code import ARITHMETIC, array_body
 from deltaprop.models.export.stages import ROW_OPERATIONS, Stage, TracedOperation, trace_stages
-from deltaprop.models.model import Model as Ensemble
 
 # Each {} stands for an argument. An operation that isn't here has a function of the same name in math.h.
 _EXPRESSIONS = {

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from deltaprop.data.writing import csv_bytes
+from deltaprop.models.ensemble import Ensemble
 from deltaprop.models.export.signature import describe
-from deltaprop.models.model import Model as Ensemble
-from deltaprop.models.tables import features
-from deltaprop.models.tables.encoding import TableEncoding
 from deltaprop.network import Network
+from deltaprop.tables import features
+from deltaprop.tables.encoding import TableEncoding
 
 HEADER = ("network", "layer", "activation", "from", "to", "weight")
 

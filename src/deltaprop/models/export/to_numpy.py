@@ -10,10 +10,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from deltaprop.maths.symbols import REDUCTIONS
+from deltaprop.models.ensemble import Ensemble
 from deltaprop.models.export.signature import Signature, describe
 from deltaprop.models.export.source_code import ARITHMETIC, array_body
 from deltaprop.models.export.stages import Stage, trace_stages
-from deltaprop.models.model import Model as Ensemble
 
 # Each {} stands for an argument. An operation that isn't here has a NumPy function of the same name.
 _EXPRESSIONS = {

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
+from deltaprop.models.ensemble import Ensemble
 from deltaprop.models.export.signature import Signature, describe
 from deltaprop.models.export.stages import Stage, trace_stages
-from deltaprop.models.model import Model as Ensemble
 
 # These versions are old on purpose, so that old runtimes can open the file.
 IR_VERSION = 8

@@ -1,0 +1,78 @@
+"""This module recognises a file's format by how the file starts."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from deltaprop.data.formats.idx import is_idx
+from deltaprop.data.pixel_evidence import could_hold_images
+from deltaprop.data.unpacking import unpacked, unpacked_size
+from deltaprop.errors import DataError
+
+Format = Literal["text", "idx", "workbook", "parquet", "matrices"]
+
+IDX_NAME = re.compile(r"idx\d?\b|ubyte", re.IGNORECASE)
+CSV_NAME = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
+START_BYTES = 2**18
+_MATRIX_SUFFIXES = (".mat", ".npz", ".npy")
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET_START = b"PAR1"
+_GZIP_START = b"\x1f\x8b"
+
+
+class _FileStart(NamedTuple):
+    format: Format
+    is_gzipped: bool = False
+    could_hold_images: bool = False
+
+
+class DataFile:
+    """This is one file of the data. It is looked into once, when its format is first needed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @property
+    def format(self) -> Format:
+        return self._start.format
+
+    @property
+    def could_hold_images(self) -> bool:
+        """Whether it is a text file with lines that are long enough for a row of pixels."""
+        return self._start.could_hold_images
+
+    def size(self, enough: int) -> int:
+        """Returns the number of bytes after unpacking. Counting may stop at `enough`."""
+        if not self._start.is_gzipped:
+            return self.path.stat().st_size
+        with unpacked(self.path) as stream:
+            return unpacked_size(stream, enough)
+
+    @cached_property
+    def _start(self) -> _FileStart:
+        if not self.path.is_file():
+            raise DataError(
+                f"There is no file or folder {self.path}: check the path, "
+                'or use "mnist" for the built-in digits.'
+            )
+        if self.path.suffix.lower() in _MATRIX_SUFFIXES:
+            return _FileStart("matrices")
+        with self.path.open("rb") as file:
+            start = file.read(START_BYTES)
+        if start.startswith(_WORKBOOK_STARTS) and not has_idx_name(self.path):
+            return _FileStart("workbook")
+        if start.startswith(_PARQUET_START):
+            return _FileStart("parquet")
+        is_gzipped = start.startswith(_GZIP_START)
+        if is_gzipped:
+            with unpacked(self.path) as stream:
+                start = stream.read(START_BYTES)
+        if is_idx(start) or has_idx_name(self.path):
+            return _FileStart("idx")
+        return _FileStart("text", is_gzipped, could_hold_images(start))
+
+
+def has_idx_name(path: Path) -> bool:
+    """A file with such a name counts as IDX, so that a bad download is reported and not passed over."""
+    return bool(IDX_NAME.search(path.name)) and not CSV_NAME.search(path.name)

@@ -1,0 +1,200 @@
+"""This module decides whether data is a table or images. Nothing else asks that question.
+
+Most data can be only one of the two. Rows of 784 numbers can be either: there the caller's `kind` wins,
+and without one the evidence in the rows decides. Polars is slow to import and MNIST doesn't need it, so
+the modules for tables are imported only once there is a table.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from deltaprop.checks import check_choice
+from deltaprop.data.data_file import DataFile
+from deltaprop.data.folders import Folder
+from deltaprop.data.formats.class_folders import Pictures, is_zip, parts_of, picture_names
+from deltaprop.data.image_source import ImageSource, StoredImages
+from deltaprop.data.paths import expand_paths, is_paths
+from deltaprop.data.pixel_evidence import PIXELS, look_like_images
+from deltaprop.data.read_options import ColumnNames, ReadOptions
+from deltaprop.data.samples import Dataset
+from deltaprop.data.source import is_dask_frame
+from deltaprop.errors import DataError
+from deltaprop.images.names import is_picture_name
+from deltaprop.network.inputs import as_array
+from deltaprop.runtime.cluster import Cluster
+
+if TYPE_CHECKING:
+    from deltaprop.data.table_source import TableSource
+
+AnySource: TypeAlias = "TableSource | ImageSource"
+
+KINDS = ("table", "images")
+MNIST_FOLDER = Path(__file__).parent / "mnist"
+MAX_CSV_FILES_TRIED = (
+    4  # Among a folder's first few CSV files, one that holds images makes it a set of images.
+)
+
+
+@dataclass(frozen=True)
+class Opener:
+    """This opens data, with all that the user said about it.
+
+    Attributes:
+        options: How to read files.
+        target: The columns that hold what is to be predicted.
+        kind: "table" or "images", if that is known already.
+        cluster: The cluster on which a Dask frame is computed.
+    """
+
+    options: ReadOptions = field(default_factory=ReadOptions)
+    target: ColumnNames = None
+    kind: str | None = None
+    cluster: Cluster | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind is not None:
+            check_choice("kind", self.kind, KINDS)
+
+    def open(self, data: object) -> AnySource:
+        """Returns a source for "mnist", paths, a data frame, arrays, or a pair (x, y)."""
+        if self.kind == "table":
+            return self.open_table(data)
+        if self.kind == "images":
+            return self.open_images(data)
+        return self.detect(data)
+
+    def open_table(self, data: object) -> "TableSource":
+        """Returns the data as a table. Images get a column for each pixel."""
+        return as_table(replace(self, kind="table").detect(data))
+
+    def open_images(self, data: object) -> ImageSource:
+        """Returns the data as images, or raises an error if it can only be a table."""
+        source = replace(self, kind="images").detect(data)
+        if not isinstance(source, ImageSource):
+            raise DataError(
+                f"{source.name} holds no images: give class folders, IDX files, "
+                f"or one CSV file with rows of {PIXELS} pixels."
+            )
+        return source
+
+    def detect(self, data: object) -> AnySource:
+        """Returns the source that the data itself calls for. `kind` only settles what could be either."""
+        if not is_paths(data):
+            return self._open_in_memory(data)
+        paths = expand_paths(data)
+        if isinstance(data, str) and data.lower() == "mnist":
+            source: AnySource = self._images(Folder(MNIST_FOLDER).idx_files(), "built-in MNIST")
+        else:
+            source = self._open_paths(paths)
+        source.path = paths[0]
+        return source
+
+    def _open_in_memory(self, data: object) -> AnySource:
+        if isinstance(data, Dataset):
+            data = data.x, data.y
+        x, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
+        if is_paths(x):
+            x = self.open_table(x).read()
+        if self._array_holds_images(x):
+            return self._images([(x, y)], "the data")
+        from deltaprop.data.frame_sources import table_in_memory
+
+        return table_in_memory(x, y, self.options, self.target, self.cluster)
+
+    def _open_paths(self, paths: list[Path]) -> AnySource:
+        path = paths[0]
+        if all(is_picture_name(path.name) and not path.is_dir() for path in paths):
+            return self._images([Pictures(Path(), [str(path) for path in paths], None)], path)
+        if len(paths) > 1:
+            return self._table([file for path in paths for file in _table_files(path)])
+        if is_zip(path):
+            return self._images(_picture_parts(path), path)
+        if path.is_dir():
+            return self._open_folder(Folder(path))
+        file = DataFile(path)
+        if file.format == "idx":
+            return self._images([Folder(path.parent, depth=0).with_partner(path)], path)
+        if self._file_holds_images(file):
+            return self._images([path], path)
+        return self._table([file])
+
+    def _open_folder(self, folder: Folder) -> AnySource:
+        csv_files = {path: DataFile(path) for path in folder.csv_files[:MAX_CSV_FILES_TRIED]}
+        has_pixel_csv = any(self._file_holds_images(file) for file in csv_files.values())
+        if folder.holds_mostly_tables() and not has_pixel_csv:
+            return self._table([csv_files.get(path) or DataFile(path) for path in folder.table_files()])
+
+        pictures = _picture_parts(folder.path)
+        if any(len(set(part.labels or ())) > 1 for part in pictures):  # These are class folders.
+            return self._images(pictures, folder.path)
+        if idx_files := folder.idx_files():
+            return self._images(idx_files, folder.path)
+        return self._images(
+            folder.training_and_test(folder.csv_files) if has_pixel_csv else pictures, folder.path
+        )
+
+    def _array_holds_images(self, x: object) -> bool:
+        if self.kind == "images":
+            return True
+        if hasattr(type(x), "columns") or is_dask_frame(x) or isinstance(x, Mapping):
+            return False
+        if isinstance(x, list | tuple) and x:  # Making an array of a whole list would be slow.
+            shape = (len(x), *np.shape(x[0]))
+        else:
+            shape = x.shape if hasattr(x, "shape") else as_array(x).shape
+        if len(shape) not in (1, 2):
+            return True
+        if self.kind == "table" or shape[-1] != PIXELS:
+            return False
+        rows = np.atleast_2d(as_array(x))
+        return rows.dtype.kind in "biuf" and look_like_images(rows)
+
+    def _file_holds_images(self, file: DataFile) -> bool:
+        if self.kind == "table" or not file.could_hold_images:
+            return False
+        from deltaprop.data.formats.pixel_csv import holds_images
+
+        return self.kind == "images" or holds_images(file.path, self.options, self.target)
+
+    def _images(self, parts: Sequence[StoredImages], name: Path | str) -> ImageSource:
+        """Returns a source for the first part, with the second as its test part."""
+        if not parts:
+            raise DataError(
+                f"{name} holds no pictures, IDX images or tables: give the folder or the file that does, "
+                "and unpack a zip of anything but pictures."
+            )
+        sources = [ImageSource(part, str(name), self.options, self.target) for part in parts]
+        if len(sources) > 1:
+            sources[0].test_part = sources[1]
+        return sources[0]
+
+    def _table(self, files: list[DataFile]) -> "TableSource":
+        from deltaprop.data.table_source import FileTableSource
+
+        return FileTableSource(files, self.options, self.target)
+
+
+def as_table(source: AnySource) -> "TableSource":
+    """Returns a table as it is, and images as a table with a column for each pixel."""
+    if not isinstance(source, ImageSource):
+        return source
+    from deltaprop.data.frame_sources import ImagesAsTable
+
+    table = ImagesAsTable(source)
+    if source.test_part is not None:
+        table.test_part = ImagesAsTable(source.test_part)
+    return table
+
+
+def _table_files(path: Path) -> list[DataFile]:
+    paths = Folder(path).table_files() if path.is_dir() else [path]
+    return [DataFile(path) for path in paths]
+
+
+def _picture_parts(path: Path) -> list[Pictures]:
+    """Returns the training part and then the test part of a folder or a zip, as far as it has them."""
+    return [part for part in parts_of(path, picture_names(path)) if part is not None]

@@ -1,0 +1,38 @@
+"""Examples are rows or images together with their targets, whatever kind of data they came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+UNKNOWN_CLASS = -1  # This stands in `y` for a class that the model doesn't have.
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """These are examples before any encoding, so that each fold can learn an encoding of its own.
+
+    Attributes:
+        x: An image for each example or, for a table, a number for each input column.
+        y: A column for each quantity. For classes, it is one column that holds the class's position.
+        row_numbers: Each example's number in its file, counted from 1.
+    """
+
+    x: np.ndarray
+    y: np.ndarray
+    row_numbers: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def select(self, chosen: np.ndarray | slice) -> "Examples":
+        """Returns the examples that a mask, a slice or an array of positions chooses."""
+        return Examples(self.x[chosen], self.y[chosen], self.row_numbers[chosen])
+
+
+def join_examples(parts: Sequence[Examples]) -> Examples:
+    return Examples(
+        np.concatenate([part.x for part in parts]),
+        np.concatenate([part.y for part in parts]),
+        np.concatenate([part.row_numbers for part in parts]),
+    )

@@ -1,0 +1,105 @@
+"""An ensemble computes predictions from samples that are numbers already.
+
+`Model` adds the reading of data.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deltaprop.encoding import Encoding
+from deltaprop.errors import DataError, ShapeError
+from deltaprop.examples import UNKNOWN_CLASS
+from deltaprop.maths.activations import Activation, get_activation
+from deltaprop.maths.primitives import Array, namespace
+from deltaprop.network import Network
+
+MAX_FINGERPRINTS = 20_000
+MAX_CLASSES_LISTED = 10
+
+
+class Ensemble:
+    """These networks share an encoding, and their outputs are averaged. There may be just one.
+
+    Attributes:
+        networks: The networks.
+        encoding: What makes their inputs of a sample.
+        classes: The label of each output, or None for quantities. A single output has two labels.
+        fingerprints: Hashes of the training examples, or None. Only the lowest are kept: a fair sample.
+    """
+
+    def __init__(
+        self,
+        networks: Sequence[Network],
+        encoding: Encoding,
+        classes: ArrayLike | None,
+        fingerprints: np.ndarray | None,
+    ) -> None:
+        self.networks = list(networks)
+        self.encoding = encoding
+        self.classes = None if classes is None else np.asarray(classes)
+        self.fingerprints = None if fingerprints is None else np.unique(fingerprints)[:MAX_FINGERPRINTS]
+        self._check_sizes()
+
+    def outputs(self, x: np.ndarray) -> np.ndarray:
+        """Returns the probabilities or the quantities for samples, which it encodes in blocks."""
+        encode = self.encoding.encoder(x)
+        block_rows = self.encoding.block_rows
+        totals = []
+        with np.errstate(over="ignore"):
+            for start in range(0, len(x), block_rows):
+                inputs = encode(np.arange(start, min(len(x), start + block_rows)))
+                totals.append(
+                    sum(self.link(network).value(network.forward(inputs)) for network in self.networks)
+                )
+        return self.combine(np.concatenate(totals))
+
+    def link(self, network: Network) -> Activation:
+        """Returns the function that makes probabilities of a network's outputs, if those are logits."""
+        are_logits = self.classes is not None and network.activations[-1] == "identity"
+        return get_activation(network.loss_function.usual_output if are_logits else "identity")
+
+    def combine(self, total: Array) -> Array:
+        """Returns the prediction for the sum of the networks' outputs. Export runs this on symbols."""
+        outputs = self.encoding.decode(total / len(self.networks))
+        if self.classes is not None and self.networks[0].sizes[-1] == 1:
+            return namespace(outputs).concat([1 - outputs, outputs], axis=1)
+        return outputs
+
+    def count_seen(self, fingerprints: np.ndarray) -> int:
+        """Returns how many of the examples with these fingerprints were trained on.
+
+        Of many, it is an estimate.
+        """
+        if self.fingerprints is None:
+            return 0
+        comparable = fingerprints
+        if len(self.fingerprints) == MAX_FINGERPRINTS:
+            comparable = fingerprints[fingerprints <= self.fingerprints[-1]]
+        matches = int(np.isin(comparable, self.fingerprints).sum())
+        return round(len(fingerprints) * matches / max(1, len(comparable)))
+
+    def _check_sizes(self) -> None:
+        ends = {(network.sizes[0], network.sizes[-1]) for network in self.networks}
+        if len(ends) != 1:
+            raise ShapeError("A model's networks must have the same inputs and outputs.")
+        inputs, outputs = ends.pop()
+        if inputs != self.encoding.width:
+            raise ShapeError(
+                f"A network with {inputs} inputs can't take samples of shape {self.encoding.shape}."
+            )
+        if self.classes is not None and self.classes.shape != (max(2, outputs),):
+            raise ShapeError(
+                f"A network with {outputs} outputs can't tell {self.classes.size} classes apart."
+            )
+
+
+def check_some_class_is_known(y: np.ndarray, classes: np.ndarray | None, name: str) -> None:
+    """Refuses data whose labels are all new, since it must be labelled in some other way."""
+    if classes is not None and (y == UNKNOWN_CLASS).all():
+        listed = ", ".join(map(str, classes[:MAX_CLASSES_LISTED]))
+        raise DataError(
+            f"None of the labels in {name} is among the model's classes ({listed}): "
+            "give data that is labelled the same way."
+        )

@@ -1,0 +1,51 @@
+"""A predictor applies an ensemble to one kind of data. Each method of `Model` hands its work to one."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from deltaprop.data.source import Source
+from deltaprop.metrics.evaluation import Evaluation
+from deltaprop.runtime.cluster import Cluster
+
+if TYPE_CHECKING:
+    import polars as pl
+
+NOT_A_SERIES = "Only a model of a series can look ahead: train one with --lags N."
+
+
+class Predictor(Protocol):
+    """This is an ensemble together with opened data. Of data with a test part, it uses that part."""
+
+    @property
+    def source(self) -> Source: ...
+
+    def outputs(self) -> np.ndarray:
+        """Returns a row of probabilities or quantities for each sample."""
+
+    def frames(self, ahead: int | None, cluster: Cluster | None) -> Iterator["pl.DataFrame"]:
+        """Yields the table of predictions, a chunk at a time.
+
+        With `ahead`, that is the table of a forecast.
+        """
+
+    def forecast(self, ahead: int) -> np.ndarray:
+        """Returns a row for each step after the end of a series."""
+
+    def evaluate(self) -> Evaluation:
+        """Returns the predictions beside the truth."""
+
+
+def prediction_columns(
+    outputs: np.ndarray, classes: np.ndarray | None, targets: list[str]
+) -> dict[str, np.ndarray]:
+    """Returns the columns that every table of predictions has, by name."""
+    if classes is not None:
+        confidence = outputs.max(axis=1).astype(np.float64).round(4)
+        return {"prediction": classes[outputs.argmax(axis=1)], "confidence": confidence}
+    return dict(zip(prediction_names(targets), outputs.T, strict=True))
+
+
+def prediction_names(targets: list[str]) -> list[str]:
+    return ["prediction"] if len(targets) == 1 else [f"prediction_{name}" for name in targets]

@@ -1,0 +1,211 @@
+"""This module applies an ensemble to a table, a chunk at a time if the table is large."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple, TypeGuard
+
+import numpy as np
+import polars as pl
+
+from deltaprop.checks import check_count
+from deltaprop.data.frames import rename_columns
+from deltaprop.data.opening import Opener, as_table
+from deltaprop.data.paths import is_paths
+from deltaprop.data.sampling import GrowingSample, SampledChunk, sample_chunk
+from deltaprop.data.table import Table, distinct_names
+from deltaprop.data.table_source import Result, TableSource
+from deltaprop.errors import DataError, SettingError
+from deltaprop.examples import Examples, join_examples
+from deltaprop.metrics.accumulator import MetricAccumulator, accumulate_errors
+from deltaprop.metrics.evaluation import Evaluation, ScoredFold
+from deltaprop.models.ensemble import Ensemble, check_some_class_is_known
+from deltaprop.models.predictor import NOT_A_SERIES, prediction_columns
+from deltaprop.runtime.cluster import Cluster
+from deltaprop.series.schema import SeriesSchema
+from deltaprop.tables.encoding import TableEncoding
+from deltaprop.tables.hashing import fingerprint_rows
+from deltaprop.tables.remarks import Remark, merge_remarks
+from deltaprop.tables.row_warnings import warn_of_rows
+from deltaprop.tables.schema import Schema, describe_errors
+
+MAX_AHEAD = 100_000
+
+
+class TablePredictor:
+    """This is the `Predictor` for tables and series."""
+
+    def __init__(self, ensemble: Ensemble, source: TableSource) -> None:
+        self.source = source
+        self._ensemble = ensemble
+        self._schema = table_encoding(ensemble).schema
+        self._part = source.test_part or source
+        # The rows of a series depend on those before them, so a series is never cut into chunks.
+        self._is_streamed = not self._schema.lags and self._part.is_large
+
+    def outputs(self) -> np.ndarray:
+        return np.concatenate(list(self._map(_predict_chunk)))
+
+    def frames(self, ahead: int | None, cluster: Cluster | None) -> Iterator[pl.DataFrame]:
+        if ahead is None:
+            yield from self._map(_tabulate_chunk, cluster)
+        else:
+            columns = prediction_columns(self.forecast(ahead), None, self._schema.target_names)
+            yield pl.DataFrame({"step": np.arange(1, ahead + 1), **columns})
+
+    def evaluate(self) -> Evaluation:
+        ensemble, schema = self._ensemble, self._schema
+        if self._is_streamed:
+            examples, totals, seen_rows, notes = self._score_in_chunks()
+        else:
+            examples, notes = read_all_examples(schema, self._part.read())
+            totals = None
+            seen_rows = ensemble.count_seen(fingerprint_rows(examples))
+        check_some_class_is_known(examples.y, ensemble.classes, self._part.name)
+        fold = ScoredFold(ensemble.outputs, examples)
+        return Evaluation(
+            [fold], ensemble.classes, schema.input_names, schema.target_names, seen_rows, notes, totals
+        )
+
+    def forecast(self, ahead: int) -> np.ndarray:
+        schema = self._schema
+        if not isinstance(schema, SeriesSchema):
+            raise SettingError(NOT_A_SERIES)
+        if check_count("ahead", ahead) > MAX_AHEAD:
+            raise SettingError(f"A forecast goes at most {MAX_AHEAD:,} steps ahead: ask for fewer.")
+        table = self._part.read()
+        _warn_of_notes(table)
+        window = schema.last_window(table)
+        if np.isnan(window).any():
+            raise DataError(f"{table.name} has too few values to go on from: give the last {schema.lags}.")
+        steps = []
+        for _ in range(ahead):  # Each step's values are fed back in.
+            steps.append(self._ensemble.outputs(window))
+            window = np.hstack([steps[-1], window])[:, : window.shape[1]]
+        return np.concatenate(steps)
+
+    def _map(
+        self, work: Callable[[Ensemble, Table], Result], cluster: Cluster | None = None
+    ) -> Iterator[Result]:
+        if self._is_streamed:
+            yield from self._part.map(partial(work, self._ensemble), cluster)
+        else:
+            yield work(self._ensemble, self._part.read())
+
+    def _score_in_chunks(self) -> tuple[Examples, MetricAccumulator, int, list[str]]:
+        """Returns a sample for the charts, the sums over all rows, the number of seen rows, and notes."""
+        sample = GrowingSample[Examples]()
+        remarks: list[Remark] = []
+        totals = None
+        seen_rows = 0
+        for chunk_remarks, scored in self._map(_score_chunk):
+            remarks += chunk_remarks
+            if scored is not None:
+                sample.add(scored.sample)
+                totals = scored.sums if totals is None else totals + scored.sums
+                seen_rows += scored.seen_rows
+        if totals is None:
+            raise _no_examples(self._schema, self._part.name)
+        return (
+            join_examples([chunk.rows for chunk in sample.chunks()]),
+            totals,
+            seen_rows,
+            merge_remarks(remarks),
+        )
+
+
+def open_table_for(ensemble: Ensemble, data: object, opener: Opener) -> TablePredictor:
+    """Opens data as the table that an ensemble takes."""
+    schema = table_encoding(ensemble).schema
+    if _is_one_row(data) and len(schema.inputs) > 1 and not schema.lags:
+        data = data[None] if isinstance(data, np.ndarray) else [list(data)]
+    # A model that learnt from bare arrays may have learnt from images, whose CSV files keep the label
+    # anywhere.
+    learnt_from_arrays = not schema.named and schema.target_names == ["y"]
+    source = (
+        as_table(opener.detect(data)) if learnt_from_arrays and is_paths(data) else opener.open_table(data)
+    )
+    return TablePredictor(ensemble, source)
+
+
+def read_all_examples(schema: Schema, table: Table) -> tuple[Examples, list[str]]:
+    """Returns the examples of a whole table, of which there must be some, and notes for the user."""
+    examples, remarks = schema.read_examples(table)
+    if not len(examples):
+        raise _no_examples(schema, table.name)
+    return examples, [*table.notes, *merge_remarks(remarks)]
+
+
+class _ScoredChunk(NamedTuple):
+    sums: MetricAccumulator
+    seen_rows: int
+    sample: SampledChunk[Examples]
+
+
+def _score_chunk(ensemble: Ensemble, chunk: Table) -> tuple[list[Remark], _ScoredChunk | None]:
+    schema = table_encoding(ensemble).schema
+    examples, remarks = schema.read_examples(chunk)
+    if not len(examples):
+        return remarks, None
+    sums = accumulate_errors(examples.y, ensemble.outputs(examples.x), schema.classifies)
+    seen_rows = ensemble.count_seen(fingerprint_rows(examples))
+    sample = sample_chunk(examples, chunk.start, len(examples), len(schema.inputs))
+    return remarks, _ScoredChunk(sums, seen_rows, sample)
+
+
+def _predict_chunk(ensemble: Ensemble, chunk: Table) -> np.ndarray:
+    """Returns the outputs, with a Python warning for each column that has cells which couldn't be parsed."""
+    schema = table_encoding(ensemble).schema
+    _warn_of_notes(chunk)
+    x, errors = schema.read_inputs(chunk)
+    if errors.any():
+        names = schema.find_columns(chunk, schema.inputs)
+        for remark in describe_errors(chunk, schema.inputs, names, errors):
+            warnings.warn(str(remark), stacklevel=2)
+    return _outputs(ensemble, x)
+
+
+def _tabulate_chunk(ensemble: Ensemble, chunk: Table) -> pl.DataFrame:
+    """Returns the chunk's own columns, followed by the predictions and a warning for each doubtful row."""
+    encoding = table_encoding(ensemble)
+    _warn_of_notes(chunk)
+    x, errors = encoding.schema.read_inputs(chunk)
+    outputs = _outputs(ensemble, x)
+    added = prediction_columns(outputs, ensemble.classes, encoding.schema.target_names)
+    if ensemble.classes is not None:
+        for label, probabilities in zip(ensemble.classes, outputs.T, strict=True):
+            added[f"probability_{label}"] = probabilities.astype(np.float64).round(4)
+    predictions = pl.DataFrame(added).fill_nan(None).with_columns(warning=warn_of_rows(encoding, x, errors))
+    # Where the table has a column of the same name, the added one keeps the name.
+    own_names = distinct_names([*predictions.columns, *chunk.columns])[predictions.width :]
+    return rename_columns(chunk.frame, own_names).hstack(predictions)
+
+
+def _outputs(ensemble: Ensemble, x: np.ndarray) -> np.ndarray:
+    outputs = ensemble.outputs(x)
+    if table_encoding(ensemble).schema.lags:
+        outputs[np.isnan(x).any(axis=1)] = np.nan  # These rows come too early in the series.
+    return outputs
+
+
+def table_encoding(ensemble: Ensemble) -> TableEncoding:
+    assert isinstance(ensemble.encoding, TableEncoding)
+    return ensemble.encoding
+
+
+def _warn_of_notes(table: Table) -> None:
+    for note in table.notes:
+        warnings.warn(note, stacklevel=2)
+
+
+def _no_examples(schema: Schema, name: str) -> DataError:
+    needed = f"and {schema.lags} rows before it" if schema.lags else "in it"
+    return DataError(f"{name} has no row with a target {needed}: give more rows.")
+
+
+def _is_one_row(data: object) -> TypeGuard[Iterable[object]]:
+    if isinstance(data, np.ndarray):
+        return data.ndim == 1
+    if not isinstance(data, list | tuple) or is_paths(data):
+        return False
+    return all(isinstance(cell, str) or not np.iterable(cell) for cell in data)

@@ -1,0 +1,61 @@
+"""A table's score stands beside those of two simple rules: a trivial guess, and a linear model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from deltaprop.arithmetic import ceil_div
+from deltaprop.metrics.accumulator import Scores
+from deltaprop.metrics.evaluation import Evaluation
+from deltaprop.models.ensemble import Ensemble
+from deltaprop.pipeline.encoded_rows import ArrayRows
+from deltaprop.pipeline.member import new_member
+from deltaprop.pipeline.splitting import Fold, Split
+from deltaprop.tables.encoding import fit_table_encoding
+from deltaprop.tables.recipes import linear_recipe
+from deltaprop.tables.schema import Schema
+
+MAX_LINEAR_ROWS = 50_000  # More rows wouldn't change a linear model.
+
+
+def score_baselines(schema: Schema, split: Split, evaluation: Evaluation) -> Scores:
+    """Returns the scores of both rules on the evaluation's examples.
+
+    They learn from the folds' training ones.
+    """
+    folds = [
+        Fold(fold.training, scored.examples)
+        for fold, scored in zip(split.folds, evaluation.folds, strict=True)
+    ]
+    scores: Scores = {}
+    for name, predict in (("baseline", _guess_trivially), ("linear", _predict_linearly)):
+        outputs = np.concatenate([predict(schema, fold) for fold in folds])
+        scores[name] = {evaluation.headline: evaluation.headline_score(evaluation.y, outputs)}
+    guess = "the commonest class" if schema.classifies else "the mean"
+    scores["baseline"]["rule"] = f"always guessing {'the last value' if schema.lags else guess}"
+    return scores
+
+
+def _guess_trivially(schema: Schema, fold: Fold) -> np.ndarray:
+    classes = schema.classes
+    if classes is not None:
+        class_counts = np.bincount(fold.training.y[:, 0].astype(int), minlength=len(classes))
+        return np.tile(class_counts, (len(fold.test), 1))
+    means = fold.training.y.mean(axis=0)
+    if schema.lags:
+        last_values = fold.test.x[:, : len(means)]
+        return np.where(np.isnan(last_values), means, last_values)
+    return np.tile(means, (len(fold.test), 1))
+
+
+def _predict_linearly(schema: Schema, fold: Fold) -> np.ndarray:
+    step = ceil_div(len(fold.training), MAX_LINEAR_ROWS)
+    training = fold.training.select(slice(None, None, step))
+    encoding = fit_table_encoding(schema, training, piecewise_linear=False, total_rows=len(training))
+    encoding = replace(
+        encoding, features=tuple(feature for feature in encoding.features if feature.formula != "log")
+    )
+    rows = ArrayRows(encoding, training, fingerprints=None)
+    member = new_member(linear_recipe(rows.shape), rows.shape, seed=0)
+    member.train(rows.fit_data(member, cluster=None))
+    return Ensemble([member.network], encoding, schema.classes, fingerprints=None).outputs(fold.test.x)

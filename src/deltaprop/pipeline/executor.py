@@ -1,0 +1,168 @@
+"""The executor decides where members train: one after another, one on each core, or one on each worker."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+
+from deltaprop.network import Network
+from deltaprop.pipeline.checkpoint import Checkpoint
+from deltaprop.pipeline.encoded_rows import ArrayRows, EncodedRows
+from deltaprop.pipeline.member import Member, StopTraining
+from deltaprop.runtime.cluster import POLL_SECONDS, Cluster, RemoteValue
+from deltaprop.runtime.cores import usable_cores
+from deltaprop.training.full_batch import blas
+from deltaprop.training.resuming import finished_state
+
+# A member whose rows times weights exceed this trains alone on all cores, where Ctrl-C reaches it quickly.
+LONG_EPOCH = 4e9
+
+
+@dataclass(frozen=True)
+class Resources:
+    """This is what a job may use besides this machine's processor and memory."""
+
+    device: str = "cpu"
+    cluster: Cluster | None = None
+    checkpoint: Checkpoint | None = None
+
+
+class Executor:
+    """This trains members on one set of rows."""
+
+    def __init__(self, rows: EncodedRows, resources: Resources) -> None:
+        self._rows = rows
+        self._resources = resources
+        self._remote_rows = RemoteValue(make=lambda: rows)  # They are sent to a cluster once, on first use.
+
+    def train(self, members: Sequence[Member], on_progress: Callable[[], object] = lambda: None) -> None:
+        """Trains the members. `on_progress` may be called from any thread, and may raise `StopTraining`."""
+        resources = self._resources
+        if resources.checkpoint is not None:
+            for member in members:
+                member.checkpoint_slot = resources.checkpoint.next_slot()
+
+        can_run_together = len(members) > 1 and isinstance(self._rows, ArrayRows)
+        long_members = [member for member in members if self._has_long_epochs(member)]
+        # A long full-batch member gains more from sharing out its rows than from having a worker to itself.
+        shares_out_rows = any(member.recipe.is_full_batch for member in long_members)
+        if can_run_together and resources.cluster is not None and not shares_out_rows:
+            self._train_on_workers(resources.cluster, members, on_progress)
+        elif can_run_together and not long_members and resources.device == "cpu":
+            self._train_on_threads(members, on_progress)
+        else:
+            for member in members:
+                uses_cluster = member.recipe.is_full_batch and not _is_finished(member)
+                self._train_here(member, on_progress, None, resources.cluster if uses_cluster else None)
+
+    def _has_long_epochs(self, member: Member) -> bool:
+        weights = member.recipe.count_weights(self._rows.shape)
+        work_per_row = weights**2 if member.recipe.solver in ("lm", "br") else weights
+        return work_per_row * self._rows.shape.rows > LONG_EPOCH
+
+    def _train_here(
+        self,
+        member: Member,
+        on_progress: Callable[[], object],
+        threads: int | None,
+        cluster: Cluster | None = None,
+    ) -> None:
+        def record_progress(fraction: float) -> None:
+            member.progress = fraction
+            on_progress()
+
+        member.network.threads = threads
+        member.network.device = self._resources.device
+        member.train(self._rows.fit_data(member, cluster), record_progress)
+        if member.is_trained:  # It may have stopped early by itself.
+            member.progress = 1.0
+
+    def _train_on_threads(self, members: Sequence[Member], on_progress: Callable[[], object]) -> None:
+        """Gives each member one core. After an error or Ctrl-C, the others stop as soon as they can."""
+        is_over = threading.Event()
+
+        def stop_or_report() -> None:
+            if is_over.is_set():
+                raise StopTraining
+            on_progress()
+
+        def train(member: Member) -> None:
+            if not is_over.is_set():
+                self._train_here(member, stop_or_report, threads=1)
+
+        with blas().limit(limits=1), ThreadPoolExecutor(usable_cores()) as pool:
+            try:
+                list(pool.map(train, members))
+            finally:
+                is_over.set()
+
+    def _train_on_workers(
+        self, cluster: Cluster, members: Sequence[Member], on_progress: Callable[[], object]
+    ) -> None:
+        """Gives each member one worker.
+
+        After `StopTraining`, they still come back with what they have learnt.
+        """
+        from distributed import Event  # Dask is optional.
+
+        for member in filter(_is_finished, members):  # This only takes their weights from the checkpoint.
+            self._train_here(member, on_progress, threads=1)
+        unfinished = [member for member in members if not member.progress]
+        stop_event = Event(client=cluster.client)
+        is_stopping = False
+
+        def poll() -> None:
+            nonlocal is_stopping
+            try:
+                on_progress()
+            except StopTraining:
+                if not is_stopping:  # Setting the event is a message to the scheduler, so it is done once.
+                    stop_event.set()
+                is_stopping = True
+
+        tasks = []
+        for member in unfinished:
+            sendable = replace(member, callbacks=[], checkpoint_slot=None)
+            tasks.append(
+                (
+                    partial(_train_on_worker, sendable, self._resources.device, stop_event.name),
+                    self._remote_rows,
+                )
+            )
+        try:
+            for position, network in cluster.run(tasks, poll):
+                member = unfinished[position]
+                member.network = network
+                member.progress = 1.0
+                if member.checkpoint_slot is not None:
+                    member.checkpoint_slot.write(finished_state(network.parameters, network.history))
+        except (KeyboardInterrupt, ValueError):
+            stop_event.set()
+            raise
+
+
+def _is_finished(member: Member) -> bool:
+    """Returns whether the checkpoint holds the member's final weights."""
+    return member.checkpoint_slot is not None and "finished" in member.checkpoint_slot.read()
+
+
+def _train_on_worker(member: Member, device: str, stop_event_name: str, rows: EncodedRows) -> Network:
+    from distributed import Event, get_worker  # Dask is optional.
+
+    last_check = time.monotonic()
+
+    def stop_if_asked(fraction: float) -> None:
+        nonlocal last_check
+        if time.monotonic() > last_check + 2 * POLL_SECONDS:
+            last_check = time.monotonic()
+            if Event(stop_event_name, get_worker().client).is_set():
+                raise StopTraining
+
+    member.network.threads = 1
+    member.network.device = device
+    with blas().limit(limits=1):
+        member.train(rows.fit_data(member, None), stop_if_asked)
+    member.network.device = "cpu"
+    return member.network

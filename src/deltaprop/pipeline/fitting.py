@@ -1,0 +1,189 @@
+"""Every model is made here: fit the encoding, choose the recipes, and fit the ensemble."""
+
+import copy
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from deltaprop.examples import Examples
+from deltaprop.metrics.summary import Fact
+from deltaprop.models.model import Model
+from deltaprop.pipeline.encoded_rows import EncodedRows
+from deltaprop.pipeline.executor import Executor
+from deltaprop.pipeline.job import Job
+from deltaprop.pipeline.member import Member, new_member
+from deltaprop.pipeline.problem import Problem
+from deltaprop.pipeline.progress import Progress, ProgressBar
+from deltaprop.pipeline.selection import distinct_recipes, select_winners
+from deltaprop.pipeline.warm_start import plan_warm_start, warm_member
+from deltaprop.recipe import DataShape, EnsemblePlan
+
+# Each job has a thousand seeds for its networks. Those that learn from all rows take the upper half.
+SEEDS_PER_JOB = 1000
+FIRST_FULL_SEED = 500
+
+
+def fit_final_model(problem: Problem, job: Job, plan: EnsemblePlan | None = None) -> Model:
+    """Returns the model that will be saved.
+
+    It is fitted before the scoring, so that Ctrl-C there can't lose it.
+    """
+    with job.reporter.progress_bar("Training") as bar:
+        job.model = fit_model(problem, problem.training, bar, plan, is_final=True)
+    return job.model
+
+
+def fit_model(
+    problem: Problem,
+    examples: Examples,
+    bar: ProgressBar,
+    plan: EnsemblePlan | None = None,
+    is_final: bool = False,
+) -> Model:
+    """Returns a model of the examples. Only the final model is described, watched, and kept after Ctrl-C."""
+    job = problem.job
+    # 3. Fit the encoding.
+    rows = problem.encode(examples)
+    # 4. Choose the recipes, unless a search has chosen them.
+    if job.options.start_from is not None:
+        plan = plan_warm_start(job.options.start_from, problem, rows)
+    elif plan is None:
+        plan = problem.choose_recipes(examples, rows)
+    # 5. Fit the ensemble: the recipes compete on folds, and the winners may train again on all rows.
+    trainer = EnsembleTrainer(problem, rows, plan, bar, is_final)
+    folds = problem.splitter.folds(examples, plan.folds)[-plan.validation_folds :] if plan.folds else []
+    candidates = _validating_members(plan, folds, rows.shape, job.seed)
+    trainer.train(candidates)
+    winners = select_winners(candidates, rows)
+    full_members = _full_members(plan, winners, rows.shape, job.seed)
+    if is_final:
+        job.reporter.print_facts(describe_members(winners + full_members, rows, job.seed))
+    trainer.train(full_members)
+    bar.advance(1)
+    return build_model(winners + full_members, rows, problem)
+
+
+def _validating_members(
+    plan: EnsemblePlan, folds: list[np.ndarray], shape: DataShape, seed: int
+) -> list[Member]:
+    """Returns one member for each recipe and validation fold."""
+    members: list[Member] = []
+    for recipe in plan.recipes:
+        for validation_rows in folds:
+            members.append(new_member(recipe, shape, SEEDS_PER_JOB * seed + len(members), validation_rows))
+    return members
+
+
+def _full_members(plan: EnsemblePlan, winners: list[Member], shape: DataShape, seed: int) -> list[Member]:
+    """Returns the members that learn from all rows.
+
+    The winning recipes take turns, and each gets at least one.
+    """
+    if not plan.full_networks:
+        return []
+    recipes = distinct_recipes(winners) or plan.recipes
+    members = []
+    for number in range(max(plan.full_networks, len(recipes))):
+        recipe = recipes[number % len(recipes)]
+        own_seed = SEEDS_PER_JOB * seed + FIRST_FULL_SEED + number
+        if plan.start_networks:
+            members.append(warm_member(recipe, plan.start_networks[number], own_seed))
+        else:
+            members.append(new_member(recipe, shape, own_seed))
+    return members
+
+
+class EnsembleTrainer:
+    """This trains the members of one ensemble, moves the progress bar, and calls the user's callback."""
+
+    def __init__(
+        self, problem: Problem, rows: EncodedRows, plan: EnsemblePlan, bar: ProgressBar, is_final: bool
+    ) -> None:
+        self._problem = problem
+        self._job = problem.job
+        self._rows = rows
+        self._plan = plan
+        self._bar = bar
+        self._is_final = is_final
+        self._executor = Executor(rows, problem.job.resources)
+        self._planned_members = len(plan.recipes) * plan.validation_folds + plan.full_networks
+        self._members: list[Member] = []
+
+    def train(self, members: list[Member]) -> None:
+        if self._is_final and members and not self._members:
+            self._watch(members[0])
+        self._members += members
+        try:
+            self._executor.train(members, self._show_progress)
+        except KeyboardInterrupt:
+            if self._is_final and self._job.model is None:
+                self._job.model = self._model_so_far()
+            raise
+
+    def _watch(self, first: Member) -> None:
+        """Gives the user's callback the ensemble's first network after each epoch."""
+        callback = self._job.options.callback
+
+        def snapshot() -> Model:
+            return build_model(
+                [replace(first, network=copy.deepcopy(first.network))], self._rows, self._problem
+            )
+
+        if callback is not None:
+            first.callbacks.append(lambda run: callback(Progress(first.recipe.epochs, run.history, snapshot)))
+        if self._job.resources.cluster and self._planned_members == 1 and not first.recipe.is_full_batch:
+            note = "One network in mini-batches can't be spread over a cluster, so it trains here."
+            self._job.reporter.print_facts([("Note", note)])
+
+    def _show_progress(self) -> None:
+        self._bar.advance(min(1, sum(member.progress for member in self._members) / self._planned_members))
+        first = self._members[0]
+        losses = first.network.history.loss
+        if self._planned_members == 1 and losses:
+            self._bar.describe(f"epoch {len(losses)}/{first.recipe.epochs}, loss {losses[-1]:.4f}")
+
+    def _model_so_far(self) -> Model | None:
+        """Returns a model of the members that got furthest.
+
+        After a warm start, every member is worth keeping.
+        """
+        furthest = max(member.progress for member in self._members)
+        if self._plan.start_networks:
+            return build_model(self._members, self._rows, self._problem)
+        if not furthest:
+            return None
+        leaders = [member for member in self._members if member.progress == furthest]
+        return build_model(leaders, self._rows, self._problem)
+
+
+def build_model(members: Sequence[Member], rows: EncodedRows, problem: Problem) -> Model:
+    """Returns the model of some trained members, whose networks it takes over."""
+    networks = [member.network for member in members]
+    width = max(network.sizes[0] for network in networks)
+    for network in networks:
+        # All networks share one encoding, so each gets zero weights for any features that it does without.
+        network.weights[0] = np.pad(network.weights[0], ((0, width - network.sizes[0]), (0, 0)))
+        network.threads = None
+        network.device = "cpu"
+
+    counts = Counter(member.recipe for member in members)
+    record = members[0].recipe.as_dict() if len(counts) == 1 else {}
+    record["members"] = [{"count": count, **recipe.as_dict()} for recipe, count in counts.items()]
+    record |= {"encoding": rows.encoding.kind, "seed": problem.job.seed, **problem.summary()}
+
+    fingerprints = rows.fingerprints
+    earlier = problem.job.options.start_from
+    if fingerprints is not None and earlier is not None and earlier.fingerprints is not None:
+        fingerprints = np.concatenate([fingerprints, earlier.fingerprints])
+    return Model(networks, rows.encoding.narrowed(width), problem.classes, record, fingerprints=fingerprints)
+
+
+def describe_members(members: Sequence[Member], rows: EncodedRows, seed: int) -> list[Fact]:
+    ensemble = f"the mean of {len(members)} networks" if len(members) > 1 else "one network"
+    inputs = rows.encoding.narrowed(max(member.network.sizes[0] for member in members))
+    counts = Counter(member.recipe for member in members)
+    return [("Recipe", f"{ensemble} on {inputs}, seed {seed}")] + [
+        ("", f"{count} x {recipe}") for recipe, count in counts.items()
+    ]

@@ -1,0 +1,114 @@
+"""A job is one run of `train` or `search`. It sees to it that the model is saved, even after Ctrl-C."""
+
+import secrets
+import time
+import warnings
+from contextlib import ExitStack
+from types import TracebackType
+from typing import Self
+
+from deltaprop.data.source import Source
+from deltaprop.errors import DivergenceError, SettingError
+from deltaprop.examples import Examples
+from deltaprop.metrics.summary import Fact
+from deltaprop.models.model import Model
+from deltaprop.pipeline.checkpoint import Checkpoint
+from deltaprop.pipeline.executor import Resources
+from deltaprop.pipeline.options import JobOptions
+from deltaprop.pipeline.outputs import check_outputs
+from deltaprop.pipeline.progress import Reporter
+from deltaprop.runtime.cluster import Cluster
+
+SEED_LIMIT = 10**6  # A drawn seed is below this, so that it is easy to type.
+
+
+class Job:
+    """The steps run inside `with Job(...) as job:`, which catches Ctrl-C once there is a model to keep.
+
+    Attributes:
+        options: What the user said.
+        seed: The user's seed, or that of a resumed run, or else a drawn one.
+        resources: The device, the cluster and the checkpoint.
+        reporter: What prints the progress.
+        temporary_files: Files that are closed when the steps end.
+        model: The best model so far.
+    """
+
+    def __init__(self, source: Source, options: JobOptions, cluster: Cluster | None) -> None:
+        self.options = options
+        self.reporter = Reporter(options.verbose)
+        self.temporary_files = ExitStack()
+        self.model: Model | None = None
+        self._outputs = check_outputs(source, options)
+        self._is_interrupted = False
+        self.seed = secrets.randbelow(SEED_LIMIT) if options.seed is None else options.seed
+
+        self._checkpoint = None
+        if self._outputs.checkpoint is not None:
+            self._checkpoint = Checkpoint(
+                self._outputs.checkpoint, _settings(options), self.seed, bool(options.resume)
+            )
+            self.seed = self._checkpoint.seed
+            heading = "Resuming" if self._checkpoint.is_resumed else "Keeping"
+            self.reporter.print_facts([(heading, f"the run in {self._checkpoint.path}")])
+        self.resources = Resources(options.device, cluster, self._checkpoint)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, error_type: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> bool:
+        self.temporary_files.close()
+        is_refused = isinstance(error, SettingError | DivergenceError)
+        if is_refused and self._checkpoint is not None and not self._checkpoint.is_resumed:
+            self._checkpoint.delete()  # It would stand in the way of the corrected command.
+        self._is_interrupted = isinstance(error, KeyboardInterrupt) and self.model is not None
+        return self._is_interrupted
+
+    def begin(self, facts: list[Fact], training: Examples) -> None:
+        """Prints what was made of the data, and ties any checkpoint to that data."""
+        self.reporter.print_facts(facts)
+        if self._checkpoint is not None:
+            self._checkpoint.begin(training)
+
+    def finish(self) -> Model:
+        """Saves the model and its report, and returns the model."""
+        model = self.model
+        assert model is not None
+        if self._is_interrupted:
+            model.scores = {"interrupted": True}
+            self.reporter.print_facts([("Note", "Interrupted: keeping the model as far as it got.")])
+            if not self.options.verbose:
+                warnings.warn("Training was interrupted: the model is as far as it got.", stacklevel=4)
+        if self._outputs.model is not None:
+            # A half-trained model replaces nothing.
+            model.save(self._outputs.model, replace=self._outputs.replaces_model and not self._is_interrupted)
+        if self._outputs.report is not None and model.evaluation is not None:
+            model.scores["report"] = str(model.report(self._outputs.report))
+        elif self._outputs.report is not None:
+            self.reporter.print_facts([("Note", "No report was written, as no rows were scored.")])
+
+        if self._checkpoint is not None and self._is_interrupted:
+            model.scores["checkpoint"] = str(self._checkpoint.path)
+        elif self._checkpoint is not None:
+            self._checkpoint.delete()
+        model.scores["seconds"] = round(time.perf_counter() - self.options.started, 3)
+        return model
+
+
+def _settings(options: JobOptions) -> dict[str, object]:
+    """Returns the options that a resumed run must share with the run that it goes on from."""
+    return {
+        **options.recipe.overrides,
+        **vars(options.read),
+        **vars(options.table),
+        "preset": options.recipe.preset,
+        "plain": options.recipe.plain,
+        "target": options.target,
+        "kind": options.kind,
+        "seed": options.seed,
+        "test_last": options.test_last,
+        "--test": options.test is not None,
+        "--from": options.start_from is not None,
+    }

@@ -1,0 +1,159 @@
+"""This module checks the keywords of `train` and `search`, and packs them into typed objects."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from deltaprop.checks import check_choice, check_count, check_number
+from deltaprop.data.read_options import ColumnNames, ReadKeywords, ReadOptions
+from deltaprop.engines.devices import device_named, gpu_name, is_foreign, is_on_cpu
+from deltaprop.errors import SettingError
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SOLVER_NAMES
+from deltaprop.models.model import Model, load
+from deltaprop.pipeline.progress import Progress
+from deltaprop.recipe import PRESETS, Overrides, RecipeOptions
+from deltaprop.runtime.files import PathLike
+from deltaprop.tables.options import TableOptions
+
+
+class SearchKeywords(ReadKeywords, total=False):
+    """`train` and `search` share these keywords. `train` documents them."""
+
+    test: object
+    test_last: int | None
+    kind: str | None
+    task: str | None
+    drop: ColumnNames
+    keep: ColumnNames
+    lags: int | None
+    seed: int | None
+    output: PathLike | None
+    report: PathLike | None
+    verbose: bool
+    scheduler: object
+
+
+class TrainKeywords(SearchKeywords, total=False):
+    """Only `train` has these keywords."""
+
+    preset: str
+    plain: bool
+    hidden: int | Sequence[int] | None
+    activation: str | None
+    loss: str | None
+    solver: str | None
+    rate: float | None
+    batch: int | None
+    dropout: float | None
+    epochs: int | None
+    start_from: Model | PathLike | None
+    callback: Callable[[Progress], object] | None
+    checkpoint: PathLike | bool
+    resume: PathLike | bool
+    device: str | None
+
+
+@dataclass(frozen=True)
+class JobOptions:
+    """This is all that the user said about a job. The fields are named after the keywords of `train`."""
+
+    target: ColumnNames
+    kind: str | None
+    test: object
+    test_last: int  # This is 0 if no rows are to be set aside.
+    read: ReadOptions
+    table: TableOptions
+    recipe: RecipeOptions
+    seed: int | None
+    start_from: Model | None
+    output: PathLike | None
+    report: PathLike | None
+    checkpoint: PathLike | bool
+    resume: PathLike | bool
+    verbose: bool
+    callback: Callable[[Progress], object] | None
+    scheduler: object
+    device: str
+    start_file: Path | None  # This is the file that `start_from` was loaded from.
+    started: float = field(default_factory=time.perf_counter)
+
+
+def parse_options(data: object, target: ColumnNames, keywords: TrainKeywords) -> JobOptions:
+    """Returns the options, after refusing any that are out of range or at odds with each other."""
+    test_last = keywords.get("test_last")
+    if keywords.get("test") is not None and test_last is not None:
+        raise SettingError("Give --test or --test-last, not both.")
+    seed = keywords.get("seed")
+    start_from = keywords.get("start_from")
+    start_file = None
+    if isinstance(start_from, str | os.PathLike):
+        start_from = load(start_from)
+        start_file = start_from.path
+    preset = check_choice("preset", keywords.get("preset", "default"), PRESETS)
+    return JobOptions(
+        target=target,
+        kind=keywords.get("kind"),
+        test=keywords.get("test"),
+        test_last=0 if test_last is None else check_count("test_last", test_last),
+        read=ReadOptions(
+            keywords.get("sheet"),
+            keywords.get("encoding"),
+            keywords.get("header"),
+            keywords.get("decimal"),
+            keywords.get("dates"),
+        ),
+        table=TableOptions(
+            keywords.get("task"), keywords.get("drop"), keywords.get("keep"), keywords.get("lags")
+        ),
+        recipe=RecipeOptions(preset, keywords.get("plain", False), _parse_overrides(keywords)),
+        seed=None if seed is None else check_count("seed", seed, least=0),
+        start_from=start_from,
+        output=keywords.get("output"),
+        report=keywords.get("report"),
+        checkpoint=keywords.get("checkpoint", False),
+        resume=keywords.get("resume", False),
+        verbose=keywords.get("verbose", True),
+        callback=keywords.get("callback"),
+        scheduler=keywords.get("scheduler"),
+        device=_choose_device(keywords.get("device"), data),
+        start_file=start_file,
+    )
+
+
+def _parse_overrides(keywords: TrainKeywords) -> Overrides:
+    overrides = Overrides()
+    if (hidden := keywords.get("hidden")) is not None:
+        overrides["hidden"] = tuple(
+            check_count("Each hidden size", size) for size in np.atleast_1d(hidden).tolist()
+        )
+    if (activation := keywords.get("activation")) is not None:
+        overrides["activation"] = activation
+    if (loss := keywords.get("loss")) is not None:
+        overrides["loss"] = loss
+    if (solver := keywords.get("solver")) is not None:
+        overrides["solver"] = check_choice("solver", solver, SOLVER_NAMES)
+    if (rate := keywords.get("rate")) is not None:
+        overrides["rate"] = check_number("rate", rate, "(0, inf)")
+    if (batch := keywords.get("batch")) is not None:
+        overrides["batch"] = check_count("batch", batch)
+    if (dropout := keywords.get("dropout")) is not None:
+        overrides["dropout"] = check_number("dropout", dropout, "[0, 1)")
+    if (epochs := keywords.get("epochs")) is not None:
+        overrides["epochs"] = check_count("epochs", epochs)
+    if solver in FULL_BATCH_NAMES and (rate is not None or batch is not None):
+        raise SettingError(
+            f"{solver} uses all rows in each step, and finds its own step size: leave out --rate and --batch."
+        )
+    return overrides
+
+
+def _choose_device(name: str | None, data: object) -> str:
+    """Returns the named device if it is there. Without a name, it returns the one that the data is on."""
+    x = data[0] if isinstance(data, tuple) and data else data
+    if name is None and is_foreign(x) and not is_on_cpu(x):
+        return gpu_name(x)
+    return str(name) if device_named(name or "cpu") else "cpu"

@@ -1,0 +1,56 @@
+"""This module names and checks the files that a job will write, so that a bad path never costs the work."""
+
+import os
+from dataclasses import dataclass
+from itertools import chain, combinations
+from pathlib import Path
+
+from deltaprop.data.source import Source
+from deltaprop.errors import SettingError
+from deltaprop.models.model_file import SUFFIX
+from deltaprop.pipeline.options import JobOptions
+from deltaprop.runtime import files
+
+
+@dataclass(frozen=True)
+class OutputFiles:
+    """A file that the user didn't ask for is None."""
+
+    model: Path | None
+    report: Path | None
+    checkpoint: Path | None
+    replaces_model: bool  # A name that the user gave is replaced. A default name that is taken gets a number.
+
+
+def check_outputs(source: Source, options: JobOptions) -> OutputFiles:
+    """Returns the files to write, after checking that each can be written and is no input."""
+
+    def checked(path: files.PathLike) -> Path:
+        return files.check_output(path, chain(source.files(), filter(None, [options.start_file])))
+
+    output = Path(options.output or ".").expanduser()
+    is_folder = output.is_dir() or str(options.output).endswith(("/", os.sep))
+    model = output / f"{files.output_stem(source.path)}{SUFFIX}" if is_folder else output
+    if options.output is not None and is_folder:
+        files.check_folder(output)
+    elif options.output is not None:
+        checked(model)
+
+    checkpoint = None
+    if options.checkpoint or options.resume:
+        named = {
+            Path(name) for name in (options.checkpoint, options.resume) if isinstance(name, str | os.PathLike)
+        }
+        if len(named) > 1:
+            raise SettingError("A run goes on in the file that it resumes from: name just one.")
+        checkpoint = checked(named.pop() if named else model.with_suffix(".checkpoint"))
+    report = None if options.report is None else checked(options.report)
+
+    paths = {"model": None if options.output is None else model, "report": report, "checkpoint": checkpoint}
+    wanted = {role: path.resolve() for role, path in paths.items() if path is not None}
+    for first, second in combinations(wanted, 2):
+        if wanted[first] == wanted[second]:
+            raise SettingError(
+                f"{paths[first]} is named for both the {first} and the {second}: choose two names."
+            )
+    return OutputFiles(paths["model"], report, checkpoint, replaces_model=not is_folder)

@@ -1,0 +1,73 @@
+"""These are the first steps of a job: opening the data, and reading it into a `Problem`."""
+
+from dataclasses import replace
+
+from deltaprop.data.image_source import ImageSource
+from deltaprop.data.opening import AnySource, Opener
+from deltaprop.data.source import refuse_unused_options
+from deltaprop.errors import SettingError
+from deltaprop.pipeline.image_problem import ImageProblem
+from deltaprop.pipeline.job import Job
+from deltaprop.pipeline.options import JobOptions
+from deltaprop.pipeline.problem import Problem
+from deltaprop.runtime.cluster import Cluster
+
+
+def open_training_data(data: object, options: JobOptions, cluster: Cluster | None) -> AnySource:
+    """Returns the data's source, whose test part is what the user wants to score on."""
+    opener = Opener(options.read, options.target, _stated_kind(options), cluster)
+    table_options = options.table.for_tables_only()
+    if table_options and opener.kind is None:
+        # Such an option settles a doubtful case. But it doesn't make a table of what can only be images.
+        source = replace(opener, kind="table").detect(data)
+    else:
+        source = opener.open(data)
+    if table_options and isinstance(source, ImageSource):
+        raise SettingError(f"The data is images, and --{table_options[0]} is for tables: leave it out.")
+
+    if options.test_last:
+        source.replace_test_part(None)
+    elif options.test is not None:
+        _open_test_data(options.test, source, opener)
+    refuse_unused_options([source, source.test_part or source])
+    return source
+
+
+def define_problem(source: AnySource, job: Job) -> Problem:
+    """Reads the data, and tells the user what was made of it."""
+    if isinstance(source, ImageSource):
+        problem: Problem = ImageProblem(source, job)
+    else:
+        # Polars is slow to import, and images don't need it.
+        from deltaprop.pipeline.streamed_problem import stream_or_read
+
+        problem = stream_or_read(source, job)
+    job.begin(problem.describe(), problem.training)
+    return problem
+
+
+def _open_test_data(data: object, source: AnySource, opener: Opener) -> None:
+    """Opens the test data as the same kind as the training data, and makes it that data's test part."""
+    if isinstance(source, ImageSource):
+        images = opener.open_images(data)
+        source.replace_test_part(images.test_part or images)
+    else:
+        # The test table's targets are found by the names that they have in the training table.
+        table = replace(opener, target=None).open_table(data)
+        source.replace_test_part(table.test_part or table)
+
+
+def _stated_kind(options: JobOptions) -> str | None:
+    """Returns the kind of data that the options call for, if they call for one."""
+    kinds = {options.kind} - {None}
+    if options.start_from is not None:
+        kinds.add("table" if options.start_from.encoding.kind == "table" else "images")
+    if (
+        options.table.task == "regression"
+    ):  # Quantities are learnt from a table, with a column for each pixel.
+        kinds.add("table")
+    if len(kinds) > 1:
+        raise SettingError(
+            "--kind, --task and --from disagree on whether the data is a table: leave one out."
+        )
+    return kinds.pop() if kinds else None

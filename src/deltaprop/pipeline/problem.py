@@ -1,0 +1,77 @@
+"""A problem is data that has been read, together with the steps that differ between kinds of data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from deltaprop.examples import Examples
+from deltaprop.metrics.accumulator import Scores
+from deltaprop.metrics.evaluation import Evaluation, ScoredFold
+from deltaprop.metrics.summary import Fact
+from deltaprop.models.ensemble import Ensemble
+from deltaprop.pipeline.encoded_rows import EncodedRows
+from deltaprop.pipeline.job import Job
+from deltaprop.pipeline.splitting import Fold, Split, Splitter
+from deltaprop.recipe import EnsemblePlan, Recipe
+
+
+class Problem(ABC):
+    """The subclasses are `ImageProblem`, `TableProblem`, `SeriesProblem` and `StreamedProblem`.
+
+    Attributes:
+        job: The job that the problem belongs to.
+        training: The examples to learn from.
+        test: The examples that the user set aside for the score, if there are any.
+        classes: The label of each class, or None for quantities.
+        splitter: What cuts the examples into folds, for early stopping, selection and the score alike.
+    """
+
+    job: Job
+    training: Examples
+    test: Examples | None
+    classes: np.ndarray | None
+    splitter: Splitter
+
+    @abstractmethod
+    def describe(self) -> list[Fact]:
+        """Returns what was made of the data, in words for the user."""
+
+    def summary(self) -> dict[str, object]:
+        """Returns what was made of the data, as the model's `recipe` records it."""
+        return {}
+
+    def split(self, cross_validate: bool = True) -> Split:
+        """Returns the examples that the score comes from."""
+        if self.test is not None:
+            return Split("test", [Fold(self.training, self.test)])
+        if self.job.options.start_from is not None:  # The earlier model may have seen any of the examples.
+            return Split(None, [])
+        return self.splitter.split_for_score(self.training, cross_validate)
+
+    @abstractmethod
+    def encode(self, examples: Examples) -> EncodedRows:
+        """Fits an encoding to the examples, and applies it.
+
+        A warm start keeps the earlier model's encoding.
+        """
+
+    @abstractmethod
+    def choose_recipes(self, examples: Examples, rows: EncodedRows) -> EnsemblePlan:
+        """Returns the recipes that suit these examples and the user's options."""
+
+    @abstractmethod
+    def fine_tuning_recipe(self, rows: EncodedRows) -> Recipe:
+        """Returns the gentler training of a warm start. The earlier model supplies the layers."""
+
+    @abstractmethod
+    def evaluate(self, models: Sequence[Ensemble], split: Split) -> Evaluation:
+        """Returns each model's predictions for the test examples of its fold."""
+
+    def score_baselines(self, split: Split, evaluation: Evaluation) -> Scores:
+        """Returns the scores of simple rules on the same examples, for comparison."""
+        return {}
+
+
+def pair_with_folds(models: Sequence[Ensemble], split: Split) -> list[ScoredFold]:
+    return [ScoredFold(model.outputs, fold.test) for model, fold in zip(models, split.folds, strict=True)]

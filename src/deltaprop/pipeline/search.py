@@ -1,0 +1,62 @@
+"""`search` takes the steps of `train`, but finds its recipes by trying many of them."""
+
+from typing import Unpack, cast
+
+from deltaprop.checks import check_number
+from deltaprop.data.image_source import ImageSource
+from deltaprop.data.read_options import ColumnNames
+from deltaprop.errors import SettingError
+from deltaprop.keywords import checks_keywords
+from deltaprop.models.model import Model
+from deltaprop.pipeline.fitting import fit_final_model
+from deltaprop.pipeline.job import Job
+from deltaprop.pipeline.options import SearchKeywords, TrainKeywords, parse_options
+from deltaprop.pipeline.preparation import open_training_data
+from deltaprop.pipeline.scoring import score_model
+from deltaprop.pipeline.table_problem import read_table_problem
+from deltaprop.pipeline.tuning import Tuner
+from deltaprop.runtime.cluster import connect
+
+
+@checks_keywords
+def search(
+    data: object, target: ColumnNames = None, *, seconds: float = 60, **keywords: Unpack[SearchKeywords]
+) -> Model:
+    """Trains a model of a table, after trying other sizes, rates and regularisation for a while.
+
+    Args:
+        data: A table, in any form that `train` takes.
+        target: The column or columns to predict, by name or by position from 0.
+        seconds: About how long the search may take.
+        test, test_last, kind, task, drop, keep, lags: These describe the table, as for `train`.
+        sheet, encoding, header, decimal, dates: These say how to read it, as for `train`.
+        seed, output, report, verbose, scheduler: These are as for `train` too.
+
+    Returns:
+        The model. Its `recipe["search"]` lists every candidate, with the best first.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> rows = {"x": range(40), "y": [x * x for x in range(40)]}
+        >>> model = dp.search(rows, target="y", seconds=1, seed=0, verbose=False)
+        >>> model.scores["scored_on"]
+        'held-out'
+    """
+    seconds = check_number("seconds", seconds, "(0, inf)")
+    options = parse_options(data, target, cast(TrainKeywords, {**keywords, "device": "cpu"}))
+    with connect(options.scheduler) as cluster:
+        source = open_training_data(data, options, cluster)
+        if isinstance(source, ImageSource):
+            raise SettingError("search is for tables: for images, use train with --preset best.")
+        with Job(source, options, cluster) as job:
+            problem = read_table_problem(source.read(), source.test_part, job)
+            job.begin(problem.describe(), problem.training)
+            split = problem.split(cross_validate=False)
+            # The search sees only the examples that aren't scored. Its winners may then learn from all.
+            tuner = Tuner(problem, split, job, seconds)
+            model = tuned_model = tuner.run()
+            if tuner.needs_refit:
+                model = fit_final_model(problem, job, tuner.plan_for_refit())
+            model.recipe["search"] = tuner.leaderboard()
+            score_model(model, [tuned_model if split.needs_own_models else model], problem, split)
+    return job.finish()

@@ -1,0 +1,56 @@
+"""This module chooses, by their validation error, which of the competing recipes an ensemble keeps."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from deltaprop.pipeline.encoded_rows import ArrayRows, EncodedRows
+from deltaprop.pipeline.member import Member
+from deltaprop.recipe import Recipe
+
+MAX_WINNING_RECIPES = 3
+MIN_GAIN = 0.998  # One more recipe is kept only if it brings the validation error down to this share.
+
+
+def select_winners(members: Sequence[Member], rows: EncodedRows) -> list[Member]:
+    """Returns the members of those recipes whose mean does best on the rows that each member held out."""
+    recipes = distinct_recipes(members)
+    if len(recipes) <= 1:
+        return list(members)
+    assert isinstance(rows, ArrayRows)
+    outputs = {
+        recipe: validation_outputs([member for member in members if member.recipe == recipe], rows)
+        for recipe in recipes
+    }
+
+    def penalised_error(mixture: Sequence[Recipe]) -> float:
+        mean_outputs = np.mean([outputs[recipe] for recipe in mixture], axis=0)
+        return validation_error(mean_outputs, rows) / MIN_GAIN ** len(mixture)
+
+    mixtures = [
+        mixture for size in range(1, MAX_WINNING_RECIPES + 1) for mixture in combinations(recipes, size)
+    ]
+    winners = min(mixtures, key=penalised_error)
+    return [member for member in members if member.recipe in winners]
+
+
+def distinct_recipes(members: Sequence[Member]) -> list[Recipe]:
+    return list(dict.fromkeys(member.recipe for member in members))
+
+
+def validation_outputs(members: Sequence[Member], rows: ArrayRows) -> np.ndarray:
+    """Returns, for each row, the outputs of the member that held it out. They are NaN if none did."""
+    outputs = np.full((rows.shape.rows, rows.shape.outputs), np.nan)
+    for member in members:
+        outputs[member.validation_rows] = member.network.forward(
+            rows.inputs_for(member)[member.validation_rows]
+        )
+    return outputs
+
+
+def validation_error(outputs: np.ndarray, rows: ArrayRows) -> float:
+    """Returns the mean squared error. For probabilities, that is steadier than a count of mistakes."""
+    are_class_numbers = rows.y.ndim == 1
+    truth = np.eye(rows.shape.outputs)[rows.y] if are_class_numbers else rows.y
+    return float(np.nanmean((outputs - truth) ** 2))

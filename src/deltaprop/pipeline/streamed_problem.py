@@ -1,0 +1,139 @@
+"""This module plugs a table that is larger than memory into the pipeline.
+
+The table is read twice. The first pass draws a sample, from which the schema and the encoding are learnt.
+The second pass encodes every row into a temporary file, which training then reads in each epoch.
+"""
+
+import io
+from dataclasses import replace
+from functools import cached_property
+from operator import attrgetter
+from tempfile import TemporaryFile, gettempdir
+from typing import NamedTuple
+
+import numpy as np
+
+from deltaprop.data.frame_sources import DaskSource
+from deltaprop.data.sampling import TableSample, sample_table
+from deltaprop.data.table_source import TableSource
+from deltaprop.errors import DataError
+from deltaprop.examples import Examples, join_examples
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES
+from deltaprop.pipeline.chunk_encoding import ChunkEncoder, ChunkSummary
+from deltaprop.pipeline.encoded_rows import EncodedRows, StreamedRows
+from deltaprop.pipeline.job import Job
+from deltaprop.pipeline.splitting import Fold, Split, count_training_rows
+from deltaprop.pipeline.table_problem import TableProblem, is_series, read_table_problem
+from deltaprop.recipe import EnsemblePlan
+from deltaprop.runtime import files
+from deltaprop.runtime.cluster import Cluster
+from deltaprop.tables.encoding import column_ranges
+from deltaprop.tables.recipes import plan_for_huge_table
+from deltaprop.tables.remarks import merge_remarks
+from deltaprop.training.disk_cache import DiskCache
+from deltaprop.training.sharded import ShardedRows
+
+MAX_HELD_OUT_SHARE = 0.1
+
+
+def stream_or_read(source: TableSource, job: Job) -> TableProblem:
+    """Returns the problem for a table: streamed if it is large, and otherwise in memory."""
+    if is_series(job.options) or not source.is_large:
+        return read_table_problem(source.read(), source.test_part, job)
+    sample = sample_table(source, needs_targets=job.options.start_from is None)
+    if len(sample.table) == sample.total:  # The table is very wide, but short.
+        return read_table_problem(sample.table, source.test_part, job)
+    return StreamedProblem(source, sample, job)
+
+
+class _SecondPass(NamedTuple):
+    rows: StreamedRows
+    held_out: Examples
+
+
+class StreamedProblem(TableProblem):
+    """Here `training` is only a sample, and the model learns from all the rows that aren't held out."""
+
+    def __init__(self, source: TableSource, sample: TableSample, job: Job) -> None:
+        training_rows = count_training_rows(sample.total, job.options.test_last, source.name)
+        table = sample.table.select(np.flatnonzero(sample.positions < training_rows))
+        super().__init__(table, source.test_part, job, training_rows)
+        self._source = source
+
+        # Without test rows, about as many rows as the sample has are held out.
+        holds_out = self.test is None and not job.options.test_last and job.options.start_from is None
+        share = min(MAX_HELD_OUT_SHARE, len(self.training) / training_rows) if holds_out else 0
+        self._hold_out_rule = self.splitter.hold_out_rule(self.training, share)
+        self.training = self.training.select(~self._hold_out_rule.holds_out(self.training))
+
+    def split(self, cross_validate: bool = True) -> Split:
+        held_out = self._second_pass.held_out
+        if self.job.options.test_last and len(held_out):
+            self.test = held_out
+        if self.test is not None:
+            return super().split()
+        return Split("held-out", [Fold(self.training, held_out)]) if len(held_out) else Split(None, [])
+
+    def encode(self, examples: Examples) -> EncodedRows:
+        return self._second_pass.rows
+
+    def choose_recipes(self, examples: Examples, rows: EncodedRows) -> EnsemblePlan:
+        return plan_for_huge_table(rows.shape, self.job.options.recipe)
+
+    @cached_property
+    def _second_pass(self) -> _SecondPass:
+        """The second pass both encodes the rows and collects those that are held out."""
+        encoding = self.fit_encoding(self.training)
+        encoder = ChunkEncoder(encoding, self._hold_out_rule, self._total_rows)
+        cluster = self.job.resources.cluster
+        is_full_batch = self.job.options.recipe.overrides.get("solver") in FULL_BATCH_NAMES
+        store: DiskCache | ShardedRows
+        if cluster is not None and is_full_batch and isinstance(self._source, DaskSource):
+            store, summaries = _store_on_workers(self._source, encoder, cluster)
+        else:
+            store, summaries = self._store_in_a_file(encoder)
+
+        notes = merge_remarks(remark for summary in summaries for remark in summary.remarks)
+        self.job.reporter.print_facts([("Note", note) for note in notes])
+        if self.job.options.start_from is None:  # The sample may have missed a column's extremes.
+            extremes = np.concatenate([summary.extremes for summary in summaries])
+            encoding = replace(encoding, ranges=column_ranges(extremes))
+        fingerprints = np.concatenate([summary.fingerprints for summary in summaries])
+        rows = StreamedRows(encoding, encoding.data_shape(len(store)), fingerprints, store)
+        return _SecondPass(rows, join_examples([summary.held_out for summary in summaries]))
+
+    def _store_in_a_file(self, encoder: ChunkEncoder) -> tuple[DiskCache, list[ChunkSummary]]:
+        """A table that is in memory already gets a file in memory too."""
+        folder = files.scratch_folder() or gettempdir()
+        file = io.BytesIO() if self._source.is_in_memory else TemporaryFile(dir=folder)  # noqa: SIM115 (The job closes it.)
+        cache = DiskCache(
+            self.job.temporary_files.enter_context(file), encoder.block_to_rows, encoder.encoding.width
+        )
+        all_rows = self._total_rows + self.job.options.test_last
+        summaries = []
+        with self.job.reporter.progress_bar("Reading") as bar:
+            for block, summary in self._source.map(encoder.encode_chunk):
+                try:
+                    cache.add(block)
+                except OSError as error:
+                    raise DataError(
+                        f"The rows can't be kept in {folder} while they train ({error.strerror}): free "
+                        f"{all_rows * block[0].nbytes / 1e9:.1f} GB there, or name another folder in TMPDIR."
+                    ) from None
+                summaries.append(summary)
+                bar.advance(summary.stop / all_rows)
+        return cache, summaries
+
+
+def _store_on_workers(
+    source: DaskSource, encoder: ChunkEncoder, cluster: Cluster
+) -> tuple[ShardedRows, list[ChunkSummary]]:
+    """Leaves each encoded partition on a worker, so that the rows never pass through this machine."""
+    chunks = [cluster.start(encoder.encode_chunk, chunk) for chunk in source.delayed_chunks()]
+    shards = [
+        cluster.start(lambda chunk: encoder.block_to_rows(chunk.block), chunk.future) for chunk in chunks
+    ]
+    summaries_by_position = dict(cluster.run([(attrgetter("summary"), chunk) for chunk in chunks]))
+    summaries = [summaries_by_position[position] for position in range(len(chunks))]
+    filled_shards = [shard for shard, summary in zip(shards, summaries, strict=True) if summary.training_rows]
+    return ShardedRows(cluster, filled_shards, sum(summary.training_rows for summary in summaries)), summaries

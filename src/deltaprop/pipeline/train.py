@@ -1,0 +1,72 @@
+"""`train` takes any data through the same steps: open, split, fit, score and save."""
+
+from typing import Unpack
+
+from deltaprop.data.read_options import ColumnNames
+from deltaprop.keywords import checks_keywords
+from deltaprop.models.model import Model
+from deltaprop.pipeline.fitting import fit_final_model
+from deltaprop.pipeline.job import Job
+from deltaprop.pipeline.options import TrainKeywords, parse_options
+from deltaprop.pipeline.preparation import define_problem, open_training_data
+from deltaprop.pipeline.scoring import fit_fold_models, score_model
+from deltaprop.runtime.cluster import connect
+
+
+@checks_keywords
+def train(data: object, target: ColumnNames = None, **keywords: Unpack[TrainKeywords]) -> Model:
+    """Trains a model on a table or on images, and scores it on data that it never saw.
+
+    Whatever you leave out is chosen to suit the data. After Ctrl-C, the model so far is returned and saved.
+
+    Args:
+        data: "mnist", a file, several files, a folder, a data frame, a dictionary, or a pair (x, y).
+        target: The column or columns to predict, by name or by position from 0.
+        test: Data to score on. Without any, other networks are scored on rows that they never saw.
+        test_last: Scores on so many rows or images from the end of the data.
+        kind: "table" or "images", for rows of 784 numbers, which could be either.
+        task: "regression" or "classification".
+        drop, keep: Columns to leave out, and columns to use although they look like identifiers or leaks.
+        lags: Forecasts the target from so many of its last values.
+        sheet: A workbook's sheet, or the variables of a .mat or .npz file.
+        encoding, header, decimal, dates: A file's encoding, header row, decimal mark, and "dmy" or "mdy".
+        preset: "fast", "default" or "best".
+        plain: Trains one network, with no deskewing and no distortion.
+        hidden: The size of each hidden layer.
+        activation, loss, solver, rate, batch, dropout, epochs: These override the recipe, as in `Network`.
+        seed: Repeats a run. Without it, a seed is drawn and printed.
+        start_from: A model, or its file, to go on training from. It is left unchanged.
+        output: A file to save the model to, or a folder to save it in under a free name.
+        report: An HTML file to write the scores and the charts to.
+        verbose: With False, nothing is printed.
+        callback: Gets a `Progress` after each epoch. It may raise KeyboardInterrupt to stop as Ctrl-C does.
+        checkpoint: A file to keep the run in until it ends. True names one after the output.
+        resume: Like `checkpoint`, but the run goes on from that file if it is there.
+        scheduler: A Dask scheduler's address, or a client.
+        device: "cuda" trains on a GPU, as does data that is on one.
+
+    Returns:
+        The model. Its `scores` say how well it does, and its `recipe` says how it was trained.
+
+    Example:
+        >>> import deltaprop as dp
+        >>> rows = {"x": range(40), "y": [x * x for x in range(40)]}
+        >>> model = dp.train(rows, target="y", preset="fast", seed=0, verbose=False)
+        >>> model.scores["scored_on"], model.scores["r2"] > 0.99
+        ('cross-validation', True)
+    """
+    options = parse_options(data, target, keywords)
+    with connect(options.scheduler) as cluster:
+        # 1. Open: decide whether the data is a table or images.
+        source = open_training_data(data, options, cluster)
+        with Job(source, options, cluster) as job:
+            problem = define_problem(source, job)
+            # 2. Split: choose the examples that the score will come from.
+            split = problem.split()
+            # 3 to 5. Fit the encoding, choose the recipes, and fit the ensemble.
+            model = fit_final_model(problem, job)
+            # 6. Score. If the model learnt from the scored examples, one that didn't stands in for it.
+            scored_models = fit_fold_models(problem, split, job) if split.needs_own_models else [model]
+            score_model(model, scored_models, problem, split)
+    # 7. Save.
+    return job.finish()

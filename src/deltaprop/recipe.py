@@ -1,0 +1,122 @@
+"""A recipe says how to build and train one network. A plan says which recipes make an ensemble."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import pairwise
+from typing import NamedTuple, TypedDict
+
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES
+from deltaprop.network import Network
+
+PRESETS = ("fast", "default", "best")
+
+
+class DataShape(NamedTuple):
+    """These are the sizes of the encoded training data, from which the recipes follow."""
+
+    rows: int
+    inputs: int  # This counts the features that every network gets.
+    piecewise_inputs: int  # This counts the piecewise-linear features, which come after them.
+    outputs: int
+    classifies: bool
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The fields mean what the options of the same names mean in `Network` and `Network.fit`."""
+
+    hidden: tuple[int, ...]
+    activation: str
+    solver: str
+    epochs: int
+    batch: int | None = None  # A full-batch solver has no batch and no rate.
+    rate: float | None = None
+    weight_decay: float = 0.0
+    dropout: float = 0.0
+    loss: str | None = None  # By default it is the cross-entropy for classes, and else the squared error.
+    label_smoothing: float = 0.0
+    init: str = "glorot_uniform"
+    schedule: str = "one_cycle"
+    betas: tuple[float, float] = (0.9, 0.95)
+    piecewise_linear: bool = False  # This says whether the network gets a table's piecewise-linear features.
+    distortion: float = 0.0  # This says how strongly images are distorted, afresh in each epoch.
+    max_loss: float | None = None  # An epoch with a higher loss than this counts as divergence.
+
+    @property
+    def is_full_batch(self) -> bool:
+        return self.solver in FULL_BATCH_NAMES
+
+    def layer_sizes(self, shape: DataShape) -> list[int]:
+        inputs = shape.inputs + shape.piecewise_inputs if self.piecewise_linear else shape.inputs
+        return [inputs, *self.hidden, shape.outputs]
+
+    def count_weights(self, shape: DataShape) -> int:
+        """Returns the number of weights and biases."""
+        return sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.layer_sizes(shape)))
+
+    def as_dict(self) -> dict[str, object]:
+        """Returns the fields as JSON would give them back, which is with lists for tuples."""
+        return asdict(self) | {"hidden": list(self.hidden), "betas": list(self.betas)}
+
+    def __str__(self) -> str:
+        layers = f"hidden {'-'.join(map(str, self.hidden))} {self.activation}" if self.hidden else "linear"
+        numbers = {
+            "iterations" if self.is_full_batch else "epochs": self.epochs,
+            "batch": self.batch,
+            "rate": self.rate,
+            "weight decay": self.weight_decay,
+            "dropout": self.dropout,
+            "label smoothing": self.label_smoothing,
+            "distortion": self.distortion,
+        }
+        parts = [layers, self.solver]
+        parts += [f"{name} {value:g}" for name, value in numbers.items() if value]
+        if self.piecewise_linear:
+            parts.append("with piecewise-linear features")
+        return ", ".join(parts)
+
+
+class Overrides(TypedDict, total=False):
+    """These are the fields of a recipe that the user may set."""
+
+    hidden: tuple[int, ...]
+    activation: str
+    loss: str
+    solver: str
+    rate: float
+    batch: int
+    dropout: float
+    epochs: int
+
+
+@dataclass(frozen=True)
+class RecipeOptions:
+    """This is what the user said about the recipe."""
+
+    preset: str = "default"
+    plain: bool = False
+    overrides: Overrides = field(default_factory=Overrides)
+
+
+@dataclass(frozen=True)
+class EnsemblePlan:
+    """The recipes compete on validation folds, and the winners may then train again on all rows.
+
+    Attributes:
+        recipes: The recipes that compete.
+        folds: The number of folds that the rows are cut into.
+        validation_folds: The number of those folds that each recipe validates on, with a network for each.
+        full_networks: The number of networks that then learn from all rows.
+        start_networks: For a warm start, the network that each recipe goes on from.
+    """
+
+    recipes: Sequence[Recipe]
+    folds: int = 0
+    validation_folds: int = 0
+    full_networks: int = 0
+    start_networks: Sequence[Network] = ()
+
+
+def round_rate(rate: float) -> float:
+    """Rounds to two significant digits, so that the printed recipe is exactly the one that was used."""
+    return float(f"{rate:.2g}")

@@ -1,0 +1,223 @@
+"""A feature is one input of a network. It is made from one column by a formula, then centred and scaled.
+
+Besides its plain value, a number may get a piecewise-linear encoding: its range is cut into intervals, and
+each interval's feature rises across it and is flat elsewhere. With those, a network can bend as sharply
+as a decision tree.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from deltaprop.data.columns import UNSEEN, Column
+from deltaprop.maths.primitives import Array, log, namespace, sign, sqrt, where
+
+MAX_SAMPLE_ROWS = 100_000  # Learning the features from more rows would change nothing.
+MAX_CATEGORIES = 100  # A column's rarer categories count as unseen.
+FEW_CATEGORIES = 20  # Among so few, even a category with a single row gets a feature.
+EXTRAPOLATION = 0.5  # A number is followed beyond its training range by this share of that range.
+UNLIMITED = 1e6  # A series is followed by so many times its range.
+LONG_TAIL_SKEWNESS = 1.5
+OUTLIER_DEVIATIONS = 10
+DATE_CYCLES = (365.25, 7, 3.5, 1, 0.5)  # These are in days.
+
+PIECEWISE_LINEAR = "ramp"  # This is the formula's name in model files.
+MAX_INTERVALS_PER_COLUMN = 16
+MAX_INTERVALS = 400
+MIN_ROWS_PER_INTERVAL = 20
+MAX_INTERVAL_CELLS = 2**27  # This bounds the rows times the intervals, to save memory.
+INTERVAL_HEIGHT = 0.7  # At a height of 1, these features would drown the others.
+# A rare category's deviation is tiny, and dividing by that would make its feature huge.
+INDICATOR_SPREAD = 0.5
+
+
+def _clip(value: Array, low: Array, high: Array) -> Array:
+    return where(value < low, low, where(value > high, high, value))
+
+
+def _asinh(value: Array) -> Array:
+    return sign(value) * log(abs(value) + sqrt(value * value + 1))
+
+
+# Each formula takes a column's values and two constants. NaN stands for an empty cell.
+FORMULAS: dict[str, Callable[[Array, Array, Array], Array]] = {
+    "line": _clip,
+    "log": lambda value, a, b: _asinh((value - a) * b),
+    "wave": lambda value, a, b: namespace(value).sin(value * a + b),
+    "equals": lambda value, a, b: where(value > UNSEEN, (value == a) * 1.0, np.nan),
+    "empty": lambda value, a, b: (value != value) * 1.0,  # Only NaN differs from itself.
+    PIECEWISE_LINEAR: _clip,
+}
+
+
+class Feature(NamedTuple):
+    """Its value is (formula(the column's value, a, b) - centre) * gain, or 0 where that is NaN."""
+
+    formula: str
+    column: int
+    a: float = 0.0
+    b: float = 0.0
+    centre: float = 0.0
+    gain: float = 1.0
+
+
+class FeatureGroup(NamedTuple):
+    """These features share a formula, so they are computed together. Each array has an element for each."""
+
+    formula: str
+    columns: np.ndarray
+    a: np.ndarray
+    b: np.ndarray
+    centres: np.ndarray
+    gains: np.ndarray
+
+
+def group_features(features: Sequence[Feature]) -> list[FeatureGroup]:
+    groups = []
+    for formula, members in groupby(features, lambda feature: feature.formula):
+        _, *fields = zip(*members, strict=True)
+        groups.append(FeatureGroup(formula, *map(np.array, fields)))
+    return groups
+
+
+def compute_features(groups: Sequence[FeatureGroup], x: Array) -> Array:
+    """Returns a number for each feature, from a number for each column. Export runs this on symbols."""
+    xp = namespace(x)
+    parts = []
+    for group in groups:
+        values = FORMULAS[group.formula](xp.take(x, group.columns, axis=1), group.a, group.b)
+        scaled = (values - group.centres) * group.gains
+        parts.append(where(scaled != scaled, 0.0, scaled))  # An empty cell gets the mean, which is 0.
+    return xp.concat(parts, axis=1)
+
+
+def count_intervals(columns: Sequence[Column], sample_rows: int, total_rows: int) -> int:
+    """Returns the number of intervals that each column's piecewise-linear encoding can afford."""
+    numeric = max(1, sum(column.kind in ("number", "date") for column in columns))
+    return min(
+        MAX_INTERVALS_PER_COLUMN,
+        MAX_INTERVALS // numeric,
+        sample_rows // MIN_ROWS_PER_INTERVAL,
+        MAX_INTERVAL_CELLS // (numeric * total_rows),
+    )
+
+
+def fit_features(
+    columns: Sequence[Column], x: np.ndarray, intervals: int, is_series: bool
+) -> tuple[Feature, ...]:
+    """Returns the features that vary in these rows, sorted by formula.
+
+    The piecewise-linear ones come last.
+    """
+    if len(x) > MAX_SAMPLE_ROWS:
+        x = x[np.random.default_rng(0).choice(len(x), MAX_SAMPLE_ROWS, replace=False)]
+    features = []
+    for index, (column, values) in enumerate(zip(columns, x.T.copy(), strict=True)):
+        for formula, a, b in _propose_formulas(column, values, intervals, is_series):
+            results = FORMULAS[formula](values, a, b)
+            results = results[~np.isnan(results)]
+            if _varies(results):
+                gain = 1 / _spread(formula, a, b, results)
+                features.append(
+                    Feature(formula, index, float(a), float(b), float(results.mean()), float(gain))
+                )
+    features.sort(key=lambda feature: list(FORMULAS).index(feature.formula))
+    return tuple(features) or (Feature("empty", 0),)  # A network needs at least one input.
+
+
+def describe(feature: Feature, column: Column) -> str:
+    """Returns a name for a feature, such as "age: logarithm"."""
+    if feature.formula == "line":
+        return column.name
+    if feature.formula == "equals":
+        return f"{column.name}: is {column.categories[int(feature.a)]}"
+    if feature.formula == "wave":
+        return (
+            f"{column.name}: {'cosine' if feature.b else 'sine'} of a {2 * np.pi / feature.a:.5g}-day cycle"
+        )
+    if feature.formula == PIECEWISE_LINEAR:
+        return f"{column.name}: from {feature.a:.6g} to {feature.b:.6g}"
+    return f"{column.name}: {'logarithm' if feature.formula == 'log' else 'is empty'}"
+
+
+def _varies(values: np.ndarray) -> bool:
+    """Returns whether the values differ by more than rounding errors."""
+    return bool(len(values) and np.ptp(values) > max(1e-12 * np.abs(values).max(), 1e-150))
+
+
+def _spread(formula: str, a: float, b: float, results: np.ndarray) -> float:
+    if formula in ("equals", "empty"):
+        return INDICATOR_SPREAD
+    return (b - a) / INTERVAL_HEIGHT if formula == PIECEWISE_LINEAR else float(results.std())
+
+
+_Proposals = Iterator[tuple[str, float, float]]  # Each is a formula with its two constants.
+
+
+def _propose_formulas(column: Column, values: np.ndarray, intervals: int, is_series: bool) -> _Proposals:
+    filled = values[~np.isnan(values)]
+    if len(filled) < len(values):
+        yield "empty", 0, 0
+    if not len(filled):
+        return
+    distinct, counts = np.unique(filled, return_counts=True)
+    if column.kind == "category":
+        yield from _one_hot(distinct, counts)
+        return
+
+    margin = np.ptp(distinct) * (UNLIMITED if is_series else EXTRAPOLATION)
+    if column.kind == "date":
+        margin = 0
+    yield "line", distinct[0] - margin, distinct[-1] + margin
+    if len(distinct) < 3:
+        return
+    if column.kind == "date":
+        yield from _cycles(distinct)
+    elif not is_series:
+        yield from _logarithm(filled, distinct)
+    if intervals >= 2:
+        yield from _intervals(filled, distinct, intervals)
+
+
+def _one_hot(categories: np.ndarray, counts: np.ndarray) -> _Proposals:
+    """Proposes a feature for each of the commonest categories. Two categories need only one."""
+    wanted = 1 if len(categories) == 2 else MAX_CATEGORIES
+    for index in sorted(np.argsort(-counts, kind="stable")[:wanted]):
+        if counts[index] > 1 or len(categories) <= FEW_CATEGORIES:
+            yield "equals", categories[index], 0
+
+
+def _cycles(days: np.ndarray) -> _Proposals:
+    """Proposes a sine and a cosine for each cycle that the dates are fine enough and long enough to show."""
+    shortest = 2 * np.diff(days).min()
+    longest = 1.1 * np.ptp(days)
+    for cycle in DATE_CYCLES:
+        if shortest < cycle < longest:
+            yield "wave", 2 * np.pi / cycle, 0
+            yield "wave", 2 * np.pi / cycle, np.pi / 2
+
+
+def _logarithm(values: np.ndarray, distinct: np.ndarray) -> _Proposals:
+    """Proposes a logarithm for a column with a long tail, to keep the bulk of its values apart."""
+    z = (values - values.mean()) / values.std()
+    skewness = np.mean(z * z * z)
+    if abs(skewness) <= LONG_TAIL_SKEWNESS and np.abs(z).max() <= OUTLIER_DEVIATIONS:
+        return
+    if distinct[0] >= 0 and skewness > 0:
+        yield "log", 0, 1 / np.quantile(values[values > 0], 0.1)
+        return
+    is_mostly_one_value = np.ptp(np.quantile(values, [0.25, 0.75])) == 0
+    lower, median, upper = np.quantile(distinct if is_mostly_one_value else values, [0.1, 0.5, 0.9])
+    yield "log", median, 2 / (upper - lower)
+
+
+def _intervals(values: np.ndarray, distinct: np.ndarray, count: int) -> _Proposals:
+    """Proposes intervals that hold about equally many rows."""
+    knots = distinct
+    if len(distinct) > count + 1:
+        knots = np.unique(np.quantile(values, np.linspace(0, 1, count + 1), method="nearest"))
+    if len(knots) > 2:
+        for low, high in pairwise(knots):
+            yield PIECEWISE_LINEAR, low, high

@@ -1,0 +1,161 @@
+"""The recipes for a table follow its size, and never its name.
+
+The values were chosen by cross-validation on two dozen public tables.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from deltaprop.maths.optimizers import FULL_BATCH_NAMES
+from deltaprop.recipe import DataShape, EnsemblePlan, Overrides, Recipe, RecipeOptions, round_rate
+
+MIN_ROWS_TO_VALIDATE = 25  # Only distinct rows count.
+MANY_ROWS = 8000  # From here a deep network wins, and it rarely overfits.
+HUGE_ROWS = 200_000  # From here one recipe is enough.
+MAX_JACOBIAN_WORK = 1e8  # This bounds the rows times the outputs times the square of the weights, for `br`.
+TINY_TABLE_NETWORKS = 3
+MANY_ROWS_FOLDS = 10
+
+
+class Effort(NamedTuple):
+    """This is how much work a preset spends."""
+
+    epochs_factor: float
+    folds: int
+    full_networks: int  # So many networks learn from all rows of a table with many rows.
+    huge_table_networks: int
+
+
+EFFORTS = {"fast": Effort(0.35, 3, 1, 1), "default": Effort(1.0, 5, 2, 1), "best": Effort(3.0, 10, 6, 3)}
+
+
+def plan_for_table(shape: DataShape, distinct_rows: int, options: RecipeOptions) -> EnsemblePlan:
+    """Returns the recipes that compete on a table in memory, and how they are validated."""
+    effort = EFFORTS[options.preset]
+    if distinct_rows < MIN_ROWS_TO_VALIDATE:
+        recipe = _tiny_table_recipe(shape, options.overrides)
+        return EnsemblePlan([recipe], full_networks=1 if options.plain else TINY_TABLE_NETWORKS)
+
+    if options.overrides or options.plain:
+        recipe = _overridden_recipe(shape, effort.epochs_factor, options.overrides)
+        if options.plain:
+            return EnsemblePlan([recipe], full_networks=1)
+        if shape.rows >= MANY_ROWS and not recipe.is_full_batch:
+            return EnsemblePlan([recipe], full_networks=effort.full_networks)
+        return EnsemblePlan([recipe], effort.folds, validation_folds=effort.folds)
+
+    if shape.rows >= HUGE_ROWS:
+        return plan_for_huge_table(shape, options)
+    recipes = [deep_recipe(shape, effort.epochs_factor)]
+    if shape.piecewise_inputs:
+        recipes.append(deep_recipe(shape, effort.epochs_factor, piecewise_linear=False))
+    if shape.rows >= MANY_ROWS:
+        recipes.append(linear_recipe(shape))
+        return EnsemblePlan(recipes, MANY_ROWS_FOLDS, validation_folds=1, full_networks=effort.full_networks)
+    recipes += _shallow_recipes(shape, effort.epochs_factor)[:1]
+    recipes.append(linear_recipe(shape))
+    return EnsemblePlan(recipes, effort.folds, validation_folds=effort.folds)
+
+
+def plan_for_huge_table(shape: DataShape, options: RecipeOptions) -> EnsemblePlan:
+    """Returns one recipe and no folds, which suits a table that is streamed too."""
+    effort = EFFORTS[options.preset]
+    if options.overrides or options.plain:
+        recipe = _overridden_recipe(shape, effort.epochs_factor, options.overrides)
+    else:
+        recipe = deep_recipe(shape, effort.epochs_factor)
+    return EnsemblePlan([recipe], full_networks=1 if options.plain else effort.huge_table_networks)
+
+
+def fine_tuning_recipe(options: RecipeOptions) -> Recipe:
+    """Returns gentle steps, which refine what a model knows. Its own layers replace those given here."""
+    epochs = round(30 * EFFORTS[options.preset].epochs_factor)
+    recipe = Recipe((), "identity", "adam", epochs, batch=32, rate=5e-4)
+    if options.overrides.get("solver") in FULL_BATCH_NAMES:
+        recipe = replace(recipe, batch=None, rate=None)
+    if options.overrides.get("solver") == "adamw":
+        recipe = replace(recipe, weight_decay=0.01)
+    return replace(recipe, **options.overrides)
+
+
+def linear_recipe(shape: DataShape) -> Recipe:
+    bayesian = Recipe((), "identity", "br", epochs=30)
+    return (
+        bayesian
+        if is_affordable(bayesian, shape, effort=3)
+        else replace(bayesian, solver="lbfgs", epochs=100)
+    )
+
+
+def deep_recipe(shape: DataShape, effort: float, piecewise_linear: bool = True) -> Recipe:
+    """Returns a network with several hidden layers, trained by AdamW."""
+    piecewise_linear = piecewise_linear and shape.piecewise_inputs > 0
+    dropout = 0.1 if shape.classifies else 0.0
+    if shape.rows >= MANY_ROWS:
+        # There are six epochs, but the network sees between 600,000 and 30 million rows in all.
+        epochs = max(6e5 / shape.rows, min(6, 3e7 / shape.rows))
+        return Recipe(
+            hidden=(256, 256, 128),
+            activation="gelu",
+            solver="adamw",
+            epochs=math.ceil(epochs * effort),
+            batch=128 if shape.rows < HUGE_ROWS else 512,
+            rate=0.012 if shape.classifies else 0.006,
+            weight_decay=0.05,
+            dropout=dropout,
+            piecewise_linear=piecewise_linear,
+        )
+    epochs = float(np.clip(1e5 / shape.rows, 30, 80))
+    return Recipe(
+        hidden=(128, 64),
+        activation="silu",
+        solver="adamw",
+        epochs=round(epochs * effort),
+        batch=int(np.clip(shape.rows // 16, 8, 128)),
+        rate=0.006 if piecewise_linear else 0.01,
+        weight_decay=0.1 if piecewise_linear else 0.5,
+        dropout=dropout,
+        piecewise_linear=piecewise_linear,
+    )
+
+
+def is_affordable(recipe: Recipe, shape: DataShape, effort: float) -> bool:
+    """Returns whether an iteration of `br` is cheap enough. It builds JᵀJ, and then factorises that."""
+    weights = recipe.count_weights(shape)
+    return max(shape.rows * shape.outputs, 2 * weights) * weights**2 <= MAX_JACOBIAN_WORK * effort
+
+
+def _shallow_recipes(shape: DataShape, effort: float) -> list[Recipe]:
+    """Returns the affordable networks with one tanh layer, the largest first.
+
+    This is MATLAB's kind of network, which is hard to beat on smooth functions with little noise.
+    Above six units, it needs four rows for each weight.
+    """
+    sizes = [size for size in (16, 10) if size * (shape.inputs + 2) < shape.rows / 4]
+    recipes = [Recipe((size,), "tanh", "br", round(120 * effort**0.5)) for size in [*sizes, 6]]
+    return [recipe for recipe in recipes if is_affordable(recipe, shape, effort)]
+
+
+def _tiny_table_recipe(shape: DataShape, overrides: Overrides) -> Recipe:
+    """Returns a recipe that trains for long enough to fit a few rows, such as those of XOR."""
+    recipe = _overridden_recipe(shape, 1, overrides)
+    if not recipe.is_full_batch:
+        recipe = replace(recipe, epochs=500, weight_decay=0.01, dropout=0.0)
+    return replace(recipe, **overrides)
+
+
+def _overridden_recipe(shape: DataShape, effort: float, overrides: Overrides) -> Recipe:
+    """Returns the user's choices, with the other fields to suit them."""
+    recipe = deep_recipe(shape, effort, piecewise_linear=False)
+    solver = overrides.get("solver", recipe.solver)
+    if solver in FULL_BATCH_NAMES:
+        recipe = Recipe((10,), "tanh", solver, epochs=200 if solver in ("lm", "br") else 1000)
+    elif solver == "sgd":
+        batch = overrides.get("batch") or recipe.batch or 1
+        recipe = replace(recipe, rate=round_rate(0.01 * math.sqrt(min(batch, 64))), epochs=3 * recipe.epochs)
+    if solver != "adamw" or "hidden" in overrides:  # The usual regularisation suits only the usual network.
+        recipe = replace(recipe, weight_decay=0.01 if solver == "adamw" else 0.0, dropout=0.0)
+    return replace(recipe, **overrides)

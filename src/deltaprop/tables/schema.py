@@ -1,0 +1,158 @@
+"""A schema says which columns a model takes and predicts, and reads them from any table that has them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from deltaprop.data.columns import Column, parse_columns
+from deltaprop.data.table import Table, name_key
+from deltaprop.errors import DataError, ShapeError
+from deltaprop.examples import UNKNOWN_CLASS, Examples
+from deltaprop.tables.remarks import ParseErrors, Remark, SkippedRows
+
+MAX_MISSING_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The fields are what the model file stores.
+
+    Attributes:
+        layout: Every column of the training table, by which a table without names is matched.
+        named: Whether the training table had names.
+        inputs: The columns that the model takes.
+        targets: The columns that it predicts. Classes are one column, or several with a 1 in each row.
+        classifies: Whether the targets are classes.
+        lags: For a series, the number of past values that the model takes.
+        clock: For a series, the column that puts the rows in order.
+    """
+
+    layout: tuple[str, ...]
+    named: bool
+    inputs: tuple[Column, ...]
+    targets: tuple[Column, ...]
+    classifies: bool
+    lags: int = 0
+    clock: Column | None = None
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        return [column.name for column in self.inputs]
+
+    @cached_property
+    def target_names(self) -> list[str]:
+        return [column.name for column in self.targets]
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        if not self.classifies:
+            return None
+        return self.targets[0].labels if len(self.targets) == 1 else np.array(self.target_names)
+
+    @cached_property
+    def _layout_without_targets(self) -> list[str]:
+        return [name for name in self.layout if name not in self.target_names]
+
+    def read_inputs(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """Returns a row of numbers for each row, and a mask of the cells that couldn't be parsed."""
+        return read_columns(table, self.inputs, self.find_columns(table, self.inputs))
+
+    def read_examples(self, table: Table) -> tuple[Examples, list[Remark]]:
+        """Returns the rows that can be learnt from or scored, and remarks on what was wrong with others."""
+        names = self.find_columns(table, self.inputs)
+        x, errors = read_columns(table, self.inputs, names)
+        y, target_remarks = self.read_targets(table)
+        remarks = [*describe_errors(table, self.inputs, names, errors), *target_remarks]
+        has_target = ~np.isnan(y).any(axis=1)
+        has_input = ~np.isnan(x).all(axis=1)  # A total without a label has no input, for example.
+        remarks += _describe_skipped("input", table.rows[has_target & ~has_input])
+        if self.classifies and len(self.targets) > 1:
+            y = _classes_of_one_hot(y)
+        examples = Examples(x, y, table.rows)
+        is_usable = has_target & has_input
+        return (examples if is_usable.all() else examples.select(is_usable)), remarks
+
+    def read_targets(self, table: Table) -> tuple[np.ndarray, list[Remark]]:
+        """Returns a column for each target, and remarks on the rows that have none."""
+        names = self.find_targets(table)
+        y, errors = read_columns(table, self.targets, names)
+        skipped = _describe_skipped("target", table.rows[np.isnan(y).any(axis=1)])
+        return y, [*describe_errors(table, self.targets, names, errors), *skipped]
+
+    def find_targets(self, table: Table) -> list[str]:
+        """Returns the table's name for each target. Targets that the user named are taken in their order."""
+        if not table.targets:
+            return self.find_columns(table, self.targets)
+        if len(table.targets) != len(self.targets):
+            raise ShapeError(
+                f"The data has {len(table.targets)} target columns, but the model has {len(self.targets)}."
+            )
+        return list(table.targets)
+
+    def find_columns(self, table: Table, columns: Sequence[Column]) -> list[str]:
+        """Finds columns by name if both tables have names, and otherwise by position."""
+        wanted = [column.name for column in columns]
+        available = [name for name in table.columns if name not in table.targets]
+        if table.named and set(wanted) <= set(available):
+            return wanted
+        if table.named and self.named:
+            return _find_by_name(table, wanted, available)
+
+        used = self.target_names if self.lags else self.input_names
+        for layout in (self.layout, self._layout_without_targets, used):
+            if len(layout) == len(available) and set(wanted) <= set(layout):
+                names = dict(zip(layout, available, strict=True))
+                return [names[name] for name in wanted]
+        raise ShapeError(
+            f"{table.name} has {len(available)} columns, which go by position for lack of names: "
+            f"give the {len(self.layout)} of the training data or, to predict, the {len(used)} that count."
+        )
+
+
+def _find_by_name(table: Table, wanted: list[str], available: list[str]) -> list[str]:
+    """Finds each column by its exact name, or else whatever its letter case and spacing."""
+    names = {name_key(name): name for name in available} | {name: name for name in available}
+    keys = [name if name in names else name_key(name) for name in wanted]
+    missing = [repr(name) for name, key in zip(wanted, keys, strict=True) if key not in names]
+    if missing:
+        listed = ", ".join(missing[:MAX_MISSING_LISTED])
+        raise DataError(f"{table.name} lacks {listed}: its columns are {table.listing()}.")
+    return [names[key] for key in keys]
+
+
+def read_columns(table: Table, columns: Sequence[Column], names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns a number for each cell of the named columns, and a mask of those that couldn't be parsed."""
+    values, errors = parse_columns(table, columns, names)
+    is_mostly_errors = errors.sum(axis=0) > max(2, len(table) / 2)
+    for index in np.flatnonzero(is_mostly_errors).tolist():
+        kind = columns[index].kind
+        if kind != "category":  # A new category is no error, however common it is.
+            cell = table.place(names[index], int(errors[:, index].argmax()))
+            raise DataError(
+                f"{cell} is no {kind}, nor is most of that column: the model needs {kind}s there."
+            )
+    return values, errors
+
+
+def describe_errors(
+    table: Table, columns: Sequence[Column], names: list[str], errors: np.ndarray
+) -> list[ParseErrors]:
+    """Returns a remark for each column with cells that couldn't be parsed. New categories don't count."""
+    remarks = []
+    for column, name, is_error in zip(columns, names, errors.T, strict=True):
+        if column.kind != "category" and is_error.any():
+            first_cell = table.place(name, is_error.argmax())
+            remarks.append(ParseErrors(name, column.kind, first_cell, int(is_error.sum())))
+    return remarks
+
+
+def _describe_skipped(lacking: str, row_numbers: np.ndarray) -> list[Remark]:
+    return [SkippedRows(lacking, int(row_numbers[0]), len(row_numbers))] if len(row_numbers) else []
+
+
+def _classes_of_one_hot(y: np.ndarray) -> np.ndarray:
+    has_one_class = np.nansum(y, axis=1) == 1
+    classes = np.where(has_one_class, np.nan_to_num(y).argmax(axis=1), UNKNOWN_CLASS)
+    return classes[:, None].astype(float)
