@@ -130,7 +130,7 @@ def parse_columns(table: Table, columns: Sequence[Column], names: list[str]) -> 
     are_quantities = all(column.kind == "number" and not column.categories for column in columns)
     stored = table.stored_numbers(names) if are_quantities else None
     if stored is not None:
-        return check_sizes(np.asfortranarray(stored, np.float64))
+        return check_sizes(stored.astype(np.float64, copy=False))
     # Fortran's order keeps each column together in memory.
     values = np.empty((len(table), len(columns)), order="F")
     errors = np.empty((len(table), len(columns)), bool, order="F")

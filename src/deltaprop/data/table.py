@@ -62,7 +62,7 @@ class Table:
         """Returns these columns as one matrix, if they are all stored as numbers and so need no parsing."""
         if isinstance(self.cells, np.ndarray):
             return self.cells if names == self.columns else self.cells[:, [int(name) for name in names]]
-        chosen = self.frame[:, [self.frame.get_column_index(name) for name in names]]
+        chosen = self.frame if names == self.columns else pl.DataFrame([self.column(name) for name in names])
         return chosen.to_numpy() if all(dtype.is_numeric() for dtype in chosen.dtypes) else None
 
     def column(self, name: str) -> pl.Series:
