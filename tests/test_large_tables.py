@@ -90,7 +90,9 @@ def test_an_epoch_has_each_row_once_in_whole_batches(count, batch, blocks):
         for block in np.array_split(np.arange(count)[:, None], blocks):
             stored.add(block)
         chunks = list(disk_cache.DiskBatchSource(stored, np.random.default_rng(0)).chunks(batch, 1))
-        assert_array_equal(np.concatenate([read().x for read in stored.stretches(3)]).ravel(), range(count))
+        assert_array_equal(
+            np.concatenate([read().x for read in stored.partition_readers(3)]).ravel(), range(count)
+        )
     assert_array_equal(np.sort(np.concatenate([rows.x[order, 0] for rows, order, _ in chunks])), range(count))
     sizes = np.concatenate([np.diff(stops, prepend=0) for *_, stops in chunks])
     assert (sizes[:-1] == batch).all()
@@ -190,7 +192,7 @@ def test_both_readers_of_text_agree(rows, end, block):
             patch.setattr(csv_file, "BLOCK", block)
             try:
                 table = read_table(path)
-                outcomes.append((table.frame.rows(), table.rows.tolist()))
+                outcomes.append((table.frame.rows(), table.row_numbers.tolist()))
             except DataError as error:
                 outcomes.append(str(error))
     assert outcomes[0] == outcomes[1]

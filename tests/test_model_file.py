@@ -25,7 +25,7 @@ def small_models():
         "pixels": dp.Model(
             network(1, loss="cross_entropy", label_smoothing=0.1), Pixels((2, 3), 0, 1), [False, True]
         ),
-        "committee": dp.Model([network(3, output="softmax")] * 2, Pixels((2, 3), 0, 1), ["猫", "=1+1", "c"]),
+        "ensemble": dp.Model([network(3, output="softmax")] * 2, Pixels((2, 3), 0, 1), ["猫", "=1+1", "c"]),
     }
 
 
@@ -53,7 +53,7 @@ def test_a_trained_model_keeps_its_recipe_and_encoding(digit_model, mnist):
 
 
 def rewrite(change):
-    small_models()["committee"].save("m")
+    small_models()["ensemble"].save("m")
     with safetensors.safe_open("m", "numpy") as file:
         description = json.loads(file.metadata()["deltaprop"])
     tensors = safetensors.numpy.load(Path("m").read_bytes())

@@ -118,7 +118,7 @@ def test_other_formats_and_frames():
     ):
         assert read_table(data).columns == HEADER
         assert_allclose(dp.load_data(data).x, NUMBERS)
-    assert read_table("t.xlsx").rows[0] == 4
+    assert read_table("t.xlsx").row_numbers[0] == 4
     assert read_table("t.xlsx", ReadOptions(sheet="Notes")).columns == ["read me"]
 
 

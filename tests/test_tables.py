@@ -165,8 +165,11 @@ def test_the_task_is_inferred():
         ],
     }
     for task, pairs in cases.items():
-        assert [problem_of(pair).summary()["task"] for pair in pairs] == [task] * len(pairs)
-    assert problem_of(cases["regression"][0], task="classification").summary()["task"] == "classification"
+        assert [problem_of(pair).record_for_model()["task"] for pair in pairs] == [task] * len(pairs)
+    assert (
+        problem_of(cases["regression"][0], task="classification").record_for_model()["task"]
+        == "classification"
+    )
 
 
 def test_identifiers_and_copies_are_dropped_but_a_sweep_is_not():
@@ -186,7 +189,7 @@ def test_identifiers_and_copies_are_dropped_but_a_sweep_is_not():
         "y": labels,
     }
     assert set(inferred(frame).dropped) == {"q", "序号", "name", "k", "alive"}
-    assert inferred(frame, keep=["q", "alive"], drop="u").summary()["inputs"] == ["q", "alive"]
+    assert inferred(frame, keep=["q", "alive"], drop="u").record_for_model()["inputs"] == ["q", "alive"]
 
 
 def test_names_and_order_tell_a_sweep_from_an_identifier():

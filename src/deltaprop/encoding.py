@@ -12,7 +12,7 @@ from deltaprop.maths.primitives import Array
 
 # An encoder takes the positions of some samples, and returns their rows.
 Encoder = Callable[[np.ndarray], np.ndarray]
-CACHE_CELLS = 2**21  # A block of about so many numbers stays in the processor's last cache.
+CACHE_CELLS = 2**21  # A block of about this many numbers stays in the processor's last cache.
 
 
 @dataclass(frozen=True)

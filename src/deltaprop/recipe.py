@@ -14,7 +14,7 @@ PRESETS = ("fast", "default", "best")
 class DataShape(NamedTuple):
     """These are the sizes of the encoded training data, from which the recipes follow."""
 
-    rows: int
+    row_count: int
     inputs: int  # This counts the features that every network gets.
     piecewise_inputs: int  # This counts the piecewise-linear features, which come after them.
     outputs: int
@@ -104,16 +104,16 @@ class EnsemblePlan:
 
     Attributes:
         recipes: The recipes that compete.
-        folds: The number of folds that the rows are cut into.
-        validation_folds: The number of those folds that each recipe validates on, with a network for each.
-        full_networks: The number of networks that then learn from all rows.
+        fold_count: The number of folds that the rows are cut into.
+        validation_fold_count: Each recipe trains a network for this many of those folds.
+        refit_count: The number of networks that then learn from all rows.
         start_networks: For a warm start, the network that each recipe goes on from.
     """
 
     recipes: Sequence[Recipe]
-    folds: int = 0
-    validation_folds: int = 0
-    full_networks: int = 0
+    fold_count: int = 0
+    validation_fold_count: int = 0
+    refit_count: int = 0
     start_networks: Sequence[Network] = ()
 
 

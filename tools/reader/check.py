@@ -19,7 +19,7 @@ import deltaprop as dp
 from deltaprop.handwriting import classifiers
 from deltaprop.images.pictures import open_picture
 
-# Each set has so many pictures.
+# Each set has this many pictures.
 SCAN_COUNTS = {"swiss": 1800, "mnist": 1000, "photo": 1000, "nist": 1000}
 COMPOSED_COUNTS = {pages.photographed_digit: 400, pages.amount: 500, pages.page: 150}
 ODD_PAGE_COUNT = 60

@@ -58,7 +58,7 @@ class Examples(NamedTuple):
 
 
 def make_examples(shapes, scans_by_source, seed, picture_count):
-    """Returns the examples from so many random pictures."""
+    """Returns the examples from this many random pictures."""
     random = np.random.default_rng(seed)
     parts = []
     for _ in range(picture_count):

@@ -12,7 +12,7 @@ from texts import CHINESE
 
 from deltaprop.handwriting.classes import MARKS
 
-LEVELS = 14  # Neighbours are fitted against each other at so many heights.
+LEVELS = 14  # Neighbours are fitted against each other at this many heights.
 MAX_OVERLAP = 0.33
 SHORT_CHARACTERS = "aenr+=*:<>"
 SHORT_SIZE = 0.68

@@ -34,9 +34,8 @@ _MODULE_OF_COMMAND = {
 
 def main(words: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status. By default, the words are those of the process."""
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # A file gets all text whole, and a console what it can show.
+    # A file gets all text whole, and a console what it can show.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     parser = build_parser()
     options = vars(parser.parse_args(repeat_column_options(sys.argv[1:] if words is None else words)))

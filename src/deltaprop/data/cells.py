@@ -219,7 +219,8 @@ def _detect_decimal_mark(table: Table, name: str, text: pl.Series) -> str:
         return ","
     if table.separator == ",":
         return "."
+    cell = table.describe_cell(name, has_comma.arg_true()[0])
     raise DataError(
-        f"{table.place(name, has_comma.arg_true()[0])} may have a decimal comma or a thousands separator: "
+        f"{cell} may have a decimal comma or a thousands separator: "
         "say which mark is the decimal one, with --decimal , or --decimal ."
     )

@@ -133,9 +133,9 @@ def _detect_order(table: Table, name: str, dates: pl.Series, default_order: str 
     ambiguous_rows = (first != second).arg_true()
     if has_dots.any() or ambiguous_rows.is_empty():
         return "dmy"
+    cell = table.describe_cell(name, ambiguous_rows[0])
     raise DataError(
-        f"{table.place(name, ambiguous_rows[0])} may have the day or the month first: say which, with "
-        "--dates dmy or --dates mdy."
+        f"{cell} may have the day or the month first: say which, with --dates dmy or --dates mdy."
     )
 
 

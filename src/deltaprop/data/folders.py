@@ -15,7 +15,7 @@ from deltaprop.images.names import is_picture_name
 from deltaprop.runtime.files import counting_order
 
 MAX_DEPTH = 3
-MAX_FILES = 2000  # The first so many files decide what a folder holds.
+MAX_FILES = 2000  # The first this many files decide what a folder holds.
 TEST_WORDS = {"test", "testing", "t10k", "测试", "测试集"}
 TRAINING_WORDS = {"train", "training", "训练", "训练集"}
 _TABLE_NAME = re.compile(r"[^_].*\.([ct]sv(\.gz)?|parquet|parq|pq|part)$", re.IGNORECASE)

@@ -149,4 +149,4 @@ def _read_partition(
     options: ReadOptions, target: ColumnNames, start: int, x: object, y: object = None
 ) -> Table:
     table = read_pair(x, y, options)
-    return replace(table, rows=table.rows + start, start=start).with_targets(target)
+    return replace(table, row_numbers=table.row_numbers + start, start=start).with_targets(target)

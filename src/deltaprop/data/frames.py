@@ -88,19 +88,19 @@ def number_rows(frames: Iterable[pl.DataFrame], name: str, options: ReadOptions)
     start = 0
     for frame in frames:
         table = from_polars(frame, name, options)
-        yield replace(table, rows=table.rows + start)
+        yield replace(table, row_numbers=table.row_numbers + start)
         start += len(frame)
 
 
 def slice_rows(x: Any, y: Any, options: ReadOptions, cells: int) -> Iterator[Table]:
-    """Yields tables of about so many cells, from an array or a data frame, or from a pair of them."""
+    """Yields tables of about this many cells, from an array or a data frame, or from a pair of them."""
     step = max(1, cells // math.prod(x.shape[1:]))
     for start in range(0, x.shape[0], step):
         rows = slice(start, start + step)
         x_rows = getattr(x, "iloc", x)[rows]
         y_rows = None if y is None else getattr(y, "iloc", y)[rows]
         table = read_pair(x_rows, y_rows, options)
-        yield replace(table, rows=table.rows + start)
+        yield replace(table, row_numbers=table.row_numbers + start)
         _release_pages(x)
         _release_pages(y)
 

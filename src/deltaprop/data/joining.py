@@ -21,7 +21,7 @@ def join_tables(tables: Sequence[Table], name: str) -> Table:
         aligned[0],
         cells=pl.concat([table.frame for table in aligned], how="vertical_relaxed"),
         name=name,
-        rows=np.concatenate([table.rows for table in tables]),
+        row_numbers=np.concatenate([table.row_numbers for table in tables]),
         notes=tuple(f"{table.name}: {note}" for table in tables for note in table.notes),
     )
 

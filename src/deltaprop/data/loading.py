@@ -45,8 +45,9 @@ def load_data(
     source = Opener(ReadOptions(**read_options), target, kind).open(data)
     refuse_unused_options([source])
     if not isinstance(source, ImageSource):
+        # Images don't need Polars, which is slow to import.
         from deltaprop.data.table_arrays import (
-            table_as_arrays,  # Images don't need Polars, which is slow to import.
+            table_as_arrays,
         )
 
         return table_as_arrays(source.read(), scale)

@@ -34,9 +34,8 @@ AnySource: TypeAlias = "TableSource | ImageSource"
 
 KINDS = ("table", "images")
 MNIST_FOLDER = Path(__file__).parent / "mnist"
-MAX_CSV_FILES_TRIED = (
-    4  # Among a folder's first few CSV files, one that holds images makes it a set of images.
-)
+# Among a folder's first few CSV files, one that holds images makes it a set of images.
+MAX_CSV_FILES_TRIED = 4
 
 
 @dataclass(frozen=True)

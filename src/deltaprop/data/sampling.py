@@ -17,8 +17,8 @@ from deltaprop.data.table_source import TableSource
 MIN_SAMPLE_ROWS = 10_000
 MAX_SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 2**21
-MAX_CLASSES = 2000  # A target with more values than this is no column of classes.
-GOLDEN_RATIO = (5**0.5 - 1) / 2  # Its multiples spread evenly, and fall into no pattern that rows have.
+MAX_TRACKED_LABELS = 2000  # A target with more values than this is no column of classes.
+GOLDEN_FRACTION = (5**0.5 - 1) / 2  # Its multiples spread evenly, and fall into no pattern that rows have.
 
 
 class HasRows(Protocol):
@@ -35,12 +35,12 @@ class SampledChunk(Generic[RowsT]):
     rows: RowsT
     positions: np.ndarray  # These count from the start of the whole table.
     sample_size: int
-    stop: int  # So many rows of the table had been seen at the end of this chunk.
+    stop: int  # This many rows of the table had been seen at the end of this chunk.
 
     def thinned(self, total: int) -> "SampledChunk[RowsT]":
         """Returns the rows that stay in the sample, now that `total` rows have been seen."""
-        lots = self.positions * GOLDEN_RATIO % 1
-        staying = np.flatnonzero(lots < self.sample_size / total)
+        uniform_draws = self.positions * GOLDEN_FRACTION % 1
+        staying = np.flatnonzero(uniform_draws < self.sample_size / total)
         return replace(self, rows=self.rows.select(staying), positions=self.positions[staying])
 
 
@@ -98,12 +98,12 @@ def sample_table(source: TableSource, needs_targets: bool) -> TableSample:
         notes += chunk.rows.notes
         if needs_targets and not chunk.rows.targets:
             break
-        if len(first_rows) <= MAX_CLASSES:
+        if len(first_rows) <= MAX_TRACKED_LABELS:
             first_rows = first_rows_in_chunk | first_rows  # The earlier row of a class wins.
 
     tables = [chunk.rows for chunk in sample.chunks()]
     positions = [position for chunk in sample.chunks() for position in chunk.positions.tolist()]
-    if 0 < len(first_rows) <= MAX_CLASSES:
+    if 0 < len(first_rows) <= MAX_TRACKED_LABELS:
         sampled_labels = {label for table in tables for label in _labels(table).unique()}
         for label, first in first_rows.items():
             if label not in sampled_labels:
@@ -119,9 +119,10 @@ def _sample_with_classes(chunk: Table) -> tuple[SampledChunk[Table], dict[str | 
     if len(chunk.targets) != 1:
         return sampled, {}
     target = chunk.column(chunk.targets[0])
-    if target.head(4 * MAX_CLASSES).n_unique() > MAX_CLASSES:  # The first rows spare a search of them all.
+    # The first rows spare a search of them all.
+    if target.head(4 * MAX_TRACKED_LABELS).n_unique() > MAX_TRACKED_LABELS:
         return sampled, {}
-    rows = target.arg_unique()[: MAX_CLASSES + 1].to_numpy()
+    rows = target.arg_unique()[: MAX_TRACKED_LABELS + 1].to_numpy()
     table = chunk.select(rows)
     positions = chunk.start + rows.astype(int)
     return sampled, {label: _FirstRow(table, row, positions[row]) for row, label in enumerate(_labels(table))}

@@ -12,7 +12,7 @@ import polars as pl
 from deltaprop.data.read_options import ColumnNames, ReadOptions
 from deltaprop.errors import DataError
 
-MAX_LISTED = 40  # A message lists at most so many columns.
+MAX_LISTED = 40  # A message lists at most this many columns.
 LISTED_AT_END = 5
 
 
@@ -25,7 +25,7 @@ class Table:
             than predicting it.
         name: What messages call the table.
         named: Whether it has a header. Without one, columns are called by their positions.
-        rows: Each row's number in its file, counted from 1.
+        row_numbers: Each row's number in its file, counted from 1.
         options: How the cells are to be read.
         separator: What parts the cells in a text file.
         notes: What the user should know about how it was read.
@@ -36,7 +36,7 @@ class Table:
     cells: pl.DataFrame | np.ndarray
     name: str
     named: bool
-    rows: np.ndarray
+    row_numbers: np.ndarray
     options: ReadOptions = field(default_factory=ReadOptions)
     separator: str = ""
     notes: tuple[str, ...] = ()
@@ -44,7 +44,7 @@ class Table:
     start: int = 0
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.row_numbers)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -71,15 +71,16 @@ class Table:
 
     def select(self, positions: np.ndarray) -> "Table":
         """Returns the rows at these positions."""
-        return replace(self, cells=self.cells[positions], rows=self.rows[positions])
+        return replace(self, cells=self.cells[positions], row_numbers=self.row_numbers[positions])
 
     def with_targets(self, names: ColumnNames) -> "Table":
         """Returns the table with these columns as its targets, if any are named."""
         return self if names is None else replace(self, targets=tuple(self.find(names)))
 
-    def place(self, column: str, row: int) -> str:
+    def describe_cell(self, column: str, row: int) -> str:
         """Returns the words by which a message points at one cell."""
-        return f"{self.column(column)[int(row)]!r} in row {self.rows[row]}, column {column!r} of {self.name}"
+        cell = self.column(column)[int(row)]
+        return f"{cell!r} in row {self.row_numbers[row]}, column {column!r} of {self.name}"
 
     def listing(self) -> str:
         """Returns the columns with their positions, for a message."""

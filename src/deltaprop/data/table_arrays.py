@@ -36,6 +36,6 @@ def _read_column(table: Table, name: str) -> np.ndarray:
     if holds_labels:
         is_unusable = is_unusable | np.isnan(values)
     if is_unusable.any():
-        cell = table.place(name, int(is_unusable.argmax()))
+        cell = table.describe_cell(name, int(is_unusable.argmax()))
         raise DataError(f"{cell} is no {column.kind}: mend it, or remove the row.")
     return column.labels[values.astype(int)] if holds_labels else values

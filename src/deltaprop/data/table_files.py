@@ -32,7 +32,7 @@ def read_file(file: DataFile, options: ReadOptions) -> Table:
 
 
 def read_file_in_chunks(file: DataFile, options: ReadOptions, cells: int) -> Iterator[Table]:
-    """Yields chunks of about so many cells. A format that can't be streamed comes as one chunk."""
+    """Yields chunks of about this many cells. A format that can't be streamed comes as one chunk."""
     name = str(file.path)
     if file.format == "text":
         return read_csv_chunks(file.path, options)

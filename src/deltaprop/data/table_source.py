@@ -71,7 +71,7 @@ class TableSource(Source):
         raise NotImplementedError
 
     def _read_chunks(self, cells: int) -> Iterable[Table]:
-        """Yields the table in chunks of about so many cells."""
+        """Yields the table in chunks of about this many cells."""
         raise NotImplementedError
 
 

@@ -29,9 +29,8 @@ TRANSITIONS = {
     "letters": np.array([(0.6, 0.35, 0.05), (0.002, 0.993, 0.005), (0.1, 0.6, 0.3)]),
     "mixed": np.array([(0.96, 0.03, 0.01), (0.03, 0.96, 0.01), (0.35, 0.35, 0.3)]),
 }
-CODE_SHARE = (
-    0.3  # So many groups in the mixed alphabet are codes, such as A1B2, whose neighbours say nothing.
-)
+# This many groups in the mixed alphabet are codes, such as A1B2, whose neighbours say nothing.
+CODE_SHARE = 0.3
 MAX_LOG_RATIO = 50  # It keeps `exp` from overflowing.
 EPSILON = 1e-9
 

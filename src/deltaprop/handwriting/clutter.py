@@ -23,7 +23,7 @@ MAX_SIDE_IN_CHARACTERS = 15  # In a tiny picture, even lower characters are not 
 # An odd line needs this mean confidence, and more for each way in which it is odd.
 MIN_CONFIDENCE = 0.3
 CONFIDENCE_PER_ODDITY = 0.2
-CHARACTERS_PER_ODDITY = 0.3  # It needs so many more right characters too, which is hard on a short line.
+CHARACTERS_PER_ODDITY = 0.3  # It needs this many more right characters too, which is hard on a short line.
 
 
 def drop_clutter(ink: Ink, lines: list[LineReading]) -> list[LineReading]:

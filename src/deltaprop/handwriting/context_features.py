@@ -21,14 +21,15 @@ GRID_CELLS = NEIGHBOUR_CELLS + GRID_ROWS * OWN_COLUMNS
 MEASUREMENT_COUNT = 14
 CONTEXT_FEATURES = GRID_CELLS + MEASUREMENT_COUNT
 MAX_MEASUREMENT = 2.5
-MAX_NEIGHBOURS = 12  # So many segments on each side are looked at.
+MAX_NEIGHBOURS = 12  # This many segments on each side are looked at.
 
 # A line may drift and change its size, so its centre and height are measured near each candidate.
 LOCAL_REACH = 2  # This and the next two are in heights of the whole line.
 MIN_LOCAL_HEIGHT = 0.6
 MAX_LOCAL_HEIGHT = 1.6
 HEIGHT_IN_DEVIATIONS = 3.4  # It isn't imported from strips.py, as Numba's cache would miss a change there.
-WHOLE_LINE_WEIGHT = 0.3  # The whole line counts as so many strokes, for the sake of a mark that stands alone.
+# The whole line counts as this many strokes, for the sake of a mark that stands alone.
+WHOLE_LINE_WEIGHT = 0.3
 
 # These are the columns of the table of segments, and those of the running sums of their ink.
 LEFT, TOP, RIGHT, BOTTOM, CUT_BEFORE, CUT_AFTER, TONE = range(7)

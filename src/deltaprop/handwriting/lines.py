@@ -60,14 +60,14 @@ class _Choice(NamedTuple):
     """A choice is a candidate on the best path.
 
     Attributes:
-        row: Its row in the predictions.
+        prediction: Its index in the predictions.
         mark: Its text if it is a punctuation mark, and "" if it is a character to be named.
-        kind_probability: The probability that it really is a mark, or really is a character.
+        role_probability: The probability that it really is a mark, or really is a character.
     """
 
-    row: int
+    prediction: int
     mark: str
-    kind_probability: float
+    role_probability: float
 
 
 def read_line(ink: Ink, pixels: np.ndarray, tilt: float, classifier: Classifier) -> LineReading:
@@ -85,12 +85,12 @@ def read_line(ink: Ink, pixels: np.ndarray, tilt: float, classifier: Classifier)
     choices = _drop_dirt(path, predictions, well_cut)
     if all(choice.mark for choice in choices):  # Marks alone are not writing.
         return LineReading([], score=score, unread_share=1.0, pixels=pixels, height=height)
-    rows = [choice.row for choice in choices]
-    unread_share = 1 - segments.point_share(predictions.candidates[rows])
+    chosen = [choice.prediction for choice in choices]
+    unread_share = 1 - segments.point_share(predictions.candidates[chosen])
 
     boxes = segments.boxes(predictions.candidates)
-    starts_group = find_group_starts(boxes[rows], [choice.mark for choice in choices])
-    cut_confidences = _agreement(rows, boxes, predictions, posteriors) * well_cut[rows] ** 0.5
+    starts_group = find_group_starts(boxes[chosen], [choice.mark for choice in choices])
+    cut_confidences = _agreement(chosen, boxes, predictions, posteriors) * well_cut[chosen] ** 0.5
     characters = _name_characters(choices, starts_group, cut_confidences, segments, predictions, classifier)
     return LineReading(_drop_lone_points(characters, choices), score, unread_share, pixels, height)
 
@@ -137,27 +137,27 @@ def _drop_dirt(path: list[int], predictions: Predictions, well_cut: np.ndarray) 
     as_mark = as_each_mark.sum(axis=1)
     as_dirt = predictions.probabilities[:, DIRT_COLUMN] / well_cut
     choices = []
-    for row in path:
-        if as_mark[row] > max(as_character[row], as_dirt[row]):
-            choices.append(_Choice(row, MARKS[as_each_mark[row].argmax()], as_mark[row]))
-        elif as_character[row] > as_dirt[row]:
-            choices.append(_Choice(row, "", as_character[row]))
+    for prediction in path:
+        if as_mark[prediction] > max(as_character[prediction], as_dirt[prediction]):
+            choices.append(_Choice(prediction, MARKS[as_each_mark[prediction].argmax()], as_mark[prediction]))
+        elif as_character[prediction] > as_dirt[prediction]:
+            choices.append(_Choice(prediction, "", as_character[prediction]))
     return choices
 
 
 def _agreement(
-    rows: list[int], boxes: np.ndarray, predictions: Predictions, posteriors: np.ndarray
+    chosen: list[int], boxes: np.ndarray, predictions: Predictions, posteriors: np.ndarray
 ) -> np.ndarray:
     """Returns the probability that the true path has the same class in the same place as each of these rows.
 
     So cuts that differ a little, but that read the same, support each other.
     """
     left, _, right, _ = boxes.T
-    own_left, own_right = left[rows, None], right[rows, None]
+    own_left, own_right = left[chosen, None], right[chosen, None]
     intersection = np.minimum(own_right, right) - np.maximum(own_left, left)
     union = np.maximum(own_right, right) - np.minimum(own_left, left)
     classes = predictions.probabilities.argmax(axis=1)
-    agrees = (intersection > MIN_AGREEING_OVERLAP * union) & (classes[rows, None] == classes)
+    agrees = (intersection > MIN_AGREEING_OVERLAP * union) & (classes[chosen, None] == classes)
     return np.minimum(agrees @ posteriors, 1)
 
 
@@ -177,8 +177,8 @@ def _name_characters(
     # A character is right if it is cut right, is a character at all, and has the right label.
     is_mark = [bool(choice.mark) for choice in choices]
     label_confidences = np.where(is_mark, 1, inside.max(axis=1))
-    kind_confidences = np.array([choice.kind_probability for choice in choices])
-    confidences = classifier.calibrate(cut_confidences * (label_confidences * kind_confidences))
+    role_confidences = np.array([choice.role_probability for choice in choices])
+    confidences = classifier.calibrate(cut_confidences * (label_confidences * role_confidences))
 
     characters = []
     for index, choice in enumerate(choices):
@@ -196,11 +196,12 @@ def _name_characters(
         character = Character(
             text=text,
             confidence=float(confidences[index]),
-            box=segments.picture_box(predictions.candidates[choice.row]),
+            box=segments.picture_box(predictions.candidates[choice.prediction]),
             starts_group=starts_group[index],
             resembles=resembles,
             probabilities={} if choice.mark else by_label,
-            glyph=predictions.glyphs[choice.row].copy(),  # A view would keep every candidate's glyph alive.
+            # A view would keep every candidate's glyph alive.
+            glyph=predictions.glyphs[choice.prediction].copy(),
         )
         characters.append(character)
     return characters
@@ -211,13 +212,13 @@ def _probabilities_in_context(
 ) -> np.ndarray:
     """Returns each choice's probability of each label, given its neighbours. A mark's row is zero."""
     written = [index for index, choice in enumerate(choices) if not choice.mark]
-    rows = [choices[index].row for index in written]
+    chosen = [choices[index].prediction for index in written]
     # A mark may start a group, as in -3. Without the marks, the group's first character starts it.
     group_numbers = np.cumsum(starts_group)[written]
     written_starts_group = (np.diff(group_numbers, prepend=0) > 0).tolist()
     probabilities = np.zeros((len(choices), len(classifier.labels)))
     probabilities[written] = classifier.apply_context(
-        predictions.label_probabilities[rows], written_starts_group
+        predictions.label_probabilities[chosen], written_starts_group
     )
     return probabilities
 

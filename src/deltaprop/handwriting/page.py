@@ -31,7 +31,7 @@ FREE_UNREAD_SHARE = 0.3  # This share of the ink may be left unread, at no cost 
 MIN_WRITING_HEIGHT = 22  # This and the next are in pixels of the reduced picture.
 CROP_MARGIN = 30
 CROP_WRITING_HEIGHT = 1.3 * MIN_WRITING_HEIGHT
-MAX_CROP_ZOOM = 2.5  # A crop's sides may be so many times those of the working size.
+MAX_CROP_ZOOM = 2.5  # A crop's sides may be this many times those of the working size.
 
 MIN_INK_CHANGE = 0.05  # Another guess at the ink is read only if its number of pixels differs by this share.
 MIN_QUALITY_OVER_BLANK = 0.93  # It takes this quality to overrule a page that seemed blank.

@@ -34,7 +34,7 @@ MIN_DOUBTFUL_SHARE = 0.25
 MIN_SPLIT_HEIGHT = 30  # This is in pixels.
 MIN_SPLIT_HEIGHT_IN_PENS = 8
 PROFILE_BINS = 40
-OUTER_BINS = 8  # The valley can't be in so many bins at the top and at the bottom.
+OUTER_BINS = 8  # The valley can't be in this many bins at the top and at the bottom.
 MAX_VALLEY_SHARE = 0.4  # This is a share of the lower of the peaks on its two sides.
 MAX_TIP_IMBALANCE = 0.3  # A component that is further than this from half and half isn't split.
 MIN_SURE_GAIN = 2
@@ -124,7 +124,7 @@ class _Regrouper:
         return None
 
     def _are_close(self, parts: list[LineReading], pixels: np.ndarray, character_count: int) -> bool:
-        """Returns whether the parts together have the shape of one line of so many characters."""
+        """Returns whether the parts together have the shape of one line of this many characters."""
         width = np.ptp(self._ink.x[pixels])
         height = np.ptp(self._ink.y[pixels])
         sum_of_heights = sum(np.ptp(self._ink.y[part.pixels]) for part in parts)

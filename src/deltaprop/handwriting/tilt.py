@@ -4,10 +4,10 @@ import numpy as np
 
 TILTS = np.radians(np.arange(-32, 33, 2))  # These are the tilts that can be voted for.
 MIN_COMPONENTS = 3
-NEIGHBOURS = 5  # Each component votes with so many of its nearest neighbours.
+NEIGHBOURS = 5  # Each component votes with this many of its nearest neighbours.
 MAX_HEIGHT_RATIO = 1.7  # Neighbours in a line are of about the same height.
 MAX_SLOPE = 0.8  # A steeper neighbour is in another line.
-LEVEL_PREFERENCE = 6  # A tilt loses so many votes for each squared radian.
+LEVEL_PREFERENCE = 6  # A tilt loses this many votes for each squared radian.
 
 # These lengths are in heights of the taller of the two components.
 MAX_DISTANCE = 8

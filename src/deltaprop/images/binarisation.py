@@ -21,12 +21,12 @@ from deltaprop.images.rulings import remove_rulings
 from deltaprop.images.specks import collect_ink
 
 WORKING_PIXELS = 1_400_000  # A larger picture is reduced to about this size.
-PAPER_SAMPLES = 200  # The paper is sampled at so many places along the longer side.
+PAPER_SAMPLES = 200  # The paper is sampled at this many places along the longer side.
 
 # Most pixels are paper, so these two quantiles of the contrast measure the paper's noise.
 LOW_PAPER_QUANTILE = 0.1
 USUAL_PAPER_QUANTILE = 0.45
-NOISE_IN_SPREADS = 3  # The noise is so many times the distance between the two.
+NOISE_IN_SPREADS = 3  # The noise is this many times the distance between the two.
 INK_QUANTILE = 0.85  # The ink level is this quantile of the pixels that stand out.
 
 # Patterned paper raises the noise. The pattern is measured away from the strokes.

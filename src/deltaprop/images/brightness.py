@@ -2,9 +2,8 @@
 
 import numpy as np
 
-MIN_BRIGHTEST_BYTE = (
-    64  # Images whose brightest pixel is dimmer than this are on some other scale than 0..255.
-)
+# Images whose brightest pixel is dimmer than this are on some other scale than 0..255.
+MIN_BRIGHTEST_BYTE = 64
 
 
 def brightness_range(images: np.ndarray) -> tuple[float, float]:

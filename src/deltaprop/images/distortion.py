@@ -14,7 +14,7 @@ ELASTIC_SHIFT = 0.02
 # An elastic field is smooth noise that moves each pixel a little. Each picture takes two, for x and for y.
 FIELD_SMOOTHNESS = 0.16  # Pixels that are this close move together.
 FIELD_COUNT = 1024
-FIELDS_IN_USE = 64  # One batch draws from only so many, so that they stay in the processor's cache.
+FIELDS_IN_USE = 64  # One batch draws from only this many, so that they stay in the processor's cache.
 
 
 class Distortion:

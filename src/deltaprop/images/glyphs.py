@@ -12,7 +12,7 @@ from deltaprop.images.glyph_formula import FEATURES
 from deltaprop.images.kernels import POSE_COLUMNS, compiled_measure, compiled_resample
 from deltaprop.runtime.cores import usable_cores
 
-# So many pictures fit in the processor's cache, and are enough work to be worth a thread.
+# This many pictures fit in the processor's cache, and are enough work to be worth a thread.
 CHUNK_SIZE = 256
 
 

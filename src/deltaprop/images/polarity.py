@@ -9,13 +9,13 @@ import numpy as np
 from deltaprop.engines.cpu.compiler.cache import compiled_on_use
 
 DARK, LIGHT = 0, 1
-SCAN_LINES = 200  # About so many rows are scanned, and as many columns.
+SCAN_LINES = 200  # About this many rows are scanned, and as many columns.
 MIN_EDGE = 3  # A smaller change of brightness, of 255, doesn't start a run.
 LONG_RUN_WEIGHT = 0.01  # A run across a quarter of the picture is hardly ever a stroke.
 PEN_QUANTILE = 0.75  # The pen is as wide as this share of the ink's runs.
 
 # Light ink must outvote dark ink by a factor, its handicap, which depends on the picture's brightness.
-BRIGHTNESS_SAMPLES = 100  # The brightness is sampled at so many places along each side.
+BRIGHTNESS_SAMPLES = 100  # The brightness is sampled at this many places along each side.
 MAX_HANDICAP = 25
 MIN_HANDICAP = 0.4  # It isn't lower, because what seems to be light ink may be paper on a dark desk.
 MIN_HANDICAP_ON_BLACK = 0.04  # No desk is evenly black.
@@ -23,7 +23,7 @@ BLACK_TOLERANCE = 4
 BRIGHT_PICTURE = 110  # Above this mean brightness, of 255, light ink is rare.
 BRIGHT_PICTURE_HANDICAP = 1.5
 
-MAX_OPPOSITE_VOTES = 1.5  # A channel is dropped if the other polarity has so many times the ink's votes.
+MAX_OPPOSITE_VOTES = 1.5  # A channel is dropped if the other polarity has this many times the ink's votes.
 
 
 def make_ink_dark(planes: np.ndarray, opposite: bool = False) -> tuple[np.ndarray, int]:

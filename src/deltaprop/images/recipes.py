@@ -63,7 +63,7 @@ def image_recipe(encoding: Encoding, shape: DataShape, options: RecipeOptions) -
     if solver in FULL_BATCH_NAMES:
         recipe = replace(preset, epochs=FULL_BATCH_ITERATIONS, batch=None, rate=None, distortion=0.0)
     else:
-        recipe = _scale_to_rows(preset, solver, shape.rows, options)
+        recipe = _scale_to_rows(preset, solver, shape.row_count, options)
     if solver != "adamw":
         recipe = replace(recipe, weight_decay=0.0)
     if "cross_entropy" not in overrides.get("loss", "cross_entropy"):

@@ -32,7 +32,7 @@ MAX_STROKE_LIKE_RULINGS = 1.5
 MAX_FAINT_STROKE = 1.6
 MAX_SPANNING_HORIZONTAL_STROKE = 1.8
 MAX_RIGID_STROKE = 2.8
-WOBBLY_OVER_RIGID = 4  # A line that may be drawn by hand must be so many times longer still.
+WOBBLY_OVER_RIGID = 4  # A line that may be drawn by hand must be this many times longer still.
 
 
 class _Writing(NamedTuple):

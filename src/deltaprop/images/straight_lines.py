@@ -16,7 +16,7 @@ LIGHT_COST = 7
 SIDE_STEP_COST = 3
 MIN_SCORE_PER_ROW = 3
 DARK_SHARE_OF_NOISE = 0.7  # Rulings are often faint, so a pixel counts as dark even a little below the noise.
-START_ROWS = 9  # Paths are followed up and down from so many rows.
+START_ROWS = 9  # Paths are followed up and down from this many rows.
 MAX_PATHS = 300
 NO_COLUMN = -1  # A path has this in the rows beyond its ends.
 

@@ -17,8 +17,8 @@ from deltaprop.images.ink import Ink
 
 f32 = np.float32
 
-HEIGHT = 40  # The writing in a strip is so many pixels tall.
-HEIGHT_IN_DEVIATIONS = 3.4  # Evenly spread ink is about so many standard deviations tall.
+HEIGHT = 40  # The writing in a strip is this many pixels tall.
+HEIGHT_IN_DEVIATIONS = 3.4  # Evenly spread ink is about this many standard deviations tall.
 MIN_HEIGHT = 6  # Flatter ink, such as a dash, is not enlarged further. This is in the picture's pixels.
 MIN_HEIGHT_IN_PENS = 3
 MAX_STRIP_LENGTH = 400  # This and the next are in heights of the writing.

@@ -10,7 +10,7 @@ from deltaprop.images.ink import Ink
 if TYPE_CHECKING:
     from PIL import Image
 
-SIDES = range(12, 257)  # A picture of a character has sides of so many pixels.
+SIDES = range(12, 257)  # A picture of a character has sides of this many pixels.
 SAMPLE_SIZE = 3000
 STROKE_SAMPLE_SIZE = 500
 MAX_INK_SHARE = 0.45  # This is a share of the picture.

@@ -153,7 +153,7 @@ class Model(Ensemble):
 
         Args:
             data: Anything that `train` takes.
-            ahead: For a series, gives a forecast of so many steps instead.
+            ahead: For a series, gives a forecast of this many steps instead.
             target: A column of the data that is no input. Only a table without names needs this.
             sheet, encoding, header, decimal, dates: How to read a file, as for `train`.
 
@@ -184,7 +184,7 @@ class Model(Ensemble):
 
         Args:
             data: Anything that `train` takes.
-            ahead: For a series, gives a forecast of so many steps instead.
+            ahead: For a series, gives a forecast of this many steps instead.
             scheduler: A Dask scheduler's address or a client, whose workers then predict the pieces.
             target: A column of the data that is no input. Only a table without names needs this.
             sheet, encoding, header, decimal, dates: How to read a file, as for `train`.

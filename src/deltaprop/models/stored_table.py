@@ -13,7 +13,7 @@ from deltaprop.tables.schema import Schema
 
 
 def restore_table_encoding(fields: dict[str, Any], outputs: int) -> TableEncoding:
-    """Returns the encoding for networks with so many outputs, or raises an error if the file is damaged."""
+    """Returns the encoding for networks with this many outputs, or raises an error if the file is damaged."""
     schema = _restore_schema(fields["schema"])
     encoding = TableEncoding(
         shape=fields["shape"],

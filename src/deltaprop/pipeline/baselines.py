@@ -55,7 +55,7 @@ def _predict_linearly(schema: Schema, fold: Fold) -> np.ndarray:
     encoding = replace(
         encoding, features=tuple(feature for feature in encoding.features if feature.formula != "log")
     )
-    rows = ArrayRows(encoding, training, fingerprints=None)
-    member = new_member(linear_recipe(rows.shape), rows.shape, seed=0)
-    member.train(rows.fit_data(member, cluster=None))
+    encoded = ArrayRows(encoding, training, fingerprints=None)
+    member = new_member(linear_recipe(encoded.shape), encoded.shape, seed=0)
+    member.train(encoded.fit_data(member, cluster=None))
     return Ensemble([member.network], encoding, schema.classes, fingerprints=None).outputs(fold.test.x)

@@ -13,10 +13,10 @@ from deltaprop.models.ensemble import MAX_FINGERPRINTS
 from deltaprop.pipeline.encoded_rows import network_targets
 from deltaprop.pipeline.splitting import HoldOutRule
 from deltaprop.tables.encoding import TableEncoding, column_extremes
-from deltaprop.tables.hashing import fingerprint_rows, hash_rows
+from deltaprop.tables.hashing import fingerprint_rows, hash_rows_64
 from deltaprop.tables.remarks import Remark
 
-# If the features are more than so many times the columns, as with many categories, the columns are stored
+# If the features are more than this many times the columns, as with many categories, the columns are stored
 # instead, and encoded again in each epoch.
 MAX_STORED_GROWTH = 4
 
@@ -47,9 +47,9 @@ class ChunkEncoder:
 
     def encode_chunk(self, chunk: Table) -> EncodedChunk:
         examples, remarks = self.encoding.schema.read_examples(chunk)
-        input_hashes = hash_rows(examples.x)
-        positions = chunk.start + np.searchsorted(chunk.rows, examples.row_numbers)
-        is_held_out = self.hold_out_rule.holds_out(examples, input_hashes) | (positions >= self.training_rows)
+        hashes_64 = hash_rows_64(examples.x)
+        positions = chunk.start + np.searchsorted(chunk.row_numbers, examples.row_numbers)
+        is_held_out = self.hold_out_rule.holds_out(examples, hashes_64) | (positions >= self.training_rows)
         training = examples.select(~is_held_out)
         if self.encoding.schema.classifies and (training.y == UNKNOWN_CLASS).any():
             row = training.row_numbers[training.y.argmin()]
@@ -60,7 +60,7 @@ class ChunkEncoder:
 
         # A model keeps only the lowest fingerprints. About twice as many as it keeps lie below this bound.
         max_fingerprint = 2**32 * 2 * MAX_FINGERPRINTS / self.training_rows
-        fingerprints = fingerprint_rows(training, input_hashes[~is_held_out])
+        fingerprints = fingerprint_rows(training, hashes_64[~is_held_out])
         summary = ChunkSummary(
             stop=chunk.start + len(chunk),
             training_rows=len(training),

@@ -54,10 +54,10 @@ class ArrayRows(EncodedRows):
         x = self.inputs_for(member)
         y = self.y
         validation = None
-        if member.validation_rows is not None:
-            validation = x[member.validation_rows], y[member.validation_rows]
-            x = x[~member.validation_rows]
-            y = y[~member.validation_rows]
+        if member.validation_mask is not None:
+            validation = x[member.validation_mask], y[member.validation_mask]
+            x = x[~member.validation_mask]
+            y = y[~member.validation_mask]
         if cluster is None:
             return FitData(x, y, validation)
         return FitData(ShardedRows.of_rows(cluster, Rows(x, y)), None, validation)
@@ -88,7 +88,7 @@ class StreamedRows(EncodedRows):
             return FitData(self.store)
         if cluster is None:
             return FitData(DiskBatchSource(self.store, member.network.random))
-        return FitData(ShardedRows.of(cluster, self.store.stretches(cluster.slots), len(self.store)))
+        return FitData(ShardedRows.of(cluster, self.store.partition_readers(cluster.slots), len(self.store)))
 
 
 def network_targets(y: np.ndarray, shape: DataShape) -> np.ndarray:

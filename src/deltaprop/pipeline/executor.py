@@ -32,10 +32,11 @@ class Resources:
 class Executor:
     """This trains members on one set of rows."""
 
-    def __init__(self, rows: EncodedRows, resources: Resources) -> None:
-        self._rows = rows
+    def __init__(self, encoded: EncodedRows, resources: Resources) -> None:
+        self._encoded = encoded
         self._resources = resources
-        self._remote_rows = RemoteValue(make=lambda: rows)  # They are sent to a cluster once, on first use.
+        # They are sent to a cluster once, on first use.
+        self._remote_encoded = RemoteValue(make=lambda: encoded)
 
     def train(self, members: Sequence[Member], on_progress: Callable[[], object] = lambda: None) -> None:
         """Trains the members. `on_progress` may be called from any thread, and may raise `StopTraining`."""
@@ -44,7 +45,7 @@ class Executor:
             for member in members:
                 member.checkpoint_slot = resources.checkpoint.next_slot()
 
-        can_run_together = len(members) > 1 and isinstance(self._rows, ArrayRows)
+        can_run_together = len(members) > 1 and isinstance(self._encoded, ArrayRows)
         long_members = [member for member in members if self._has_long_epochs(member)]
         # A long full-batch member gains more from sharing out its rows than from having a worker to itself.
         shares_out_rows = any(member.recipe.is_full_batch for member in long_members)
@@ -58,9 +59,9 @@ class Executor:
                 self._train_here(member, on_progress, None, resources.cluster if uses_cluster else None)
 
     def _has_long_epochs(self, member: Member) -> bool:
-        weights = member.recipe.count_weights(self._rows.shape)
+        weights = member.recipe.count_weights(self._encoded.shape)
         work_per_row = weights**2 if member.recipe.solver in ("lm", "br") else weights
-        return work_per_row * self._rows.shape.rows > LONG_EPOCH
+        return work_per_row * self._encoded.shape.row_count > LONG_EPOCH
 
     def _train_here(
         self,
@@ -75,7 +76,7 @@ class Executor:
 
         member.network.threads = threads
         member.network.device = self._resources.device
-        member.train(self._rows.fit_data(member, cluster), record_progress)
+        member.train(self._encoded.fit_data(member, cluster), record_progress)
         if member.is_trained:  # It may have stopped early by itself.
             member.progress = 1.0
 
@@ -128,7 +129,7 @@ class Executor:
             tasks.append(
                 (
                     partial(_train_on_worker, sendable, self._resources.device, stop_event.name),
-                    self._remote_rows,
+                    self._remote_encoded,
                 )
             )
         try:
@@ -148,7 +149,7 @@ def _is_finished(member: Member) -> bool:
     return member.checkpoint_slot is not None and "finished" in member.checkpoint_slot.read()
 
 
-def _train_on_worker(member: Member, device: str, stop_event_name: str, rows: EncodedRows) -> Network:
+def _train_on_worker(member: Member, device: str, stop_event_name: str, encoded: EncodedRows) -> Network:
     from distributed import Event, get_worker  # Dask is optional.
 
     last_check = time.monotonic()
@@ -163,6 +164,6 @@ def _train_on_worker(member: Member, device: str, stop_event_name: str, rows: En
     member.network.threads = 1
     member.network.device = device
     with blas().limit(limits=1):
-        member.train(rows.fit_data(member, None), stop_if_asked)
+        member.train(encoded.fit_data(member, None), stop_if_asked)
     member.network.device = "cpu"
     return member.network

@@ -22,7 +22,7 @@ from deltaprop.recipe import DataShape, EnsemblePlan
 
 # Each job has a thousand seeds for its networks. Those that learn from all rows take the upper half.
 SEEDS_PER_JOB = 1000
-FIRST_FULL_SEED = 500
+FIRST_REFIT_SEED = 500
 
 
 def fit_final_model(problem: Problem, job: Job, plan: EnsemblePlan | None = None) -> Model:
@@ -30,7 +30,7 @@ def fit_final_model(problem: Problem, job: Job, plan: EnsemblePlan | None = None
 
     It is fitted before the scoring, so that Ctrl-C there can't lose it.
     """
-    with job.reporter.progress_bar("Training") as bar:
+    with job.printer.progress_bar("Training") as bar:
         job.model = fit_model(problem, problem.training, bar, plan, is_final=True)
     return job.model
 
@@ -45,24 +45,28 @@ def fit_model(
     """Returns a model of the examples. Only the final model is described, watched, and kept after Ctrl-C."""
     job = problem.job
     # 3. Fit the encoding.
-    rows = problem.encode(examples)
+    encoded = problem.encode(examples)
     # 4. Choose the recipes, unless a search has chosen them.
     if job.options.start_from is not None:
-        plan = plan_warm_start(job.options.start_from, problem, rows)
+        plan = plan_warm_start(job.options.start_from, problem, encoded)
     elif plan is None:
-        plan = problem.choose_recipes(examples, rows)
+        plan = problem.choose_recipes(examples, encoded)
     # 5. Fit the ensemble: the recipes compete on folds, and the winners may train again on all rows.
-    trainer = EnsembleTrainer(problem, rows, plan, bar, is_final)
-    folds = problem.splitter.folds(examples, plan.folds)[-plan.validation_folds :] if plan.folds else []
-    candidates = _validating_members(plan, folds, rows.shape, job.seed)
+    trainer = EnsembleTrainer(problem, encoded, plan, bar, is_final)
+    folds = (
+        problem.splitter.fold_masks(examples, plan.fold_count)[-plan.validation_fold_count :]
+        if plan.fold_count
+        else []
+    )
+    candidates = _validating_members(plan, folds, encoded.shape, job.seed)
     trainer.train(candidates)
-    winners = select_winners(candidates, rows)
-    full_members = _full_members(plan, winners, rows.shape, job.seed)
+    winners = select_winners(candidates, encoded)
+    refit_members = _refit_members(plan, winners, encoded.shape, job.seed)
     if is_final:
-        job.reporter.print_facts(describe_members(winners + full_members, rows, job.seed))
-    trainer.train(full_members)
+        job.printer.print_facts(describe_members(winners + refit_members, encoded, job.seed))
+    trainer.train(refit_members)
     bar.advance(1)
-    return build_model(winners + full_members, rows, problem)
+    return build_model(winners + refit_members, encoded, problem)
 
 
 def _validating_members(
@@ -71,23 +75,23 @@ def _validating_members(
     """Returns one member for each recipe and validation fold."""
     members: list[Member] = []
     for recipe in plan.recipes:
-        for validation_rows in folds:
-            members.append(new_member(recipe, shape, SEEDS_PER_JOB * seed + len(members), validation_rows))
+        for validation_mask in folds:
+            members.append(new_member(recipe, shape, SEEDS_PER_JOB * seed + len(members), validation_mask))
     return members
 
 
-def _full_members(plan: EnsemblePlan, winners: list[Member], shape: DataShape, seed: int) -> list[Member]:
+def _refit_members(plan: EnsemblePlan, winners: list[Member], shape: DataShape, seed: int) -> list[Member]:
     """Returns the members that learn from all rows.
 
     The winning recipes take turns, and each gets at least one.
     """
-    if not plan.full_networks:
+    if not plan.refit_count:
         return []
     recipes = distinct_recipes(winners) or plan.recipes
     members = []
-    for number in range(max(plan.full_networks, len(recipes))):
+    for number in range(max(plan.refit_count, len(recipes))):
         recipe = recipes[number % len(recipes)]
-        own_seed = SEEDS_PER_JOB * seed + FIRST_FULL_SEED + number
+        own_seed = SEEDS_PER_JOB * seed + FIRST_REFIT_SEED + number
         if plan.start_networks:
             members.append(warm_member(recipe, plan.start_networks[number], own_seed))
         else:
@@ -99,16 +103,16 @@ class EnsembleTrainer:
     """This trains the members of one ensemble, moves the progress bar, and calls the user's callback."""
 
     def __init__(
-        self, problem: Problem, rows: EncodedRows, plan: EnsemblePlan, bar: ProgressBar, is_final: bool
+        self, problem: Problem, encoded: EncodedRows, plan: EnsemblePlan, bar: ProgressBar, is_final: bool
     ) -> None:
         self._problem = problem
         self._job = problem.job
-        self._rows = rows
+        self._encoded = encoded
         self._plan = plan
         self._bar = bar
         self._is_final = is_final
-        self._executor = Executor(rows, problem.job.resources)
-        self._planned_members = len(plan.recipes) * plan.validation_folds + plan.full_networks
+        self._executor = Executor(encoded, problem.job.resources)
+        self._planned_members = len(plan.recipes) * plan.validation_fold_count + plan.refit_count
         self._members: list[Member] = []
 
     def train(self, members: list[Member]) -> None:
@@ -128,21 +132,21 @@ class EnsembleTrainer:
 
         def snapshot() -> Model:
             return build_model(
-                [replace(first, network=copy.deepcopy(first.network))], self._rows, self._problem
+                [replace(first, network=copy.deepcopy(first.network))], self._encoded, self._problem
             )
 
         if callback is not None:
             first.callbacks.append(lambda run: callback(Progress(first.recipe.epochs, run.history, snapshot)))
         if self._job.resources.cluster and self._planned_members == 1 and not first.recipe.is_full_batch:
             note = "One network in mini-batches can't be spread over a cluster, so it trains here."
-            self._job.reporter.print_facts([("Note", note)])
+            self._job.printer.print_facts([("Note", note)])
 
     def _show_progress(self) -> None:
         self._bar.advance(min(1, sum(member.progress for member in self._members) / self._planned_members))
         first = self._members[0]
         losses = first.network.history.loss
         if self._planned_members == 1 and losses:
-            self._bar.describe(f"epoch {len(losses)}/{first.recipe.epochs}, loss {losses[-1]:.4f}")
+            self._bar.set_caption(f"epoch {len(losses)}/{first.recipe.epochs}, loss {losses[-1]:.4f}")
 
     def _model_so_far(self) -> Model | None:
         """Returns a model of the members that got furthest.
@@ -151,14 +155,14 @@ class EnsembleTrainer:
         """
         furthest = max(member.progress for member in self._members)
         if self._plan.start_networks:
-            return build_model(self._members, self._rows, self._problem)
+            return build_model(self._members, self._encoded, self._problem)
         if not furthest:
             return None
         leaders = [member for member in self._members if member.progress == furthest]
-        return build_model(leaders, self._rows, self._problem)
+        return build_model(leaders, self._encoded, self._problem)
 
 
-def build_model(members: Sequence[Member], rows: EncodedRows, problem: Problem) -> Model:
+def build_model(members: Sequence[Member], encoded: EncodedRows, problem: Problem) -> Model:
     """Returns the model of some trained members, whose networks it takes over."""
     networks = [member.network for member in members]
     width = max(network.sizes[0] for network in networks)
@@ -171,18 +175,20 @@ def build_model(members: Sequence[Member], rows: EncodedRows, problem: Problem) 
     counts = Counter(member.recipe for member in members)
     record = members[0].recipe.as_dict() if len(counts) == 1 else {}
     record["members"] = [{"count": count, **recipe.as_dict()} for recipe, count in counts.items()]
-    record |= {"encoding": rows.encoding.kind, "seed": problem.job.seed, **problem.summary()}
+    record |= {"encoding": encoded.encoding.kind, "seed": problem.job.seed, **problem.record_for_model()}
 
-    fingerprints = rows.fingerprints
+    fingerprints = encoded.fingerprints
     earlier = problem.job.options.start_from
     if fingerprints is not None and earlier is not None and earlier.fingerprints is not None:
         fingerprints = np.concatenate([fingerprints, earlier.fingerprints])
-    return Model(networks, rows.encoding.narrowed(width), problem.classes, record, fingerprints=fingerprints)
+    return Model(
+        networks, encoded.encoding.narrowed(width), problem.classes, record, fingerprints=fingerprints
+    )
 
 
-def describe_members(members: Sequence[Member], rows: EncodedRows, seed: int) -> list[Fact]:
+def describe_members(members: Sequence[Member], encoded: EncodedRows, seed: int) -> list[Fact]:
     ensemble = f"the mean of {len(members)} networks" if len(members) > 1 else "one network"
-    inputs = rows.encoding.narrowed(max(member.network.sizes[0] for member in members))
+    inputs = encoded.encoding.narrowed(max(member.network.sizes[0] for member in members))
     counts = Counter(member.recipe for member in members)
     return [("Recipe", f"{ensemble} on {inputs}, seed {seed}")] + [
         ("", f"{count} x {recipe}") for recipe, count in counts.items()

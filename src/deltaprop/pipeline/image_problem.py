@@ -21,7 +21,7 @@ from deltaprop.pipeline.problem import Problem, pair_with_folds
 from deltaprop.pipeline.splitting import Split, Splitter, count_training_rows
 from deltaprop.recipe import DataShape, EnsemblePlan, Recipe
 
-SCORING_FOLDS = 10  # Without test images, one of so many folds is held out for the score.
+SCORING_FOLDS = 10  # Without test images, one of this many folds is held out for the score.
 MIN_IMAGES_TO_SCORE = 50
 ALWAYS_ALLOWED_CLASSES = 100
 FINE_TUNING_FACTOR = 0.25  # A warm start has this share of the rate, so that it keeps what the model knows.
@@ -59,7 +59,7 @@ class ImageProblem(Problem):
             if test_samples.y is not None or job.options.test is not None:
                 self.test = image_examples(test_samples, encoding, self.classes)
 
-    def describe(self) -> list[Fact]:
+    def facts_for_user(self) -> list[Fact]:
         size = "x".join(map(str, self.training.x.shape[1:])) or "1"
         classes = f"{len(self.classes)} classes"
         tests = "" if self.test is None else f", and {len(self.test):,} to test"
@@ -74,7 +74,7 @@ class ImageProblem(Problem):
         earlier = self.job.options.start_from
         if earlier is None:
             encoding = fit_image_encoding(
-                examples.x, examples.y[:, 0], self._form, self.job.options.recipe.plain
+                examples.x, examples.y[:, 0], self._form, self.job.options.recipe_options.plain
             )
             outputs = len(self.classes)
         else:
@@ -87,14 +87,14 @@ class ImageProblem(Problem):
         # `evaluate` reads the test part of such data, so it need not know the training images again.
         return ImageRows(encoding, shape, None, examples)
 
-    def choose_recipes(self, examples: Examples, rows: EncodedRows) -> EnsemblePlan:
+    def choose_recipes(self, examples: Examples, encoded: EncodedRows) -> EnsemblePlan:
         return EnsemblePlan(
-            [image_recipe(rows.encoding, rows.shape, self.job.options.recipe)], full_networks=1
+            [image_recipe(encoded.encoding, encoded.shape, self.job.options.recipe_options)], refit_count=1
         )
 
-    def fine_tuning_recipe(self, rows: EncodedRows) -> Recipe:
-        options = self.job.options.recipe
-        recipe = image_recipe(rows.encoding, rows.shape, options)
+    def fine_tuning_recipe(self, encoded: EncodedRows) -> Recipe:
+        options = self.job.options.recipe_options
+        recipe = image_recipe(encoded.encoding, encoded.shape, options)
         if recipe.rate is None or "rate" in options.overrides:
             return recipe
         return replace(recipe, rate=recipe.rate * FINE_TUNING_FACTOR)

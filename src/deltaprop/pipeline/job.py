@@ -16,7 +16,7 @@ from deltaprop.pipeline.checkpoint import Checkpoint
 from deltaprop.pipeline.executor import Resources
 from deltaprop.pipeline.options import JobOptions
 from deltaprop.pipeline.outputs import check_outputs
-from deltaprop.pipeline.progress import Reporter
+from deltaprop.pipeline.progress import Printer
 from deltaprop.runtime.cluster import Cluster
 
 SEED_LIMIT = 10**6  # A drawn seed is below this, so that it is easy to type.
@@ -29,14 +29,14 @@ class Job:
         options: What the user said.
         seed: The user's seed, or that of a resumed run, or else a drawn one.
         resources: The device, the cluster and the checkpoint.
-        reporter: What prints the progress.
+        printer: What prints the progress.
         temporary_files: Files that are closed when the steps end.
         model: The best model so far.
     """
 
     def __init__(self, source: Source, options: JobOptions, cluster: Cluster | None) -> None:
         self.options = options
-        self.reporter = Reporter(options.verbose)
+        self.printer = Printer(options.verbose)
         self.temporary_files = ExitStack()
         self.model: Model | None = None
         self._outputs = check_outputs(source, options)
@@ -50,7 +50,7 @@ class Job:
             )
             self.seed = self._checkpoint.seed
             heading = "Resuming" if self._checkpoint.is_resumed else "Keeping"
-            self.reporter.print_facts([(heading, f"the run in {self._checkpoint.path}")])
+            self.printer.print_facts([(heading, f"the run in {self._checkpoint.path}")])
         self.resources = Resources(options.device, cluster, self._checkpoint)
 
     def __enter__(self) -> Self:
@@ -68,7 +68,7 @@ class Job:
 
     def begin(self, facts: list[Fact], training: Examples) -> None:
         """Prints what was made of the data, and ties any checkpoint to that data."""
-        self.reporter.print_facts(facts)
+        self.printer.print_facts(facts)
         if self._checkpoint is not None:
             self._checkpoint.begin(training)
 
@@ -78,7 +78,7 @@ class Job:
         assert model is not None
         if self._is_interrupted:
             model.scores = {"interrupted": True}
-            self.reporter.print_facts([("Note", "Interrupted: keeping the model as far as it got.")])
+            self.printer.print_facts([("Note", "Interrupted: keeping the model as far as it got.")])
             if not self.options.verbose:
                 warnings.warn("Training was interrupted: the model is as far as it got.", stacklevel=4)
         if self._outputs.model is not None:
@@ -87,7 +87,7 @@ class Job:
         if self._outputs.report is not None and model.evaluation is not None:
             model.scores["report"] = str(model.report(self._outputs.report))
         elif self._outputs.report is not None:
-            self.reporter.print_facts([("Note", "No report was written, as no rows were scored.")])
+            self.printer.print_facts([("Note", "No report was written, as no rows were scored.")])
 
         if self._checkpoint is not None and self._is_interrupted:
             model.scores["checkpoint"] = str(self._checkpoint.path)
@@ -100,11 +100,11 @@ class Job:
 def _settings(options: JobOptions) -> dict[str, object]:
     """Returns the options that a resumed run must share with the run that it goes on from."""
     return {
-        **options.recipe.overrides,
+        **options.recipe_options.overrides,
         **vars(options.read),
         **vars(options.table),
-        "preset": options.recipe.preset,
-        "plain": options.recipe.plain,
+        "preset": options.recipe_options.preset,
+        "plain": options.recipe_options.plain,
         "target": options.target,
         "kind": options.kind,
         "seed": options.seed,

@@ -15,7 +15,7 @@ from deltaprop.training.batches import BatchSource, PartitionedRows
 from deltaprop.training.resuming import CheckpointSlot
 from deltaprop.training.run import Run
 
-# These solvers stop after so many iterations without a better validation loss. The others run to their end.
+# These solvers stop after this many iterations without a better validation loss. The others run to their end.
 PATIENCE = {"lm": 6, "scg": 50, "rprop": 50, "lbfgs": 50}
 
 
@@ -38,7 +38,7 @@ class Member:
     Attributes:
         recipe: How it is trained.
         network: The network, before or after training.
-        validation_rows: A mask of the rows that it validates on, and so doesn't learn from.
+        validation_mask: A mask of the rows that it validates on, and so doesn't learn from.
         progress: The fraction of its training that is done.
         callbacks: Functions that are called after each epoch.
         checkpoint_slot: Where its training is kept, so that it can be resumed.
@@ -46,7 +46,7 @@ class Member:
 
     recipe: Recipe
     network: Network
-    validation_rows: np.ndarray | None = None
+    validation_mask: np.ndarray | None = None
     progress: float = 0.0
     callbacks: list[Callable[[Run], object]] = field(default_factory=list)
     checkpoint_slot: CheckpointSlot | None = None
@@ -97,7 +97,7 @@ class Member:
 
 
 def new_member(
-    recipe: Recipe, shape: DataShape, seed: int, validation_rows: np.ndarray | None = None
+    recipe: Recipe, shape: DataShape, seed: int, validation_mask: np.ndarray | None = None
 ) -> Member:
     """Returns a member whose network starts from random weights."""
     if shape.classifies:
@@ -115,4 +115,4 @@ def new_member(
         label_smoothing=recipe.label_smoothing,
         seed=seed,
     )
-    return Member(recipe, network, validation_rows)
+    return Member(recipe, network, validation_mask)

@@ -67,7 +67,7 @@ class JobOptions:
     test_last: int  # This is 0 if no rows are to be set aside.
     read: ReadOptions
     table: TableOptions
-    recipe: RecipeOptions
+    recipe_options: RecipeOptions
     seed: int | None
     start_from: Model | None
     output: PathLike | None
@@ -109,7 +109,7 @@ def parse_options(data: object, target: ColumnNames, keywords: TrainKeywords) ->
         table=TableOptions(
             keywords.get("task"), keywords.get("drop"), keywords.get("keep"), keywords.get("lags")
         ),
-        recipe=RecipeOptions(preset, keywords.get("plain", False), _parse_overrides(keywords)),
+        recipe_options=RecipeOptions(preset, keywords.get("plain", False), _parse_overrides(keywords)),
         seed=None if seed is None else check_count("seed", seed, least=0),
         start_from=start_from,
         output=keywords.get("output"),

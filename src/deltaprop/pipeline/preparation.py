@@ -42,7 +42,7 @@ def define_problem(source: AnySource, job: Job) -> Problem:
         from deltaprop.pipeline.streamed_problem import stream_or_read
 
         problem = stream_or_read(source, job)
-    job.begin(problem.describe(), problem.training)
+    job.begin(problem.facts_for_user(), problem.training)
     return problem
 
 
@@ -62,9 +62,8 @@ def _stated_kind(options: JobOptions) -> str | None:
     kinds = {options.kind} - {None}
     if options.start_from is not None:
         kinds.add("table" if options.start_from.encoding.kind == "table" else "images")
-    if (
-        options.table.task == "regression"
-    ):  # Quantities are learnt from a table, with a column for each pixel.
+    # Quantities are learnt from a table, with a column for each pixel.
+    if options.table.task == "regression":
         kinds.add("table")
     if len(kinds) > 1:
         raise SettingError(

@@ -34,10 +34,10 @@ class Problem(ABC):
     splitter: Splitter
 
     @abstractmethod
-    def describe(self) -> list[Fact]:
+    def facts_for_user(self) -> list[Fact]:
         """Returns what was made of the data, in words for the user."""
 
-    def summary(self) -> dict[str, object]:
+    def record_for_model(self) -> dict[str, object]:
         """Returns what was made of the data, as the model's `recipe` records it."""
         return {}
 
@@ -57,11 +57,11 @@ class Problem(ABC):
         """
 
     @abstractmethod
-    def choose_recipes(self, examples: Examples, rows: EncodedRows) -> EnsemblePlan:
+    def choose_recipes(self, examples: Examples, encoded: EncodedRows) -> EnsemblePlan:
         """Returns the recipes that suit these examples and the user's options."""
 
     @abstractmethod
-    def fine_tuning_recipe(self, rows: EncodedRows) -> Recipe:
+    def fine_tuning_recipe(self, encoded: EncodedRows) -> Recipe:
         """Returns the gentler training of a warm start. The earlier model supplies the layers."""
 
     @abstractmethod

@@ -80,7 +80,7 @@ class ProgressBar:
     def next_part(self) -> None:
         self._finished_parts += 1
 
-    def describe(self, text: str) -> None:
+    def set_caption(self, text: str) -> None:
         if self._bar is not None:
             self._bar.set_description_str(text, refresh=False)
 
@@ -89,7 +89,7 @@ class ProgressBar:
             self._bar.close()
 
 
-class Reporter:
+class Printer:
     """This prints what a job does, unless the user asked for silence."""
 
     def __init__(self, verbose: bool) -> None:
@@ -97,9 +97,8 @@ class Reporter:
 
     def print_facts(self, facts: list[Fact]) -> None:
         if self._verbose and facts:
-            tqdm.write(
-                align_facts(facts), file=sys.stderr
-            )  # Unlike `print`, this keeps a progress bar whole.
+            # Unlike `print`, this keeps a progress bar whole.
+            tqdm.write(align_facts(facts), file=sys.stderr)
 
     @contextmanager
     def progress_bar(self, title: str, parts: int = 1) -> Iterator[ProgressBar]:

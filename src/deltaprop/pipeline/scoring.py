@@ -14,7 +14,7 @@ from deltaprop.pipeline.splitting import Split
 def fit_fold_models(problem: Problem, split: Split, job: Job) -> list[Ensemble]:
     """Returns a model for each fold, made by the whole recipe from that fold's training examples alone."""
     models: list[Ensemble] = []
-    with job.reporter.progress_bar("Scoring ", parts=len(split.folds)) as bar:
+    with job.printer.progress_bar("Scoring ", parts=len(split.folds)) as bar:
         for fold in split.folds:
             models.append(fit_model(problem, fold.training, bar))
             bar.next_part()

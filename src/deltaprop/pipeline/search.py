@@ -50,7 +50,7 @@ def search(
             raise SettingError("search is for tables: for images, use train with --preset best.")
         with Job(source, options, cluster) as job:
             problem = read_table_problem(source.read(), source.test_part, job)
-            job.begin(problem.describe(), problem.training)
+            job.begin(problem.facts_for_user(), problem.training)
             split = problem.split(cross_validate=False)
             # The search sees only the examples that aren't scored. Its winners may then learn from all.
             tuner = Tuner(problem, split, job, seconds)
@@ -58,5 +58,5 @@ def search(
             if tuner.needs_refit:
                 model = fit_final_model(problem, job, tuner.plan_for_refit())
             model.recipe["search"] = tuner.leaderboard()
-            score_model(model, [tuned_model if split.needs_own_models else model], problem, split)
+            score_model(model, [tuned_model if split.needs_fold_models else model], problem, split)
     return job.finish()

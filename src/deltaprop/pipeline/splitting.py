@@ -12,10 +12,10 @@ import numpy as np
 from deltaprop.arithmetic import ceil_div
 from deltaprop.errors import SettingError
 from deltaprop.examples import Examples
-from deltaprop.tables.hashing import hash_rows
+from deltaprop.tables.hashing import hash_rows_64
 
-COMMON_INPUTS = 5  # Inputs that a sample holds so many times are too common to be held out all together.
-FRACTION_BITS = 53  # A float holds so many bits exactly.
+COMMON_INPUTS = 5  # Inputs that a sample holds this many times are too common to be held out all together.
+FRACTION_BITS = 53  # A float holds this many bits exactly.
 
 
 class Fold(NamedTuple):
@@ -28,7 +28,7 @@ class Split(NamedTuple):
 
     scored_on: str | None  # This is "test", "cross-validation", "held-out" or "last".
     folds: list[Fold]
-    needs_own_models: bool = False  # This is true if the saved model learns from the folds' test examples.
+    needs_fold_models: bool = False  # This is true if the saved model learns from the folds' test examples.
 
 
 class HoldOutRule(NamedTuple):
@@ -40,14 +40,16 @@ class HoldOutRule(NamedTuple):
     share: float
     common_hashes: np.ndarray
 
-    def holds_out(self, examples: Examples, input_hashes: np.ndarray | None = None) -> np.ndarray:
-        """Returns a mask of the held-out examples. `input_hashes` saves hashing the inputs again."""
-        hashes = hash_rows(examples.x) if input_hashes is None else input_hashes.copy()
+    def holds_out(self, examples: Examples, hashes_64: np.ndarray | None = None) -> np.ndarray:
+        """Returns a mask of the held-out examples. `hashes_64` saves hashing the inputs again."""
+        hashes = hash_rows_64(examples.x) if hashes_64 is None else hashes_64.copy()
         # A model needs to see common inputs, so their rows go separate ways, by their row numbers.
         is_common = np.isin(hashes, self.common_hashes)
-        hashes[is_common] = hash_rows(examples.row_numbers[is_common, None].astype(float), hashes[is_common])
-        lots = (hashes >> (64 - FRACTION_BITS)) / 2**FRACTION_BITS
-        return lots < self.share
+        hashes[is_common] = hash_rows_64(
+            examples.row_numbers[is_common, None].astype(float), hashes[is_common]
+        )
+        uniform_draws = (hashes >> (64 - FRACTION_BITS)) / 2**FRACTION_BITS
+        return uniform_draws < self.share
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,9 @@ class Splitter:
     Attributes:
         seed: Fixes the random folds.
         hash_inputs: Returns a number for each example, which is the same for equal inputs.
-        scoring_folds: One of so many folds is held out for the score.
+        scoring_folds: One of this many folds is held out for the score.
         min_rows_to_score: Fewer distinct examples than this are not scored.
-        max_rows_to_cross_validate: Up to so many examples, every fold is held out in turn.
+        max_rows_to_cross_validate: Up to this many examples, every fold is held out in turn.
         by_time: Whether the examples are in the order of time, so that a fold is one stretch of them.
     """
 
@@ -70,7 +72,7 @@ class Splitter:
     max_rows_to_cross_validate: int = 0
     by_time: bool = False
 
-    def folds(self, examples: Examples, count: int) -> list[np.ndarray]:
+    def fold_masks(self, examples: Examples, count: int) -> list[np.ndarray]:
         """Returns a mask for each of `count` folds."""
         if self.by_time:
             fold_of_row = np.arange(len(examples)) * count // len(examples)
@@ -82,17 +84,17 @@ class Splitter:
         """Returns the split for data without a test part."""
         if self.count_distinct(examples) < self.min_rows_to_score:
             return Split(None, [])
-        masks = self.folds(examples, self.scoring_folds)
+        masks = self.fold_masks(examples, self.scoring_folds)
         scored_on = "cross-validation"
         if not cross_validate or len(examples) > self.max_rows_to_cross_validate:
             masks = masks[-1:]
             scored_on = "last" if self.by_time else "held-out"
         folds = [Fold(examples.select(~mask), examples.select(mask)) for mask in masks]
-        return Split(scored_on, folds, needs_own_models=True)
+        return Split(scored_on, folds, needs_fold_models=True)
 
     def hold_out_rule(self, sample: Examples, share: float) -> HoldOutRule:
         """Returns the split for a streamed table, of which only a sample is known so far."""
-        hashes, counts = np.unique(hash_rows(sample.x), return_counts=True)
+        hashes, counts = np.unique(hash_rows_64(sample.x), return_counts=True)
         return HoldOutRule(share, hashes[counts >= COMMON_INPUTS])
 
     def count_distinct(self, examples: Examples) -> int:

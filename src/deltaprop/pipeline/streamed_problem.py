@@ -78,7 +78,7 @@ class StreamedProblem(TableProblem):
         return self._second_pass.rows
 
     def choose_recipes(self, examples: Examples, rows: EncodedRows) -> EnsemblePlan:
-        return plan_for_huge_table(rows.shape, self.job.options.recipe)
+        return plan_for_huge_table(rows.shape, self.job.options.recipe_options)
 
     @cached_property
     def _second_pass(self) -> _SecondPass:
@@ -86,7 +86,7 @@ class StreamedProblem(TableProblem):
         encoding = self.fit_encoding(self.training)
         encoder = ChunkEncoder(encoding, self._hold_out_rule, self._total_rows)
         cluster = self.job.resources.cluster
-        is_full_batch = self.job.options.recipe.overrides.get("solver") in FULL_BATCH_NAMES
+        is_full_batch = self.job.options.recipe_options.overrides.get("solver") in FULL_BATCH_NAMES
         store: DiskCache | ShardedRows
         if cluster is not None and is_full_batch and isinstance(self._source, DaskSource):
             store, summaries = _store_on_workers(self._source, encoder, cluster)
@@ -94,7 +94,7 @@ class StreamedProblem(TableProblem):
             store, summaries = self._store_in_a_file(encoder)
 
         notes = merge_remarks(remark for summary in summaries for remark in summary.remarks)
-        self.job.reporter.print_facts([("Note", note) for note in notes])
+        self.job.printer.print_facts([("Note", note) for note in notes])
         if self.job.options.start_from is None:  # The sample may have missed a column's extremes.
             extremes = np.concatenate([summary.extremes for summary in summaries])
             encoding = replace(encoding, ranges=column_ranges(extremes))
@@ -111,7 +111,7 @@ class StreamedProblem(TableProblem):
         )
         all_rows = self._total_rows + self.job.options.test_last
         summaries = []
-        with self.job.reporter.progress_bar("Reading") as bar:
+        with self.job.printer.progress_bar("Reading") as bar:
             for block, summary in self._source.map(encoder.encode_chunk):
                 try:
                     cache.add(block)

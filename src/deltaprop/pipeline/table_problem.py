@@ -25,7 +25,7 @@ from deltaprop.recipe import EnsemblePlan, Recipe
 from deltaprop.series.inference import infer_series_schema
 from deltaprop.tables import recipes
 from deltaprop.tables.encoding import TableEncoding, fit_table_encoding
-from deltaprop.tables.hashing import fingerprint_rows, hash_inputs
+from deltaprop.tables.hashing import fingerprint_rows, hash_inputs_32
 from deltaprop.tables.inference import Inference, infer_schema
 from deltaprop.tables.options import TableOptions
 from deltaprop.tables.schema import Schema
@@ -40,10 +40,10 @@ class TableProblem(Problem):
     """These are the rows of a table, with the schema that was inferred from the training rows alone."""
 
     def __init__(self, table: Table, test_source: TableSource | None, job: Job, total_rows: int = 0) -> None:
-        """With `total_rows`, the table is a sample from so many training rows."""
+        """With `total_rows`, the table is a sample from this many training rows."""
         self.job = job
         self.splitter = Splitter(
-            job.seed, hash_inputs, SCORING_FOLDS, MIN_ROWS_TO_SCORE, MAX_ROWS_TO_CROSS_VALIDATE
+            job.seed, hash_inputs_32, SCORING_FOLDS, MIN_ROWS_TO_SCORE, MAX_ROWS_TO_CROSS_VALIDATE
         )
         self.name = table.name
         self._total_rows = total_rows
@@ -64,7 +64,7 @@ class TableProblem(Problem):
             self.notes += test_notes
         self.notes += inference_notes
 
-    def describe(self) -> list[Fact]:
+    def facts_for_user(self) -> list[Fact]:
         test_rows = self.job.options.test_last
         if self.test is not None and self._large_test is None:
             test_rows = len(self.test)
@@ -75,7 +75,7 @@ class TableProblem(Problem):
             facts.append(("Dropped", _list_some([f"{name} ({why})" for name, why in self.dropped.items()])))
         return facts + [("Note", note) for note in self.notes]
 
-    def summary(self) -> dict[str, object]:
+    def record_for_model(self) -> dict[str, object]:
         return {
             "task": "classification" if self.schema.classifies else "regression",
             "targets": list(self.schema.target_names),
@@ -88,20 +88,20 @@ class TableProblem(Problem):
         if earlier_encoding is not None:
             return earlier_encoding
         # A recipe that the user shaped is a textbook network, which gets no piecewise-linear features.
-        options = self.job.options.recipe
+        options = self.job.options.recipe_options
         piecewise_linear = not (options.overrides or options.plain or self.schema.lags)
         return fit_table_encoding(self.schema, examples, piecewise_linear, self._total_rows or len(examples))
 
     def encode(self, examples: Examples) -> EncodedRows:
         return ArrayRows(self.fit_encoding(examples), examples, fingerprint_rows(examples))
 
-    def choose_recipes(self, examples: Examples, rows: EncodedRows) -> EnsemblePlan:
+    def choose_recipes(self, examples: Examples, encoded: EncodedRows) -> EnsemblePlan:
         return recipes.plan_for_table(
-            rows.shape, self.splitter.count_distinct(examples), self.job.options.recipe
+            encoded.shape, self.splitter.count_distinct(examples), self.job.options.recipe_options
         )
 
-    def fine_tuning_recipe(self, rows: EncodedRows) -> Recipe:
-        return recipes.fine_tuning_recipe(self.job.options.recipe)
+    def fine_tuning_recipe(self, encoded: EncodedRows) -> Recipe:
+        return recipes.fine_tuning_recipe(self.job.options.recipe_options)
 
     def evaluate(self, models: Sequence[Ensemble], split: Split) -> Evaluation:
         if self._large_test is not None:

@@ -23,11 +23,11 @@ def train(data: object, target: ColumnNames = None, **keywords: Unpack[TrainKeyw
         data: "mnist", a file, several files, a folder, a data frame, a dictionary, or a pair (x, y).
         target: The column or columns to predict, by name or by position from 0.
         test: Data to score on. Without any, other networks are scored on rows that they never saw.
-        test_last: Scores on so many rows or images from the end of the data.
+        test_last: Scores on this many rows or images from the end of the data.
         kind: "table" or "images", for rows of 784 numbers, which could be either.
         task: "regression" or "classification".
         drop, keep: Columns to leave out, and columns to use although they look like identifiers or leaks.
-        lags: Forecasts the target from so many of its last values.
+        lags: Forecasts the target from this many of its last values.
         sheet: A workbook's sheet, or the variables of a .mat or .npz file.
         encoding, header, decimal, dates: A file's encoding, header row, decimal mark, and "dmy" or "mdy".
         preset: "fast", "default" or "best".
@@ -66,7 +66,7 @@ def train(data: object, target: ColumnNames = None, **keywords: Unpack[TrainKeyw
             # 3 to 5. Fit the encoding, choose the recipes, and fit the ensemble.
             model = fit_final_model(problem, job)
             # 6. Score. If the model learnt from the scored examples, one that didn't stands in for it.
-            scored_models = fit_fold_models(problem, split, job) if split.needs_own_models else [model]
+            scored_models = fit_fold_models(problem, split, job) if split.needs_fold_models else [model]
             score_model(model, scored_models, problem, split)
     # 7. Save.
     return job.finish()

@@ -29,9 +29,8 @@ from deltaprop.tables.recipes import MANY_ROWS
 
 FOLDS = 4
 FINALISTS = 5
-MIN_CLUSTER_ROUND = (
-    12  # A cluster's workers idle between two rounds, so a round has at least so many networks.
-)
+# A cluster's workers idle between two rounds, so a round has at least this many networks.
+MIN_CLUSTER_ROUND = 12
 MAX_REFIT_SHARE = 1 / 3  # At most this share of the time is set aside for training the winners again.
 
 
@@ -56,14 +55,14 @@ class Tuner:
         examples = split.folds[0].training if split.folds else problem.training
         if problem.splitter.count_distinct(examples) < 2 * FOLDS:
             raise DataError(f"{problem.name} has too few distinct rows to compare networks on: use train.")
-        self._rows = ArrayRows(problem.fit_encoding(examples), examples, fingerprint_rows(examples))
-        self._executor = Executor(self._rows, job.resources)
+        self._encoded = ArrayRows(problem.fit_encoding(examples), examples, fingerprint_rows(examples))
+        self._executor = Executor(self._encoded, job.resources)
         self._has_many_rows = len(examples) >= MANY_ROWS
-        folds = problem.splitter.folds(examples, FOLDS)
+        folds = problem.splitter.fold_masks(examples, FOLDS)
         self._folds = folds[-1:] if self._has_many_rows else folds
         # The winners train again on all rows, if the search left some rows out altogether.
-        self.needs_refit = split.needs_own_models or self._has_many_rows
-        self._proposer = Proposer(self._rows.shape, job.seed)
+        self.needs_refit = split.needs_fold_models or self._has_many_rows
+        self._proposer = Proposer(self._encoded.shape, job.seed)
         self._trials: list[Trial] = []  # These are sorted, with the best first.
         self._winners: list[Member] = []
         self._refit_seconds = 0.0
@@ -72,30 +71,30 @@ class Tuner:
     def run(self) -> Model:
         """Returns the ensemble of the best recipes. After Ctrl-C, the job keeps that of the best so far."""
         try:
-            with self._job.reporter.progress_bar("Searching") as bar:
+            with self._job.printer.progress_bar("Searching") as bar:
                 while not self._is_time_up:
                     self._run_round(bar)
                 bar.advance(1)
         finally:
             finalists = [member for trial in self._trials for member in trial.members]
-            self._winners = select_winners(finalists, self._rows)
+            self._winners = select_winners(finalists, self._encoded)
             if self._winners:
-                self._job.model = build_model(self._winners, self._rows, self._problem)
+                self._job.model = build_model(self._winners, self._encoded, self._problem)
         facts = [("Tried", f"{len(self._trials)} candidates; the best, by their validation error:")]
         facts += [
             ("", f"{row['validation']:.4f}  {row['description']}") for row in self.leaderboard()[:FINALISTS]
         ]
         if not self.needs_refit:
-            facts += describe_members(self._winners, self._rows, self._job.seed)
-        self._job.reporter.print_facts(facts)
+            facts += describe_members(self._winners, self._encoded, self._job.seed)
+        self._job.printer.print_facts(facts)
         assert self._job.model is not None
         return self._job.model
 
     def plan_for_refit(self) -> EnsemblePlan:
         recipes = distinct_recipes(self._winners)
         if self._has_many_rows:
-            return EnsemblePlan(recipes, full_networks=len(recipes))
-        return EnsemblePlan(recipes, FOLDS, validation_folds=FOLDS)
+            return EnsemblePlan(recipes, refit_count=len(recipes))
+        return EnsemblePlan(recipes, FOLDS, validation_fold_count=FOLDS)
 
     def leaderboard(self) -> list[dict[str, object]]:
         """Returns every trial. Its error is the RMSE of the probabilities, or of the standardised targets."""
@@ -129,16 +128,16 @@ class Tuner:
         for recipe, members in members_by_recipe.items():
             # A recipe that was cut short counts only if there is no other.
             if not self._trials or all(member.is_trained for member in members):
-                error = validation_error(validation_outputs(members, self._rows), self._rows)
+                error = validation_error(validation_outputs(members, self._encoded), self._encoded)
                 self._trials.append(Trial(recipe, error, members, round(self._elapsed(), 3)))
         self._trials.sort(key=lambda trial: trial.error)
         for trial in self._trials[FINALISTS:]:
             trial.members = []  # Their networks would only fill the memory.
-        bar.describe(f"{len(self._trials)} tried")
+        bar.set_caption(f"{len(self._trials)} tried")
 
     def _members_for(self, recipe: Recipe) -> list[Member]:
         """Every recipe gets the same seeds, which makes the comparison fairer."""
-        shape = self._rows.shape
+        shape = self._encoded.shape
         return [
             new_member(recipe, shape, self._job.seed + number, fold)
             for number, fold in enumerate(self._folds)

@@ -15,9 +15,9 @@ from deltaprop.pipeline.problem import Problem
 from deltaprop.recipe import EnsemblePlan, Recipe
 
 
-def plan_warm_start(earlier: Model, problem: Problem, rows: EncodedRows) -> EnsemblePlan:
+def plan_warm_start(earlier: Model, problem: Problem, encoded: EncodedRows) -> EnsemblePlan:
     """Returns a recipe for each of the earlier networks. All of them learn from all rows."""
-    options = problem.job.options.recipe
+    options = problem.job.options.recipe_options
     if {"hidden", "activation", "loss"} & set(options.overrides):
         raise SettingError(
             "A model keeps its layers, activation and loss when it goes on: leave those options out."
@@ -29,7 +29,7 @@ def plan_warm_start(earlier: Model, problem: Problem, rows: EncodedRows) -> Ense
     if earlier.classes is not None and (problem.training.y == UNKNOWN_CLASS).any():
         raise DataError("The data has classes that the earlier model lacks: train a new model instead.")
 
-    fine_tuning = problem.fine_tuning_recipe(rows)
+    fine_tuning = problem.fine_tuning_recipe(encoded)
     recipes = [
         replace(
             fine_tuning,
@@ -37,11 +37,11 @@ def plan_warm_start(earlier: Model, problem: Problem, rows: EncodedRows) -> Ense
             activation=network.activations[0],
             loss=network.loss_function.name,
             label_smoothing=getattr(network.loss_function, "label_smoothing", 0.0),
-            piecewise_linear=rows.shape.piecewise_inputs > 0,
+            piecewise_linear=encoded.shape.piecewise_inputs > 0,
         )
         for network in earlier.networks
     ]
-    return EnsemblePlan(recipes, full_networks=len(recipes), start_networks=earlier.networks)
+    return EnsemblePlan(recipes, refit_count=len(recipes), start_networks=earlier.networks)
 
 
 def warm_member(recipe: Recipe, earlier_network: Network, seed: int) -> Member:

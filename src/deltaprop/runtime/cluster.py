@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60  # A cluster that has no worker for so long is given up.
 POLL_SECONDS = 0.25
-MAX_LOSSES = 10  # A task's data is sent again at most so many times.
+MAX_LOSSES = 10  # A task's data is sent again at most this many times.
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -57,7 +57,7 @@ class Cluster:
     def __init__(self, client: "distributed.Client") -> None:
         self.client = client
         self._wait_for_a_worker()
-        self.slots: int = sum(client.nthreads().values())  # So many tasks can run at once.
+        self.slots: int = sum(client.nthreads().values())  # This many tasks can run at once.
         versions = client.run(lambda: import_module("deltaprop").__version__, on_error="return")
         for worker, version in versions.items():
             if version != __version__:
@@ -116,9 +116,8 @@ class Cluster:
         from dask import is_dask_collection
 
         argument = self.client.compute(item) if is_dask_collection(item) else item
-        with warnings.catch_warnings(
-            action="ignore", category=UserWarning
-        ):  # Dask warns of every large task.
+        # Dask warns of every large task.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             return RemoteValue(self.client.submit(function, argument, pure=False))
 
     def _on_a_worker(self, value: RemoteValue) -> "distributed.Future":

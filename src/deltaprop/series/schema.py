@@ -24,7 +24,7 @@ class SeriesSchema(Schema):
         """Returns the rows that have a target and a whole window before them, in the order of time."""
         order = self.time_order(table)
         y, remarks = self.read_targets(table)
-        examples = Examples(past_windows(y[order], self.lags)[:-1], y[order], table.rows[order])
+        examples = Examples(past_windows(y[order], self.lags)[:-1], y[order], table.row_numbers[order])
         is_usable = ~np.isnan(examples.y).any(axis=1)
         is_usable[: self.lags] = False
         return examples.select(is_usable), remarks
@@ -44,9 +44,8 @@ class SeriesSchema(Schema):
             return positions
         times, _ = read_columns(table, [self.clock], self.find_columns(table, [self.clock]))
         times = pl.Series(times[:, 0]).fill_nan(None).forward_fill().backward_fill().to_numpy()
-        if (
-            times[0] > times[-1]
-        ):  # Rows with the same time, such as the hours of a day, then run backwards too.
+        # Rows with the same time, such as the hours of a day, then run backwards too.
+        if times[0] > times[-1]:
             positions = positions[::-1]
         return positions[np.argsort(times[positions], kind="stable")]
 

@@ -17,13 +17,12 @@ SWEEP_WORDS = (
 MIN_ROWS = 8  # In fewer rows, a pattern may be chance.
 MIN_ROWS_FOR_WARNING = 32
 FREE_TEXT_SHARE = 0.9  # Text that is different in more of the rows than this holds no categories.
-IDENTIFIER_SHARE = 0.98  # An identifier is different in at least so many of the rows.
+IDENTIFIER_SHARE = 0.98  # An identifier is different in at least this many of the rows.
 MAX_COUNTER_SPAN = 1.3  # A counter has few gaps, so its range is below this times the number of rows.
 COPY_CORRELATION = 0.999999  # Only a change of units reaches this.
 NEAR_COPY_CORRELATION = 0.999
-NEAR_COPY_ERROR_RATIO = (
-    20  # A near copy makes so many times fewer mistakes than guessing the commonest class.
-)
+# A near copy makes this many times fewer mistakes than guessing the commonest class.
+NEAR_COPY_ERROR_RATIO = 20
 MAX_DECIMALS = 7
 IDENTIFIER = "a row identifier"
 TARGET_COPY = "it repeats the target"

@@ -22,7 +22,7 @@ from deltaprop.tables.schema import Schema
 
 MAX_FEATURE = 1e9  # Larger values are cut, so that the networks' sums stay finite.
 CONSTANT_TARGET_SCALE = 1e-9  # A target that never changes is predicted to within this share of itself.
-TEMPORARY_ARRAYS = 8  # Computing the features takes about so many arrays of their size.
+TEMPORARY_ARRAYS = 8  # Computing the features takes about this many arrays of their size.
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class TableEncoding(Encoding):
         return len(self.features)
 
     def data_shape(self, rows: int) -> DataShape:
-        """Returns the sizes of so many rows, once they are encoded. Two classes need only one output."""
+        """Returns the sizes of this many rows, once they are encoded. Two classes need only one output."""
         classes = self.schema.classes
         outputs = len(self.scales)
         if classes is not None:

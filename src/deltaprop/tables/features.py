@@ -16,9 +16,9 @@ from deltaprop.maths.primitives import Array, log, namespace, sign, sqrt, where
 
 MAX_SAMPLE_ROWS = 100_000  # Learning the features from more rows would change nothing.
 MAX_CATEGORIES = 100  # A column's rarer categories count as unseen.
-FEW_CATEGORIES = 20  # Among so few, even a category with a single row gets a feature.
+FEW_CATEGORIES = 20  # Among this few, even a category with a single row gets a feature.
 EXTRAPOLATION = 0.5  # A number is followed beyond its training range by this share of that range.
-UNLIMITED = 1e6  # A series is followed by so many times its range.
+UNLIMITED = 1e6  # A series is followed by this many times its range.
 LONG_TAIL_SKEWNESS = 1.5
 OUTLIER_DEVIATIONS = 10
 DATE_CYCLES = (365.25, 7, 3.5, 1, 0.5)  # These are in days.

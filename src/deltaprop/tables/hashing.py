@@ -7,13 +7,12 @@ import numpy as np
 
 from deltaprop.examples import Examples
 
-_MIXER = np.uint64(
-    0x9E3779B97F4A7C15
-)  # Multiplying by this odd number spreads each bit over the higher ones.
+# Multiplying by this odd number spreads each bit over the higher ones.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 _DROPPED_BITS = 12  # About twelve decimal digits remain, because text may round the last few.
 
 
-def hash_rows(cells: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
+def hash_rows_64(cells: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
     """Returns 64 bits for each row. `start` holds the hashes of columns that come before these."""
     state = np.zeros(len(cells), np.uint64) if start is None else start.copy()
     for column in cells.T:
@@ -27,16 +26,16 @@ def hash_rows(cells: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
     return state
 
 
-def hash_inputs(x: np.ndarray) -> np.ndarray:
+def hash_inputs_32(x: np.ndarray) -> np.ndarray:
     """Returns 32 bits for each row's inputs."""
-    return _high_bits(hash_rows(x))
+    return _high_bits(hash_rows_64(x))
 
 
-def fingerprint_rows(examples: Examples, input_hashes: np.ndarray | None = None) -> np.ndarray:
-    """Returns 32 bits for each row with its targets. `input_hashes` saves hashing the inputs again."""
-    if input_hashes is None:
-        input_hashes = hash_rows(examples.x)
-    return _high_bits(hash_rows(examples.y, input_hashes))
+def fingerprint_rows(examples: Examples, hashes_64: np.ndarray | None = None) -> np.ndarray:
+    """Returns 32 bits for each row with its targets. `hashes_64` saves hashing the inputs again."""
+    if hashes_64 is None:
+        hashes_64 = hash_rows_64(examples.x)
+    return _high_bits(hash_rows_64(examples.y, hashes_64))
 
 
 def _high_bits(hashes: np.ndarray) -> np.ndarray:

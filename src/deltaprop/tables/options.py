@@ -14,7 +14,7 @@ class TableOptions:
         task: "regression" or "classification".
         drop: The columns to leave out.
         keep: The columns to use, even if they look like identifiers or copies of the target.
-        lags: Makes the target a series, which is forecast from so many of its last values.
+        lags: Makes the target a series, which is forecast from this many of its last values.
     """
 
     task: str | None = None

@@ -9,7 +9,7 @@ import numpy as np
 from deltaprop.recipe import DataShape, Recipe, RecipeOptions, round_rate
 from deltaprop.tables.recipes import deep_recipe, is_affordable, plan_for_table
 
-PARENTS = 3  # Mutations start from so many of the best recipes, or from the usual deep one.
+PARENTS = 3  # Mutations start from this many of the best recipes, or from the usual deep one.
 MAX_LAYERS = 4
 
 
@@ -21,7 +21,7 @@ class Proposer:
         self._random = np.random.default_rng(seed)
         sizes = textbook_sizes(shape.inputs, shape.outputs)
         self._textbook_rules = {self._one_layer_recipe(size): rule for size, rule in sizes.items()}
-        usual = plan_for_table(shape, shape.rows, RecipeOptions()).recipes
+        usual = plan_for_table(shape, shape.row_count, RecipeOptions()).recipes
         in_turns = [recipe for pair in zip_longest(usual, self._textbook_rules) for recipe in pair if recipe]
         self._waiting = list(dict.fromkeys(in_turns))
 
@@ -30,7 +30,7 @@ class Proposer:
         proposals = self._waiting[:count]
         del self._waiting[:count]
         best = [recipe for recipe in tried if recipe.hidden][:PARENTS]
-        parents = [*best, deep_recipe(self._shape, effort=1)]
+        parents = [*best, deep_recipe(self._shape)]
         while len(proposals) < count:
             child = self._mutate(parents[self._random.integers(len(parents))])
             if child not in tried + proposals:
@@ -43,9 +43,9 @@ class Proposer:
 
     def _one_layer_recipe(self, size: int) -> Recipe:
         bayesian = Recipe((size,), "tanh", "br", epochs=100)
-        if is_affordable(bayesian, self._shape, effort=1):
+        if is_affordable(bayesian, self._shape, budget_factor=1):
             return bayesian
-        usual = deep_recipe(self._shape, effort=1, piecewise_linear=False)
+        usual = deep_recipe(self._shape, piecewise_linear=False)
         return replace(usual, hidden=(size,), activation="tanh", weight_decay=0.01, dropout=0.0)
 
     def _mutate(self, parent: Recipe) -> Recipe:
@@ -60,7 +60,11 @@ class Proposer:
         epochs = int(np.clip(self._near(parent.epochs, 0.3), 3, 1000))
         child = replace(parent, hidden=tuple(hidden), epochs=epochs)
         if parent.rate is None:  # A full-batch solver has no other numbers.
-            return child if is_affordable(child, self._shape, effort=4) else replace(parent, epochs=epochs)
+            return (
+                child
+                if is_affordable(child, self._shape, budget_factor=4)
+                else replace(parent, epochs=epochs)
+            )
 
         switches_features = self._shape.piecewise_inputs > 0 and random.random() < 0.2
         return replace(

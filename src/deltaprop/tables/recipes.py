@@ -24,9 +24,9 @@ class Effort(NamedTuple):
     """This is how much work a preset spends."""
 
     epochs_factor: float
-    folds: int
-    full_networks: int  # So many networks learn from all rows of a table with many rows.
-    huge_table_networks: int
+    fold_count: int
+    refit_count: int  # This many networks learn from all rows of a table with many rows.
+    huge_table_refit_count: int
 
 
 EFFORTS = {"fast": Effort(0.35, 3, 1, 1), "default": Effort(1.0, 5, 2, 1), "best": Effort(3.0, 10, 6, 3)}
@@ -37,27 +37,27 @@ def plan_for_table(shape: DataShape, distinct_rows: int, options: RecipeOptions)
     effort = EFFORTS[options.preset]
     if distinct_rows < MIN_ROWS_TO_VALIDATE:
         recipe = _tiny_table_recipe(shape, options.overrides)
-        return EnsemblePlan([recipe], full_networks=1 if options.plain else TINY_TABLE_NETWORKS)
+        return EnsemblePlan([recipe], refit_count=1 if options.plain else TINY_TABLE_NETWORKS)
 
     if options.overrides or options.plain:
         recipe = _overridden_recipe(shape, effort.epochs_factor, options.overrides)
         if options.plain:
-            return EnsemblePlan([recipe], full_networks=1)
-        if shape.rows >= MANY_ROWS and not recipe.is_full_batch:
-            return EnsemblePlan([recipe], full_networks=effort.full_networks)
-        return EnsemblePlan([recipe], effort.folds, validation_folds=effort.folds)
+            return EnsemblePlan([recipe], refit_count=1)
+        if shape.row_count >= MANY_ROWS and not recipe.is_full_batch:
+            return EnsemblePlan([recipe], refit_count=effort.refit_count)
+        return EnsemblePlan([recipe], effort.fold_count, validation_fold_count=effort.fold_count)
 
-    if shape.rows >= HUGE_ROWS:
+    if shape.row_count >= HUGE_ROWS:
         return plan_for_huge_table(shape, options)
     recipes = [deep_recipe(shape, effort.epochs_factor)]
     if shape.piecewise_inputs:
         recipes.append(deep_recipe(shape, effort.epochs_factor, piecewise_linear=False))
-    if shape.rows >= MANY_ROWS:
+    if shape.row_count >= MANY_ROWS:
         recipes.append(linear_recipe(shape))
-        return EnsemblePlan(recipes, MANY_ROWS_FOLDS, validation_folds=1, full_networks=effort.full_networks)
+        return EnsemblePlan(recipes, MANY_ROWS_FOLDS, validation_fold_count=1, refit_count=effort.refit_count)
     recipes += _shallow_recipes(shape, effort.epochs_factor)[:1]
     recipes.append(linear_recipe(shape))
-    return EnsemblePlan(recipes, effort.folds, validation_folds=effort.folds)
+    return EnsemblePlan(recipes, effort.fold_count, validation_fold_count=effort.fold_count)
 
 
 def plan_for_huge_table(shape: DataShape, options: RecipeOptions) -> EnsemblePlan:
@@ -67,7 +67,7 @@ def plan_for_huge_table(shape: DataShape, options: RecipeOptions) -> EnsemblePla
         recipe = _overridden_recipe(shape, effort.epochs_factor, options.overrides)
     else:
         recipe = deep_recipe(shape, effort.epochs_factor)
-    return EnsemblePlan([recipe], full_networks=1 if options.plain else effort.huge_table_networks)
+    return EnsemblePlan([recipe], refit_count=1 if options.plain else effort.huge_table_refit_count)
 
 
 def fine_tuning_recipe(options: RecipeOptions) -> Recipe:
@@ -85,36 +85,36 @@ def linear_recipe(shape: DataShape) -> Recipe:
     bayesian = Recipe((), "identity", "br", epochs=30)
     return (
         bayesian
-        if is_affordable(bayesian, shape, effort=3)
+        if is_affordable(bayesian, shape, budget_factor=3)
         else replace(bayesian, solver="lbfgs", epochs=100)
     )
 
 
-def deep_recipe(shape: DataShape, effort: float, piecewise_linear: bool = True) -> Recipe:
+def deep_recipe(shape: DataShape, epochs_factor: float = 1, piecewise_linear: bool = True) -> Recipe:
     """Returns a network with several hidden layers, trained by AdamW."""
     piecewise_linear = piecewise_linear and shape.piecewise_inputs > 0
     dropout = 0.1 if shape.classifies else 0.0
-    if shape.rows >= MANY_ROWS:
+    if shape.row_count >= MANY_ROWS:
         # There are six epochs, but the network sees between 600,000 and 30 million rows in all.
-        epochs = max(6e5 / shape.rows, min(6, 3e7 / shape.rows))
+        epochs = max(6e5 / shape.row_count, min(6, 3e7 / shape.row_count))
         return Recipe(
             hidden=(256, 256, 128),
             activation="gelu",
             solver="adamw",
-            epochs=math.ceil(epochs * effort),
-            batch=128 if shape.rows < HUGE_ROWS else 512,
+            epochs=math.ceil(epochs * epochs_factor),
+            batch=128 if shape.row_count < HUGE_ROWS else 512,
             rate=0.012 if shape.classifies else 0.006,
             weight_decay=0.05,
             dropout=dropout,
             piecewise_linear=piecewise_linear,
         )
-    epochs = float(np.clip(1e5 / shape.rows, 30, 80))
+    epochs = float(np.clip(1e5 / shape.row_count, 30, 80))
     return Recipe(
         hidden=(128, 64),
         activation="silu",
         solver="adamw",
-        epochs=round(epochs * effort),
-        batch=int(np.clip(shape.rows // 16, 8, 128)),
+        epochs=round(epochs * epochs_factor),
+        batch=int(np.clip(shape.row_count // 16, 8, 128)),
         rate=0.006 if piecewise_linear else 0.01,
         weight_decay=0.1 if piecewise_linear else 0.5,
         dropout=dropout,
@@ -122,21 +122,21 @@ def deep_recipe(shape: DataShape, effort: float, piecewise_linear: bool = True) 
     )
 
 
-def is_affordable(recipe: Recipe, shape: DataShape, effort: float) -> bool:
+def is_affordable(recipe: Recipe, shape: DataShape, budget_factor: float) -> bool:
     """Returns whether an iteration of `br` is cheap enough. It builds JᵀJ, and then factorises that."""
     weights = recipe.count_weights(shape)
-    return max(shape.rows * shape.outputs, 2 * weights) * weights**2 <= MAX_JACOBIAN_WORK * effort
+    return max(shape.row_count * shape.outputs, 2 * weights) * weights**2 <= MAX_JACOBIAN_WORK * budget_factor
 
 
-def _shallow_recipes(shape: DataShape, effort: float) -> list[Recipe]:
+def _shallow_recipes(shape: DataShape, epochs_factor: float) -> list[Recipe]:
     """Returns the affordable networks with one tanh layer, the largest first.
 
     This is MATLAB's kind of network, which is hard to beat on smooth functions with little noise.
     Above six units, it needs four rows for each weight.
     """
-    sizes = [size for size in (16, 10) if size * (shape.inputs + 2) < shape.rows / 4]
-    recipes = [Recipe((size,), "tanh", "br", round(120 * effort**0.5)) for size in [*sizes, 6]]
-    return [recipe for recipe in recipes if is_affordable(recipe, shape, effort)]
+    sizes = [size for size in (16, 10) if size * (shape.inputs + 2) < shape.row_count / 4]
+    recipes = [Recipe((size,), "tanh", "br", round(120 * epochs_factor**0.5)) for size in [*sizes, 6]]
+    return [recipe for recipe in recipes if is_affordable(recipe, shape, epochs_factor)]
 
 
 def _tiny_table_recipe(shape: DataShape, overrides: Overrides) -> Recipe:
@@ -147,9 +147,9 @@ def _tiny_table_recipe(shape: DataShape, overrides: Overrides) -> Recipe:
     return replace(recipe, **overrides)
 
 
-def _overridden_recipe(shape: DataShape, effort: float, overrides: Overrides) -> Recipe:
+def _overridden_recipe(shape: DataShape, epochs_factor: float, overrides: Overrides) -> Recipe:
     """Returns the user's choices, with the other fields to suit them."""
-    recipe = deep_recipe(shape, effort, piecewise_linear=False)
+    recipe = deep_recipe(shape, epochs_factor, piecewise_linear=False)
     solver = overrides.get("solver", recipe.solver)
     if solver in FULL_BATCH_NAMES:
         recipe = Recipe((10,), "tanh", solver, epochs=200 if solver in ("lm", "br") else 1000)

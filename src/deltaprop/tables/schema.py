@@ -67,10 +67,10 @@ class Schema:
         remarks = [*describe_errors(table, self.inputs, names, errors), *target_remarks]
         has_target = ~np.isnan(y).any(axis=1)
         has_input = ~np.isnan(x).all(axis=1)  # A total without a label has no input, for example.
-        remarks += _describe_skipped("input", table.rows[has_target & ~has_input])
+        remarks += _describe_skipped("input", table.row_numbers[has_target & ~has_input])
         if self.classifies and len(self.targets) > 1:
             y = _classes_of_one_hot(y)
-        examples = Examples(x, y, table.rows)
+        examples = Examples(x, y, table.row_numbers)
         is_usable = has_target & has_input
         return (examples if is_usable.all() else examples.select(is_usable)), remarks
 
@@ -78,7 +78,7 @@ class Schema:
         """Returns a column for each target, and remarks on the rows that have none."""
         names = self.find_targets(table)
         y, errors = read_columns(table, self.targets, names)
-        skipped = _describe_skipped("target", table.rows[np.isnan(y).any(axis=1)])
+        skipped = _describe_skipped("target", table.row_numbers[np.isnan(y).any(axis=1)])
         return y, [*describe_errors(table, self.targets, names, errors), *skipped]
 
     def find_targets(self, table: Table) -> list[str]:
@@ -129,7 +129,7 @@ def read_columns(table: Table, columns: Sequence[Column], names: list[str]) -> t
     for index in np.flatnonzero(is_mostly_errors).tolist():
         kind = columns[index].kind
         if kind != "category":  # A new category is no error, however common it is.
-            cell = table.place(names[index], int(errors[:, index].argmax()))
+            cell = table.describe_cell(names[index], int(errors[:, index].argmax()))
             raise DataError(
                 f"{cell} is no {kind}, nor is most of that column: the model needs {kind}s there."
             )
@@ -143,7 +143,7 @@ def describe_errors(
     remarks = []
     for column, name, is_error in zip(columns, names, errors.T, strict=True):
         if column.kind != "category" and is_error.any():
-            first_cell = table.place(name, is_error.argmax())
+            first_cell = table.describe_cell(name, is_error.argmax())
             remarks.append(ParseErrors(name, column.kind, first_cell, int(is_error.sum())))
     return remarks
 

@@ -17,7 +17,7 @@ MAX_CODE_SPAN = 1.3  # Codes count up with few gaps, so their range is below thi
 MAX_EVEN_RATIO = 1.5  # Values are equally common if the commonest is at most this times the rarest.
 MIN_BELL_VALUES = 5
 MIN_BELL_RATIO = 4  # The peak of a bell is over this times its lowest count.
-MIN_ORDERED_SHARE = 0.7  # So many triples of values lie in order for a quantity. By chance, a third do.
+MIN_ORDERED_SHARE = 0.7  # This many triples of values lie in order for a quantity. By chance, a third do.
 MAX_COMPARED_VALUES = 20
 
 

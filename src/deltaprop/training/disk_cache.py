@@ -66,7 +66,7 @@ class DiskCache:
                 position += rows
         return block
 
-    def stretches(self, count: int = 1) -> list[Callable[[], Rows]]:
+    def partition_readers(self, count: int = 1) -> list[Callable[[], Rows]]:
         """Cuts the file into partitions of consecutive rows, and returns a function that reads each.
 
         No partition is larger than a window. Their number is a multiple of `count` if the rows allow
@@ -81,7 +81,7 @@ class DiskCache:
 
     def evaluate_partitions(self, function: PartitionFunction, threads: int | None) -> Iterator[np.ndarray]:
         """Yields the function's result for each partition. Only one partition is in memory at a time."""
-        for read_partition in self.stretches():
+        for read_partition in self.partition_readers():
             yield function(read_partition(), threads)
 
 

@@ -17,8 +17,6 @@ from deltaprop.parameters import Parameters
 from deltaprop.training.history import History
 from deltaprop.training.resuming import Checkpointer
 
-__all__ = ["History", "Run", "are_finite", "total_count"]
-
 MAX_LOSS_GROWTH = 1e6  # Training has diverged when the loss is this many times that of the first epoch.
 
 

@@ -161,12 +161,12 @@ def _read_rows(file: CsvFile, pixel_columns: list[str]) -> tuple[np.ndarray, Tab
     for chunk in file.read_chunks(pixel_columns):
         blocks.append(_read_pixels(chunk, pixel_columns))
         other_frames.append(chunk.frame.drop(pixel_columns))
-        row_numbers.append(chunk.rows)
+        row_numbers.append(chunk.row_numbers)
         if sum(block.nbytes for block in blocks) > MAX_BYTES:
             raise DataError(
                 f"{chunk.name} is over the limit of {MAX_BYTES >> 30} GiB: split it into smaller files."
             )
-    others = replace(chunk, cells=pl.concat(other_frames), rows=np.concatenate(row_numbers))
+    others = replace(chunk, cells=pl.concat(other_frames), row_numbers=np.concatenate(row_numbers))
     return np.concatenate(blocks), others
 
 
@@ -177,7 +177,9 @@ def _parse_matrix(table: Table, columns: list[str]) -> np.ndarray:
         return frame.to_numpy(order="c")
     # Parsing one long column is much faster than parsing hundreds of short ones.
     cells = pl.concat(frame.get_columns(), rechunk=True).to_frame("pixels")
-    values, _ = parse_numbers(replace(table, cells=cells, rows=np.tile(table.rows, len(columns))), "pixels")
+    values, _ = parse_numbers(
+        replace(table, cells=cells, row_numbers=np.tile(table.row_numbers, len(columns))), "pixels"
+    )
     return values.reshape(len(columns), -1).T.copy()
 
 
@@ -228,7 +230,7 @@ def _check_cells(table: Table, columns: list[str], is_valid: np.ndarray) -> None
         return
     row, index = divmod(int(is_valid.argmin()), len(columns))
     cell = str(table.frame[row, columns[index]] or "").strip()[:40]
-    place = f"Row {table.rows[row]}, column {columns[index]!r} of {table.name}"
+    place = f"Row {table.row_numbers[row]}, column {columns[index]!r} of {table.name}"
     if cell.lower() in _MISSING_VALUES:
         raise NotFiniteError(f"{place} is {cell or 'empty'}: fill in a value, or remove the row.")
     raise DataError(f"{place} is {cell!r}, not a usable number: mend it, or remove the row.")

@@ -31,7 +31,7 @@ def predict(parameters: Parameters, x: Array, threads: int | None = None) -> np.
             if result is not None:
                 return result
     elif x.nnz <= FEW_ROWS * columns:
-        # With so few entries, SciPy is done before a session could copy the weights.
+        # With this few entries, SciPy is done before a session could copy the weights.
         return reference.predict(parameters, x)
 
     result = np.empty((rows, parameters.sizes[-1]), parameters.weights[0].dtype)

@@ -11,7 +11,7 @@ from llvmlite import ir
 
 from deltaprop.engines.cpu.compiler.values import I32, I64, Value, maximum, minimum, where
 
-# These add up to ln 2. The first has so few bits that its product with an exponent is exact.
+# These add up to ln 2. The first has this few bits that its product with an exponent is exact.
 LN2_HIGH = 0.693359375
 LN2_LOW = -2.1219444005469058e-4
 
