@@ -45,6 +45,11 @@ def test_test_data_has_no_influence_on_the_model(digits, unseen):
     assert first.scores["accuracy"] == np.mean(first.predict(unseen[0]) == unseen[1])
 
 
+def test_evaluate_recognises_the_training_images_after_a_given_test(digits, unseen):
+    for options, trained in (({"test": unseen}, 1500), ({"test_last": 500}, 1000)):
+        assert dp.train(digits, **options, **QUICK).evaluate(*digits)["seen_rows"] == trained
+
+
 def test_without_test_data_the_score_is_honest_and_the_model_learns_from_all():
     random = np.random.default_rng(0)
     x, y = np.tile(random.normal(size=(400, 6, 10)), (3, 1, 1)), np.tile(random.choice(["a", "b"], 400), 3)

@@ -10,7 +10,7 @@ import numpy as np
 from deltaprop.errors import ShapeError
 from deltaprop.maths.primitives import Array
 
-# An encoder takes the positions of some samples, and returns their rows.
+# An encoder belongs to one stack of samples. It takes the positions of some, and returns their rows.
 Encoder = Callable[[np.ndarray], np.ndarray]
 CACHE_CELLS = 2**21  # A block of about this many numbers stays in the processor's last cache.
 
@@ -46,6 +46,9 @@ class Encoding:
     def encoder(self, x: np.ndarray) -> Encoder:
         """Returns a function that encodes any of these samples, so that no copy of them all is needed."""
         return lambda positions: x[positions].reshape(len(positions), -1)
+
+    def check_scale(self, x: np.ndarray) -> None:
+        """Raises an error for samples whose values are on another scale than the training samples."""
 
     def formula(self, rows: Array) -> Array:
         """Encodes flattened samples, in operations that export can trace."""

@@ -21,9 +21,23 @@ class DataShape(NamedTuple):
     classifies: bool
 
 
+class SolverKeywords(TypedDict, total=False):
+    """These options of `Network.fit` apply to some solvers only."""
+
+    batch: int | None
+    rate: float | None
+    schedule: str
+    weight_decay: float
+    betas: tuple[float, float]
+    l2: float
+
+
 @dataclass(frozen=True)
 class Recipe:
-    """The fields mean what the options of the same names mean in `Network` and `Network.fit`."""
+    """The fields mean what the options of the same names mean in `Network` and `Network.fit`.
+
+    The defaults are those that suit tables.
+    """
 
     hidden: tuple[int, ...]
     activation: str
@@ -53,6 +67,19 @@ class Recipe:
     def count_weights(self, shape: DataShape) -> int:
         """Returns the number of weights and biases."""
         return sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.layer_sizes(shape)))
+
+    def solver_keywords(self, rows: int) -> SolverKeywords:
+        """Returns the options of `Network.fit` that this recipe's solver has a use for."""
+        if self.is_full_batch:
+            # A linear model needs a little L2, or classes that can be separated would drive it to infinity.
+            needs_l2 = not self.hidden and self.solver != "br"
+            return SolverKeywords(l2=1 / rows) if needs_l2 else SolverKeywords()
+        keywords = SolverKeywords(
+            batch=self.batch, rate=self.rate, schedule=self.schedule, weight_decay=self.weight_decay
+        )
+        if self.solver != "sgd":
+            keywords["betas"] = self.betas
+        return keywords
 
     def as_dict(self) -> dict[str, object]:
         """Returns the fields as JSON would give them back, which is with lists for tuples."""
@@ -96,6 +123,11 @@ class RecipeOptions:
     preset: str = "default"
     plain: bool = False
     overrides: Overrides = field(default_factory=Overrides)
+
+    @property
+    def is_shaped_by_user(self) -> bool:
+        """Whether the user asked for a particular network, rather than leaving the choice to us."""
+        return self.plain or bool(self.overrides)
 
 
 @dataclass(frozen=True)

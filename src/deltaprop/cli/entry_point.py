@@ -23,12 +23,18 @@ FAILURE = 1
 INTERRUPTED = 130
 CLOSED_PIPE = 141
 
-# Each command is the function of its own name, in `model_commands` unless it is listed here.
+# Each command is the function of its own name in one of these modules.
 _MODULE_OF_COMMAND = {
+    "train": "model_commands",
+    "search": "model_commands",
+    "evaluate": "model_commands",
+    "predict": "model_commands",
+    "export": "model_commands",
+    "show": "model_commands",
+    "read": "read_command",
     "lab": "teaching_commands",
     "explain": "teaching_commands",
     "studio": "teaching_commands",
-    "read": "read_command",
 }
 
 
@@ -44,7 +50,7 @@ def main(words: Sequence[str] | None = None) -> int:
         parser.print_help()
         return SUCCESS
     try:
-        module = import_module(f"deltaprop.cli.{_MODULE_OF_COMMAND.get(command, 'model_commands')}")
+        module = import_module(f"deltaprop.cli.{_MODULE_OF_COMMAND[command]}")
         getattr(module, command)(**options)
         sys.stdout.flush()
     except KeyboardInterrupt:

@@ -26,14 +26,14 @@ if TYPE_CHECKING:
 
 def train(data: list[str], target: ColumnNames, as_json: bool, **keywords: "Unpack[TrainKeywords]") -> None:
     model = _learn(partial(deltaprop.train, _as_data(data), **keywords), target, keywords)
-    _print_result(model, data, keywords, as_json)
+    _finish(model, data, keywords, as_json)
 
 
 def search(
     data: list[str], target: ColumnNames, seconds: float, as_json: bool, **keywords: "Unpack[SearchKeywords]"
 ) -> None:
     model = _learn(partial(deltaprop.search, _as_data(data), seconds=seconds, **keywords), target, keywords)
-    _print_result(model, data, keywords, as_json)
+    _finish(model, data, keywords, as_json)
 
 
 def evaluate(
@@ -147,7 +147,8 @@ def _ask_for_target(columns: list[str]) -> str:
     return columns[int(answer)] if is_position else answer
 
 
-def _print_result(model: Model, data: list[str], keywords: "SearchKeywords", as_json: bool) -> None:
+def _finish(model: Model, data: list[str], keywords: "SearchKeywords", as_json: bool) -> None:
+    """Prints the result of `train` or `search`, and what the user might do next."""
     scores = model.scores
     is_interrupted = "interrupted" in scores
     if as_json:
@@ -166,7 +167,7 @@ def _print_result(model: Model, data: list[str], keywords: "SearchKeywords", as_
     if is_interrupted:
         warm_start = f"deltaprop train {quoted_data} --from {files.quoted(model.path)}"
         tell_user(f"Go on with: {'the same command and --resume' if 'checkpoint' in scores else warm_start}")
-        raise KeyboardInterrupt
+        raise KeyboardInterrupt  # This gives the command the exit status of Ctrl-C.
     tell_user("\nTry next:")
     for command in _next_commands(model, quoted_data, keywords):
         tell_user(f"  deltaprop {command}")

@@ -28,7 +28,8 @@ def read(
 
         writing.check_format(files.check_output(output, existing_files([*sources, model])))
     prints_text = output is None and not as_json
-    is_one_named_file = sources == pictures[:1]
+    # A folder or a pattern gets file names in the output, even if it has only one picture.
+    is_one_named_file = len(sources) == 1 and sources[0] == pictures[0]
 
     readings = []
     try:

@@ -98,7 +98,7 @@ class Folder:
         """Returns the words of a path that name its data set. Images and their labels share them."""
         name = str(path.relative_to(self.path))
         name = re.sub(r"\(\d+\)", "", name)  # A browser numbers a second download.
-        name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)  # This parts the words of "trainImages".
+        name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)  # This separates the words of "trainImages".
         words = re.findall(r"[^\W_]+", name.lower())
         return frozenset(word for word in words if not _ROLE_WORD.fullmatch(word))
 

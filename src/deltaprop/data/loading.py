@@ -42,7 +42,7 @@ def load_data(
         >>> x.shape, y_test[:3].tolist()
         ((60000, 784), [7, 2, 1])
     """
-    source = Opener(ReadOptions(**read_options), target, kind).open(data)
+    source = Opener(ReadOptions(**read_options), target).open(data, kind)
     refuse_unused_options([source])
     if not isinstance(source, ImageSource):
         # Images don't need Polars, which is slow to import.

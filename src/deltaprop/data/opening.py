@@ -1,8 +1,8 @@
-"""This module decides whether data is a table or images. Nothing else asks that question.
+"""This module decides whether data is a table or images, and returns a source of that kind.
 
-Most data can be only one of the two. Rows of 784 numbers can be either: there the caller's `kind` wins,
-and without one the evidence in the rows decides. Polars is slow to import and MNIST doesn't need it, so
-the modules for tables are imported only once there is a table.
+Most data can be only one of the two. Rows of 784 numbers can be either: there the caller's word wins, and
+without one the evidence in the rows decides. Polars is slow to import and MNIST doesn't need it, so the
+modules for tables are imported only once there is a table.
 """
 
 from collections.abc import Mapping, Sequence
@@ -45,34 +45,33 @@ class Opener:
     Attributes:
         options: How to read files.
         target: The columns that hold what is to be predicted.
-        kind: "table" or "images", if that is known already.
+        preferred_kind: "table" or "images". It settles only the data that could be either.
         cluster: The cluster on which a Dask frame is computed.
     """
 
     options: ReadOptions = field(default_factory=ReadOptions)
     target: ColumnNames = None
-    kind: str | None = None
+    preferred_kind: str | None = None
     cluster: Cluster | None = None
 
-    def __post_init__(self) -> None:
-        if self.kind is not None:
-            check_choice("kind", self.kind, KINDS)
+    def open(self, data: object, kind: str | None = None) -> AnySource:
+        """Returns a source for "mnist", paths, a frame, arrays, or a pair (x, y).
 
-    def open(self, data: object) -> AnySource:
-        """Returns a source for "mnist", paths, a data frame, arrays, or a pair (x, y)."""
-        if self.kind == "table":
-            return self.open_table(data)
-        if self.kind == "images":
-            return self.open_images(data)
-        return self.detect(data)
+        A `kind` is forced on it.
+        """
+        if kind is None:
+            return self._detect(data)
+        return (
+            self.open_table(data) if check_choice("kind", kind, KINDS) == "table" else self.open_images(data)
+        )
 
     def open_table(self, data: object) -> "TableSource":
         """Returns the data as a table. Images get a column for each pixel."""
-        return as_table(replace(self, kind="table").detect(data))
+        return as_table(replace(self, preferred_kind="table")._detect(data))
 
     def open_images(self, data: object) -> ImageSource:
         """Returns the data as images, or raises an error if it can only be a table."""
-        source = replace(self, kind="images").detect(data)
+        source = replace(self, preferred_kind="images")._detect(data)
         if not isinstance(source, ImageSource):
             raise DataError(
                 f"{source.name} holds no images: give class folders, IDX files, "
@@ -80,8 +79,8 @@ class Opener:
             )
         return source
 
-    def detect(self, data: object) -> AnySource:
-        """Returns the source that the data itself calls for. `kind` only settles what could be either."""
+    def _detect(self, data: object) -> AnySource:
+        """Returns the source that the data itself calls for."""
         if not is_paths(data):
             return self._open_in_memory(data)
         paths = expand_paths(data)
@@ -105,11 +104,11 @@ class Opener:
         return table_in_memory(x, y, self.options, self.target, self.cluster)
 
     def _open_paths(self, paths: list[Path]) -> AnySource:
-        path = paths[0]
         if all(is_picture_name(path.name) and not path.is_dir() for path in paths):
-            return self._images([Pictures(Path(), [str(path) for path in paths], None)], path)
+            return self._images([Pictures(Path(), [str(path) for path in paths], None)], paths[0])
         if len(paths) > 1:
             return self._table([file for path in paths for file in _table_files(path)])
+        (path,) = paths
         if is_zip(path):
             return self._images(_picture_parts(path), path)
         if path.is_dir():
@@ -137,7 +136,7 @@ class Opener:
         )
 
     def _array_holds_images(self, x: object) -> bool:
-        if self.kind == "images":
+        if self.preferred_kind == "images":
             return True
         if hasattr(type(x), "columns") or is_dask_frame(x) or isinstance(x, Mapping):
             return False
@@ -147,17 +146,17 @@ class Opener:
             shape = x.shape if hasattr(x, "shape") else as_array(x).shape
         if len(shape) not in (1, 2):
             return True
-        if self.kind == "table" or shape[-1] != PIXELS:
+        if self.preferred_kind == "table" or shape[-1] != PIXELS:
             return False
         rows = np.atleast_2d(as_array(x))
         return rows.dtype.kind in "biuf" and look_like_images(rows)
 
     def _file_holds_images(self, file: DataFile) -> bool:
-        if self.kind == "table" or not file.could_hold_images:
+        if self.preferred_kind == "table" or not file.could_hold_images:
             return False
         from deltaprop.data.formats.pixel_csv import holds_images
 
-        return self.kind == "images" or holds_images(file.path, self.options, self.target)
+        return self.preferred_kind == "images" or holds_images(file.path, self.options, self.target)
 
     def _images(self, parts: Sequence[StoredImages], name: Path | str) -> ImageSource:
         """Returns a source for the first part, with the second as its test part."""

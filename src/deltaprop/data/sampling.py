@@ -1,6 +1,6 @@
 """This module draws an even sample from a table that comes in chunks, without knowing its length before.
 
-Each row draws a lot between 0 and 1 from its position, and stays in the sample while its lot is below
+Each row gets a number between 0 and 1 from its position, and stays in the sample while that is below
 the sample's share of the rows so far. So the sample doesn't depend on how the table is cut into chunks.
 """
 

@@ -27,7 +27,7 @@ class Table:
         named: Whether it has a header. Without one, columns are called by their positions.
         row_numbers: Each row's number in its file, counted from 1.
         options: How the cells are to be read.
-        separator: What parts the cells in a text file.
+        separator: What separates the cells in a text file.
         notes: What the user should know about how it was read.
         targets: The columns that the user named as targets, or that the y of a pair became.
         start: The position of a chunk's first row in the whole table, counted from 0.

@@ -11,7 +11,7 @@ from deltaprop.images.ink import Ink
 
 MIN_CLOSE_UP_SHARE = 0.25  # A single line that is as tall as this share of the picture is always kept.
 
-# A line is odd if it passes one of these limits. The first four are multiples of the main line's value.
+# A line is odd if it breaks one of these limits. The first four are multiples of the main line's value.
 MIN_TONE = 0.55
 MIN_PAPER_BRIGHTNESS = 0.55
 MIN_HEIGHT = 0.4

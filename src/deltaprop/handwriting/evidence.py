@@ -22,7 +22,7 @@ def net_right(lines: list[LineReading]) -> float:
 
 
 def sure_count(line: LineReading) -> float:
-    """Returns how many of the line's characters aren't doubtful."""
+    """Returns how many of the line's characters aren't doubtful, without counting 1 and I."""
     return _total([line], lambda character: 0 if character.doubtful else 1, bare_stroke_weight=0)
 
 

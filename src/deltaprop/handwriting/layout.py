@@ -137,7 +137,10 @@ class _Chain:
 
 
 class _LevelPage:
-    """This is a page's ink, rotated so that its lines are level. Most arrays have an entry a component."""
+    """This is a page's ink, rotated so that its lines are level.
+
+    Most arrays have one entry for each component.
+    """
 
     def __init__(self, ink: Ink, tilt: float, pen: float, weights: np.ndarray, is_tall: np.ndarray) -> None:
         self._ink = ink

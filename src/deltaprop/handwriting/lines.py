@@ -23,8 +23,10 @@ from deltaprop.images.ink import Ink
 from deltaprop.images.strips import HEIGHT
 
 SURE_WITHOUT_CUTS = 0.985  # Ink that is so likely to be a character of the alphabet isn't cut.
-WHOLE_LINE_BONUS = 1.0  # Many pictures hold one character, so all the ink as one candidate scores higher.
-ODDS_WEIGHT = 0.3  # This is how much it counts against a path that it passes over a likely candidate.
+# Many pictures hold only one character, so all the ink as one candidate scores higher.
+WHOLE_LINE_BONUS = 1.0
+# A candidate's score is log(p) - ODDS_WEIGHT * log(1 - p), so a very sure candidate gains extra.
+ODDS_WEIGHT = 0.3
 MIN_AGREEING_OVERLAP = 0.5  # Two candidates are the same character if they share this much of their width.
 TINY = 1e-30  # It keeps logarithms finite.
 
@@ -38,7 +40,7 @@ class LineReading(NamedTuple):
 
     Attributes:
         characters: Its characters. Their boxes are in the pixels of the ink, which may have been reduced.
-        score: The logarithm of the probability that the ink is cut right, and is in the alphabet.
+        score: The logarithm of the probability that no character was cut wrongly.
         unread_share: The share of its ink that was taken for dirt.
         pixels: The indices of its pixels in the ink.
         height: The height of its writing, in the pixels of the ink.
@@ -73,7 +75,8 @@ class _Choice(NamedTuple):
 def read_line(ink: Ink, pixels: np.ndarray, tilt: float, classifier: Classifier) -> LineReading:
     """Reads these pixels of the ink as one line."""
     segments = Segments(ink, pixels, tilt)
-    height = HEIGHT * float(np.hypot(*segments.strip.to_picture[0, :2]))
+    ink_pixels_per_strip_pixel = float(np.hypot(*segments.strip.to_picture[0, :2]))
+    height = HEIGHT * ink_pixels_per_strip_pixel
     if not segments.count:
         return LineReading([], score=0.0, unread_share=1.0, pixels=pixels, height=height)
 
@@ -90,6 +93,7 @@ def read_line(ink: Ink, pixels: np.ndarray, tilt: float, classifier: Classifier)
 
     boxes = segments.boxes(predictions.candidates)
     starts_group = find_group_starts(boxes[chosen], [choice.mark for choice in choices])
+    # The agreement depends on `well_cut` already, so that counts here only by its root.
     cut_confidences = _agreement(chosen, boxes, predictions, posteriors) * well_cut[chosen] ** 0.5
     characters = _name_characters(choices, starts_group, cut_confidences, segments, predictions, classifier)
     return LineReading(_drop_lone_points(characters, choices), score, unread_share, pixels, height)
@@ -110,6 +114,7 @@ def _classify_candidates(segments: Segments, classifier: Classifier) -> Predicti
             is_in_doubt[firsts[candidate] : stops[candidate]] = False
             sure_until = stops[candidate]
 
+    # A running sum gives the number of doubtful segments in each candidate.
     doubts_before = np.append(0, is_in_doubt.cumsum())
     is_mostly_in_doubt = doubts_before[stops] - doubts_before[firsts] >= (stops - firsts) / 2
     worth_cutting = np.flatnonzero(is_mostly_in_doubt & ~segments.is_uncut)
@@ -121,7 +126,7 @@ def _classify_candidates(segments: Segments, classifier: Classifier) -> Predicti
 def _search_lattice(
     segments: Segments, candidates: np.ndarray, well_cut: np.ndarray
 ) -> tuple[list[int], np.ndarray]:
-    """Returns the rows of the best path, and each row's probability of being on the true path."""
+    """Returns the predictions on the best path, and the probability that each is on the true path."""
     wrongly_cut = 1.01 - well_cut  # The extra 0.01 limits the odds to 100.
     scores = np.log(well_cut) - ODDS_WEIGHT * np.log(wrongly_cut)
     scores[segments.is_whole_line(candidates)] += WHOLE_LINE_BONUS
@@ -148,7 +153,7 @@ def _drop_dirt(path: list[int], predictions: Predictions, well_cut: np.ndarray) 
 def _agreement(
     chosen: list[int], boxes: np.ndarray, predictions: Predictions, posteriors: np.ndarray
 ) -> np.ndarray:
-    """Returns the probability that the true path has the same class in the same place as each of these rows.
+    """Returns the probability that the true path has the same class in the same place as each chosen one.
 
     So cuts that differ a little, but that read the same, support each other.
     """

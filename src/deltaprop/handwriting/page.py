@@ -5,6 +5,7 @@
 If the result is poor, the same steps are tried on other guesses at what the ink is.
 """
 
+import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -35,7 +36,7 @@ MAX_CROP_ZOOM = 2.5  # A crop's sides may be this many times those of the workin
 
 MIN_INK_CHANGE = 0.05  # Another guess at the ink is read only if its number of pixels differs by this share.
 MIN_QUALITY_OVER_BLANK = 0.93  # It takes this quality to overrule a page that seemed blank.
-CROWDED_PAGE = 100  # With more characters than this, only the threshold can be wrong.
+CROWDED_PAGE = 100  # With more characters than this, only the two threshold retries are made.
 
 
 class _Retry(NamedTuple):
@@ -126,7 +127,8 @@ def _read_ink(ink: Ink | None, classifier: Classifier) -> _PageReading:
     if ink is None:
         return _PageReading([], quality=0)
     layout = find_layout(ink)
-    min_pixels = min(sorted(map(len, layout.lines))[-MAX_LINES:])
+    largest_sizes = heapq.nlargest(MAX_LINES, map(len, layout.lines))
+    min_pixels = min(largest_sizes)
     lines = [
         read_line(ink, pixels, layout.tilt, classifier)
         for pixels in layout.lines

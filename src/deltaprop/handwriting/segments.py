@@ -67,7 +67,7 @@ class Segments:
         # Sort the segments and their points from left to right, and drop any empty segment.
         sizes = np.bincount(segment_numbers, minlength=count)
         order = table[:count, cuts.POSITION].argsort(kind="stable")
-        ranks = order.argsort()
+        ranks = order.argsort()  # This gives each segment's place in that order.
         point_order = ranks[segment_numbers].argsort(kind="stable")
         x, y = x[point_order], y[point_order]
         order = order[sizes[order] > 0]
@@ -157,7 +157,8 @@ class Segments:
                 if lefts[last] - right > MAX_GAP * HEIGHT:
                     break
                 left, right = min(left, lefts[last]), max(right, rights[last])
-                width = (right - left) / HEIGHT if last - first < MAX_SEGMENTS else np.inf
+                has_too_many_segments = last - first >= MAX_SEGMENTS
+                width = np.inf if has_too_many_segments else (right - left) / HEIGHT
                 # One whole component may be of any width, as a scribble is.
                 may_be_whole_component = not cut_before[first] and components[last] == components[first]
                 if width > MAX_WIDTH and not may_be_whole_component:

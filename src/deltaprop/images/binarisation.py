@@ -35,6 +35,16 @@ PATTERN_QUANTILE = 0.93
 NOISE_OVER_PATTERN = 1.4
 MAX_PATTERN_NOISE = 0.55  # This is a share of the ink level too.
 
+# On very rough paper, ink stands out if its peak is above this many spreads plus this margin.
+STANDS_OUT_SPREADS = 4
+STANDS_OUT_MARGIN = 25
+
+# The faintest stroke is this many times the noise, or this share of the ink level if that is more.
+FAINTEST_OVER_NOISE = 1.6
+FAINTEST_SHARE = 0.3
+# A stroke's neighbourhood reaches this many pen widths, plus this many pixels.
+NEIGHBOURHOOD_PENS = 4
+NEIGHBOURHOOD_PIXELS = 6
 NEIGHBOURHOOD_SHARE = 0.6  # A stroke is taken to be at least this share as dark as the darkest ink near it.
 SOFT_EDGE = 0.45  # A pixel's value rises from 0 to 1 over this share of its stroke's contrast.
 
@@ -106,9 +116,9 @@ def _inks_by_threshold(planes: np.ndarray, pen: int, may_be_ruled: bool = True) 
         return
 
     stroke_peaks = dilate(contrast, pen // 2 + 1)
-    neighbourhood_peaks = dilate(stroke_peaks, 4 * pen + 6)
+    neighbourhood_peaks = dilate(stroke_peaks, NEIGHBOURHOOD_PENS * pen + NEIGHBOURHOOD_PIXELS)
     noise = max(noise, _pattern_noise(contrast, stroke_peaks, ink_level))
-    faintest_stroke = max(1.6 * noise, 0.3 * ink_level)
+    faintest_stroke = max(FAINTEST_OVER_NOISE * noise, FAINTEST_SHARE * ink_level)
     usual = _Threshold(faintest_stroke, min_contrast=0.55 * noise, min_share=0.3)
     fainter = _Threshold(faintest_stroke, min_contrast=0.3 * noise, min_share=0.12)
     darker = _Threshold(max(faintest_stroke, ink_level), min_contrast=noise, min_share=0.45)
@@ -131,7 +141,7 @@ def _subtract_noise_floor(contrast: np.ndarray) -> tuple[np.ndarray, int]:
     contrast = np.maximum(contrast, floor) - np.uint8(floor)
     peak = int(contrast.max())
     # On very rough paper, ink that clearly stands out must not be lost in the noise.
-    stands_out = peak > 4 * spread + 25
+    stands_out = peak > STANDS_OUT_SPREADS * spread + STANDS_OUT_MARGIN
     max_noise = peak // 2 if stands_out else 255
     return contrast, max(MIN_CONTRAST, min(NOISE_IN_SPREADS * spread, max_noise))
 

@@ -26,7 +26,7 @@ class Pixels(Encoding):
     kind = "pixels"
     low: float
     high: float
-    made_from_files: str = ""
+    made_from_files: str = ""  # This is the model file's name for `form`.
 
     def __post_init__(self) -> None:
         check_number("The pixels' range", self.high - self.low, "(0, inf)")
@@ -43,6 +43,9 @@ class Pixels(Encoding):
         flatten = super().encoder(x)
         low, high = self._range_for(x)
         return lambda positions: rescale(flatten(positions), low, high)
+
+    def check_scale(self, x: np.ndarray) -> None:
+        self._range_for(x)
 
     def formula(self, rows: Array) -> Array:
         return (rows - self.low) / (self.high - self.low)
@@ -106,5 +109,5 @@ def fit_image_encoding(images: np.ndarray, classes: np.ndarray, form: str, plain
 
 
 def hash_images(images: np.ndarray) -> np.ndarray:
-    """Returns 32 bits for each image, by which it can be known again."""
+    """Returns 32 bits for each image, by which it can be recognised."""
     return np.array([zlib.crc32(image.tobytes()) for image in images])

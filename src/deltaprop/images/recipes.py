@@ -15,7 +15,7 @@ MIN_BATCH = 32
 MIN_BATCHES_PER_EPOCH = 64
 FULL_BATCH_ITERATIONS = 200
 # Adam's bounded steps keep a hopeless run finite, so divergence needs a tighter limit than overflow.
-# The limit is this factor times the root of the number of classes, which is about the loss of guessing.
+# The limit is this factor times the root of the number of classes, far above the loss of guessing.
 DIVERGENCE_FACTOR = 30
 
 # These values were chosen on rows held out from the training parts of MNIST and Fashion-MNIST.

@@ -55,7 +55,7 @@ class Model(Ensemble):
         classes: The label of each output, or two labels for a single output.
         recipe: A record of how the networks were trained.
         scores: A record of how they scored.
-        fingerprints: Hashes of the training rows, by which `evaluate` knows those rows again.
+        fingerprints: Hashes of the training rows, by which `evaluate` recognises those rows.
 
     Example:
         >>> import deltaprop as dp

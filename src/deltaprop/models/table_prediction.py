@@ -119,11 +119,11 @@ def open_table_for(ensemble: Ensemble, data: object, opener: Opener) -> TablePre
     schema = table_encoding(ensemble).schema
     if _is_one_row(data) and len(schema.inputs) > 1 and not schema.lags:
         data = data[None] if isinstance(data, np.ndarray) else [list(data)]
-    # A model that learnt from bare arrays may have learnt from images, whose CSV files keep the label
-    # anywhere.
-    learnt_from_arrays = not schema.named and schema.target_names == ["y"]
+    # A model that was trained on arrays has no names to go by. If it is given a file of images, that
+    # file is opened as images first, so that its label column is found wherever it stands.
+    was_trained_on_arrays = not schema.named and schema.target_names == ["y"]
     source = (
-        as_table(opener.detect(data)) if learnt_from_arrays and is_paths(data) else opener.open_table(data)
+        as_table(opener.open(data)) if was_trained_on_arrays and is_paths(data) else opener.open_table(data)
     )
     return TablePredictor(ensemble, source)
 

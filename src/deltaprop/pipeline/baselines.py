@@ -21,7 +21,7 @@ MAX_LINEAR_ROWS = 50_000  # More rows wouldn't change a linear model.
 def score_baselines(schema: Schema, split: Split, evaluation: Evaluation) -> Scores:
     """Returns the scores of both rules on the evaluation's examples.
 
-    They learn from the folds' training ones.
+    Each rule is fitted to the training examples of its fold.
     """
     folds = [
         Fold(fold.training, scored.examples)
@@ -52,6 +52,7 @@ def _predict_linearly(schema: Schema, fold: Fold) -> np.ndarray:
     step = ceil_div(len(fold.training), MAX_LINEAR_ROWS)
     training = fold.training.select(slice(None, None, step))
     encoding = fit_table_encoding(schema, training, piecewise_linear=False, total_rows=len(training))
+    # The baseline must be linear in the original columns, so it gets no logarithms.
     encoding = replace(
         encoding, features=tuple(feature for feature in encoding.features if feature.formula != "log")
     )

@@ -19,6 +19,7 @@ from deltaprop.tables.remarks import Remark
 # If the features are more than this many times the columns, as with many categories, the columns are stored
 # instead, and encoded again in each epoch.
 MAX_STORED_GROWTH = 4
+FINGERPRINT_RANGE = 2**32
 
 
 class ChunkSummary(NamedTuple):
@@ -51,15 +52,16 @@ class ChunkEncoder:
         positions = chunk.start + np.searchsorted(chunk.row_numbers, examples.row_numbers)
         is_held_out = self.hold_out_rule.holds_out(examples, hashes_64) | (positions >= self.training_rows)
         training = examples.select(~is_held_out)
-        if self.encoding.schema.classifies and (training.y == UNKNOWN_CLASS).any():
-            row = training.row_numbers[training.y.argmin()]
+        is_unknown = training.y[:, 0] == UNKNOWN_CLASS
+        if self.encoding.schema.classifies and is_unknown.any():
+            row = training.row_numbers[is_unknown][0]
             raise DataError(
                 f"Row {row} of {chunk.name} is of none of the model's classes: "
                 "mend it, or give --task regression if the target is a quantity."
             )
 
         # A model keeps only the lowest fingerprints. About twice as many as it keeps lie below this bound.
-        max_fingerprint = 2**32 * 2 * MAX_FINGERPRINTS / self.training_rows
+        max_fingerprint = FINGERPRINT_RANGE * 2 * MAX_FINGERPRINTS / self.training_rows
         fingerprints = fingerprint_rows(training, hashes_64[~is_held_out])
         summary = ChunkSummary(
             stop=chunk.start + len(chunk),
@@ -75,7 +77,7 @@ class ChunkEncoder:
     def block_to_rows(self, block: np.ndarray) -> Rows:
         """Returns a network's inputs and targets for any rows of the stored blocks."""
         if self._stores_columns:
-            x, y = self._encode(*np.hsplit(block, self.encoding.shape))
+            x, y = self._encode(*np.hsplit(block, [len(self.encoding.schema.inputs)]))
         else:
             x, y = np.hsplit(block, [self.encoding.width])
         return Rows(x, network_targets(y, self.encoding.data_shape(len(block))))

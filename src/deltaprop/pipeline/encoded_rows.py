@@ -26,7 +26,7 @@ class EncodedRows(ABC):
 
     encoding: Encoding
     shape: DataShape
-    fingerprints: np.ndarray | None  # The model keeps these, to know its training examples again.
+    fingerprints: np.ndarray | None  # The model keeps these, to recognise its training examples.
 
     @abstractmethod
     def fit_data(self, member: Member, cluster: Cluster | None) -> FitData:
@@ -46,7 +46,7 @@ class ArrayRows(EncodedRows):
     def inputs_for(self, member: Member) -> np.ndarray:
         """Returns the features that a member takes.
 
-        Any piecewise-linear ones that it does without come last.
+        The piecewise-linear features come last, so a network that doesn't use them takes the first columns.
         """
         return self.x[:, : member.network.sizes[0]]
 

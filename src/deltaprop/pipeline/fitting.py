@@ -51,14 +51,12 @@ def fit_model(
         plan = plan_warm_start(job.options.start_from, problem, encoded)
     elif plan is None:
         plan = problem.choose_recipes(examples, encoded)
-    # 5. Fit the ensemble: the recipes compete on folds, and the winners may train again on all rows.
+    # 5. Fit the ensemble. The recipes compete on folds. A small table keeps the winning networks, and a
+    # larger one adds refits on all rows. Images have one recipe and no folds, so they get only a refit.
     trainer = EnsembleTrainer(problem, encoded, plan, bar, is_final)
-    folds = (
-        problem.splitter.fold_masks(examples, plan.fold_count)[-plan.validation_fold_count :]
-        if plan.fold_count
-        else []
+    candidates = _validating_members(
+        plan, _validation_masks(plan, problem, examples), encoded.shape, job.seed
     )
-    candidates = _validating_members(plan, folds, encoded.shape, job.seed)
     trainer.train(candidates)
     winners = select_winners(candidates, encoded)
     refit_members = _refit_members(plan, winners, encoded.shape, job.seed)
@@ -67,6 +65,14 @@ def fit_model(
     trainer.train(refit_members)
     bar.advance(1)
     return build_model(winners + refit_members, encoded, problem)
+
+
+def _validation_masks(plan: EnsemblePlan, problem: Problem, examples: Examples) -> list[np.ndarray]:
+    """Returns a mask for each fold that is validated on. Those are the last folds."""
+    if not plan.validation_fold_count:
+        return []
+    masks = problem.splitter.fold_masks(examples, plan.fold_count)
+    return masks[-plan.validation_fold_count :]
 
 
 def _validating_members(
@@ -167,7 +173,7 @@ def build_model(members: Sequence[Member], encoded: EncodedRows, problem: Proble
     networks = [member.network for member in members]
     width = max(network.sizes[0] for network in networks)
     for network in networks:
-        # All networks share one encoding, so each gets zero weights for any features that it does without.
+        # All networks share one encoding, so each gets zero weights for the features that it doesn't use.
         network.weights[0] = np.pad(network.weights[0], ((0, width - network.sizes[0]), (0, 0)))
         network.threads = None
         network.device = "cpu"

@@ -81,11 +81,13 @@ class ImageProblem(Problem):
             encoding = earlier.encoding
             outputs = earlier.networks[0].sizes[-1]
         shape = DataShape(len(examples), encoding.width, 0, outputs, classifies=True)
-        if self.test is None:
-            return ImageRows(encoding, shape, hash_images(examples.x), examples)
-        encoding.encoder(self.test.x)  # Test images on another scale are refused now, and not after training.
-        # `evaluate` reads the test part of such data, so it need not know the training images again.
-        return ImageRows(encoding, shape, None, examples)
+        if self.test is not None:  # Test images on another scale are refused now, and not after training.
+            encoding.check_scale(self.test.x)
+        # Of data with a test part of its own, `evaluate` reads only that part, which needs no fingerprints.
+        options = self.job.options
+        has_own_test_part = self.test is not None and options.test is None and not options.test_last
+        fingerprints = None if has_own_test_part else hash_images(examples.x)
+        return ImageRows(encoding, shape, fingerprints, examples)
 
     def choose_recipes(self, examples: Examples, encoded: EncodedRows) -> EnsemblePlan:
         return EnsemblePlan(

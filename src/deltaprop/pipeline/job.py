@@ -9,8 +9,6 @@ from typing import Self
 
 from deltaprop.data.source import Source
 from deltaprop.errors import DivergenceError, SettingError
-from deltaprop.examples import Examples
-from deltaprop.metrics.summary import Fact
 from deltaprop.models.model import Model
 from deltaprop.pipeline.checkpoint import Checkpoint
 from deltaprop.pipeline.executor import Resources
@@ -65,12 +63,6 @@ class Job:
             self._checkpoint.delete()  # It would stand in the way of the corrected command.
         self._is_interrupted = isinstance(error, KeyboardInterrupt) and self.model is not None
         return self._is_interrupted
-
-    def begin(self, facts: list[Fact], training: Examples) -> None:
-        """Prints what was made of the data, and ties any checkpoint to that data."""
-        self.printer.print_facts(facts)
-        if self._checkpoint is not None:
-            self._checkpoint.begin(training)
 
     def finish(self) -> Model:
         """Saves the model and its report, and returns the model."""

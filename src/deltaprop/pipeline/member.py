@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -61,32 +60,24 @@ class Member:
         recipe = self.recipe
         # Bayesian regularisation needs no early stopping.
         validation = None if recipe.solver == "br" else data.validation
-        fit = partial(
-            self.network.fit,
-            data.x,
-            data.y,
-            solver=recipe.solver,
-            epochs=recipe.epochs,
-            dropout=recipe.dropout,
-            validation=validation,
-            patience=None if validation is None else PATIENCE.get(recipe.solver, recipe.epochs),
-            callbacks=self.callbacks
-            if recipe.max_loss is None
-            else [self._check_divergence, *self.callbacks],
-            on_progress=on_progress,
-            checkpoint_slot=self.checkpoint_slot,
-        )
+        # With a patience of all the epochs, training never stops early, but the best epoch's weights are
+        # kept.
+        patience = None if validation is None else PATIENCE.get(recipe.solver, recipe.epochs)
+        callbacks = self.callbacks if recipe.max_loss is None else [self._check_divergence, *self.callbacks]
         with suppress(StopTraining):
-            if recipe.is_full_batch:
-                # A linear model needs a little L2, or classes that can be parted would drive it to infinity.
-                needs_l2 = not recipe.hidden and recipe.solver != "br"
-                fit(l2=1 / len(data.x) if needs_l2 else 0.0)
-                return
-            fit = partial(fit, batch=recipe.batch, rate=recipe.rate, schedule=recipe.schedule)
-            if recipe.solver == "sgd":
-                fit(weight_decay=recipe.weight_decay)
-            else:
-                fit(weight_decay=recipe.weight_decay, betas=recipe.betas)
+            self.network.fit(
+                data.x,
+                data.y,
+                solver=recipe.solver,
+                epochs=recipe.epochs,
+                dropout=recipe.dropout,
+                validation=validation,
+                patience=patience,
+                callbacks=callbacks,
+                on_progress=on_progress,
+                checkpoint_slot=self.checkpoint_slot,
+                **recipe.solver_keywords(len(data.x)),
+            )
 
     def _check_divergence(self, run: Run) -> None:
         loss = run.history.loss[-1]

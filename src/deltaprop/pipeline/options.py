@@ -156,4 +156,5 @@ def _choose_device(name: str | None, data: object) -> str:
     x = data[0] if isinstance(data, tuple) and data else data
     if name is None and is_foreign(x) and not is_on_cpu(x):
         return gpu_name(x)
-    return str(name) if device_named(name or "cpu") else "cpu"
+    is_gpu = name is not None and device_named(name) is not None
+    return str(name) if is_gpu else "cpu"

@@ -15,13 +15,9 @@ from deltaprop.runtime.cluster import Cluster
 
 def open_training_data(data: object, options: JobOptions, cluster: Cluster | None) -> AnySource:
     """Returns the data's source, whose test part is what the user wants to score on."""
-    opener = Opener(options.read, options.target, _stated_kind(options), cluster)
     table_options = options.table.for_tables_only()
-    if table_options and opener.kind is None:
-        # Such an option settles a doubtful case. But it doesn't make a table of what can only be images.
-        source = replace(opener, kind="table").detect(data)
-    else:
-        source = opener.open(data)
+    opener = Opener(options.read, options.target, "table" if table_options else None, cluster)
+    source = opener.open(data, _stated_kind(options))
     if table_options and isinstance(source, ImageSource):
         raise SettingError(f"The data is images, and --{table_options[0]} is for tables: leave it out.")
 
@@ -36,14 +32,20 @@ def open_training_data(data: object, options: JobOptions, cluster: Cluster | Non
 def define_problem(source: AnySource, job: Job) -> Problem:
     """Reads the data, and tells the user what was made of it."""
     if isinstance(source, ImageSource):
-        problem: Problem = ImageProblem(source, job)
-    else:
-        # Polars is slow to import, and images don't need it.
-        from deltaprop.pipeline.streamed_problem import stream_or_read
+        problem = ImageProblem(source, job)
+        problem.announce()
+        return problem
+    # Polars is slow to import, and images don't need it.
+    from deltaprop.data.sampling import sample_table
+    from deltaprop.pipeline.streamed_problem import StreamedProblem
+    from deltaprop.pipeline.table_problem import is_series, read_table_problem
 
-        problem = stream_or_read(source, job)
-    job.begin(problem.facts_for_user(), problem.training)
-    return problem
+    if is_series(job.options) or not source.is_large:
+        return read_table_problem(source.read(), source.test_part, job)
+    sample = sample_table(source, needs_targets=job.options.start_from is None)
+    if len(sample.table) == sample.total:  # The table is very wide, but short.
+        return read_table_problem(sample.table, source.test_part, job)
+    return StreamedProblem(source, sample, job)
 
 
 def _open_test_data(data: object, source: AnySource, opener: Opener) -> None:

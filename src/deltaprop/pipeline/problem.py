@@ -37,6 +37,12 @@ class Problem(ABC):
     def facts_for_user(self) -> list[Fact]:
         """Returns what was made of the data, in words for the user."""
 
+    def announce(self) -> None:
+        """Prints what was made of the data, and ties any checkpoint to that data."""
+        self.job.printer.print_facts(self.facts_for_user())
+        if self.job.resources.checkpoint is not None:
+            self.job.resources.checkpoint.begin(self.training)
+
     def record_for_model(self) -> dict[str, object]:
         """Returns what was made of the data, as the model's `recipe` records it."""
         return {}

@@ -12,7 +12,10 @@ from deltaprop.pipeline.splitting import Split
 
 
 def fit_fold_models(problem: Problem, split: Split, job: Job) -> list[Ensemble]:
-    """Returns a model for each fold, made by the whole recipe from that fold's training examples alone."""
+    """Returns a model for each fold, made by the same steps as the saved model.
+
+    Each learns from its fold's training examples. Only the choice of columns is shared between the folds.
+    """
     models: list[Ensemble] = []
     with job.printer.progress_bar("Scoring ", parts=len(split.folds)) as bar:
         for fold in split.folds:

@@ -50,7 +50,6 @@ def search(
             raise SettingError("search is for tables: for images, use train with --preset best.")
         with Job(source, options, cluster) as job:
             problem = read_table_problem(source.read(), source.test_part, job)
-            job.begin(problem.facts_for_user(), problem.training)
             split = problem.split(cross_validate=False)
             # The search sees only the examples that aren't scored. Its winners may then learn from all.
             tuner = Tuner(problem, split, job, seconds)

@@ -10,7 +10,7 @@ from deltaprop.pipeline.member import Member
 from deltaprop.recipe import Recipe
 
 MAX_WINNING_RECIPES = 3
-MIN_GAIN = 0.998  # One more recipe is kept only if it brings the validation error down to this share.
+EXTRA_RECIPE_PENALTY = 1 / 0.998  # Each extra recipe must lower the validation error by 0.2%.
 
 
 def select_winners(members: Sequence[Member], encoded: EncodedRows) -> list[Member]:
@@ -26,7 +26,7 @@ def select_winners(members: Sequence[Member], encoded: EncodedRows) -> list[Memb
 
     def penalised_error(mixture: Sequence[Recipe]) -> float:
         mean_outputs = np.mean([outputs[recipe] for recipe in mixture], axis=0)
-        return validation_error(mean_outputs, encoded) / MIN_GAIN ** len(mixture)
+        return validation_error(mean_outputs, encoded) * EXTRA_RECIPE_PENALTY ** len(mixture)
 
     mixtures = [
         mixture for size in range(1, MAX_WINNING_RECIPES + 1) for mixture in combinations(recipes, size)

@@ -14,7 +14,8 @@ from deltaprop.errors import SettingError
 from deltaprop.examples import Examples
 from deltaprop.tables.hashing import hash_rows_64
 
-COMMON_INPUTS = 5  # Inputs that a sample holds this many times are too common to be held out all together.
+# If the same inputs occur this often in the sample, holding out all their rows would hide them from training.
+COMMON_INPUTS = 5
 FRACTION_BITS = 53  # A float holds this many bits exactly.
 
 
@@ -43,7 +44,7 @@ class HoldOutRule(NamedTuple):
     def holds_out(self, examples: Examples, hashes_64: np.ndarray | None = None) -> np.ndarray:
         """Returns a mask of the held-out examples. `hashes_64` saves hashing the inputs again."""
         hashes = hash_rows_64(examples.x) if hashes_64 is None else hashes_64.copy()
-        # A model needs to see common inputs, so their rows go separate ways, by their row numbers.
+        # Each row with common inputs is decided by itself, through its row number.
         is_common = np.isin(hashes, self.common_hashes)
         hashes[is_common] = hash_rows_64(
             examples.row_numbers[is_common, None].astype(float), hashes[is_common]

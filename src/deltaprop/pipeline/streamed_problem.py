@@ -6,15 +6,13 @@ The second pass encodes every row into a temporary file, which training then rea
 
 import io
 from dataclasses import replace
-from functools import cached_property
 from operator import attrgetter
 from tempfile import TemporaryFile, gettempdir
-from typing import NamedTuple
 
 import numpy as np
 
 from deltaprop.data.frame_sources import DaskSource
-from deltaprop.data.sampling import TableSample, sample_table
+from deltaprop.data.sampling import TableSample
 from deltaprop.data.table_source import TableSource
 from deltaprop.errors import DataError
 from deltaprop.examples import Examples, join_examples
@@ -23,7 +21,7 @@ from deltaprop.pipeline.chunk_encoding import ChunkEncoder, ChunkSummary
 from deltaprop.pipeline.encoded_rows import EncodedRows, StreamedRows
 from deltaprop.pipeline.job import Job
 from deltaprop.pipeline.splitting import Fold, Split, count_training_rows
-from deltaprop.pipeline.table_problem import TableProblem, is_series, read_table_problem
+from deltaprop.pipeline.table_problem import TableProblem
 from deltaprop.recipe import EnsemblePlan
 from deltaprop.runtime import files
 from deltaprop.runtime.cluster import Cluster
@@ -36,55 +34,49 @@ from deltaprop.training.sharded import ShardedRows
 MAX_HELD_OUT_SHARE = 0.1
 
 
-def stream_or_read(source: TableSource, job: Job) -> TableProblem:
-    """Returns the problem for a table: streamed if it is large, and otherwise in memory."""
-    if is_series(job.options) or not source.is_large:
-        return read_table_problem(source.read(), source.test_part, job)
-    sample = sample_table(source, needs_targets=job.options.start_from is None)
-    if len(sample.table) == sample.total:  # The table is very wide, but short.
-        return read_table_problem(sample.table, source.test_part, job)
-    return StreamedProblem(source, sample, job)
-
-
-class _SecondPass(NamedTuple):
-    rows: StreamedRows
-    held_out: Examples
-
-
 class StreamedProblem(TableProblem):
-    """Here `training` is only a sample, and the model learns from all the rows that aren't held out."""
+    """Here `training` is only a sample, and the model learns from all the rows that aren't held out.
+
+    One pass over the table has to serve both the split and the encoding, so both are done on construction.
+    """
 
     def __init__(self, source: TableSource, sample: TableSample, job: Job) -> None:
         training_rows = count_training_rows(sample.total, job.options.test_last, source.name)
         table = sample.table.select(np.flatnonzero(sample.positions < training_rows))
-        super().__init__(table, source.test_part, job, training_rows)
+        super().__init__(table, source.test_part, job, sampled_from=training_rows)
+        self.announce()
         self._source = source
 
         # Without test rows, about as many rows as the sample has are held out.
         holds_out = self.test is None and not job.options.test_last and job.options.start_from is None
         share = min(MAX_HELD_OUT_SHARE, len(self.training) / training_rows) if holds_out else 0
-        self._hold_out_rule = self.splitter.hold_out_rule(self.training, share)
-        self.training = self.training.select(~self._hold_out_rule.holds_out(self.training))
+        hold_out_rule = self.splitter.hold_out_rule(self.training, share)
+        self.training = self.training.select(~hold_out_rule.holds_out(self.training))
+
+        encoder = ChunkEncoder(self.fit_encoding(self.training), hold_out_rule, training_rows)
+        self._encoded, self._held_out = self._encode_whole_table(encoder)
+        if job.options.test_last and len(self._held_out):
+            self.test = self._held_out
 
     def split(self, cross_validate: bool = True) -> Split:
-        held_out = self._second_pass.held_out
-        if self.job.options.test_last and len(held_out):
-            self.test = held_out
         if self.test is not None:
             return super().split()
-        return Split("held-out", [Fold(self.training, held_out)]) if len(held_out) else Split(None, [])
+        return (
+            Split("held-out", [Fold(self.training, self._held_out)])
+            if len(self._held_out)
+            else Split(None, [])
+        )
 
     def encode(self, examples: Examples) -> EncodedRows:
-        return self._second_pass.rows
+        """Returns the whole table, which is encoded already. The examples are only a sample of it."""
+        return self._encoded
 
     def choose_recipes(self, examples: Examples, rows: EncodedRows) -> EnsemblePlan:
         return plan_for_huge_table(rows.shape, self.job.options.recipe_options)
 
-    @cached_property
-    def _second_pass(self) -> _SecondPass:
-        """The second pass both encodes the rows and collects those that are held out."""
-        encoding = self.fit_encoding(self.training)
-        encoder = ChunkEncoder(encoding, self._hold_out_rule, self._total_rows)
+    def _encode_whole_table(self, encoder: ChunkEncoder) -> tuple[StreamedRows, Examples]:
+        """Returns the encoded training rows, and the examples that were set aside."""
+        encoding = encoder.encoding
         cluster = self.job.resources.cluster
         is_full_batch = self.job.options.recipe_options.overrides.get("solver") in FULL_BATCH_NAMES
         store: DiskCache | ShardedRows
@@ -100,7 +92,7 @@ class StreamedProblem(TableProblem):
             encoding = replace(encoding, ranges=column_ranges(extremes))
         fingerprints = np.concatenate([summary.fingerprints for summary in summaries])
         rows = StreamedRows(encoding, encoding.data_shape(len(store)), fingerprints, store)
-        return _SecondPass(rows, join_examples([summary.held_out for summary in summaries]))
+        return rows, join_examples([summary.held_out for summary in summaries])
 
     def _store_in_a_file(self, encoder: ChunkEncoder) -> tuple[DiskCache, list[ChunkSummary]]:
         """A table that is in memory already gets a file in memory too."""
@@ -109,7 +101,7 @@ class StreamedProblem(TableProblem):
         cache = DiskCache(
             self.job.temporary_files.enter_context(file), encoder.block_to_rows, encoder.encoding.width
         )
-        all_rows = self._total_rows + self.job.options.test_last
+        all_rows = encoder.training_rows + self.job.options.test_last
         summaries = []
         with self.job.printer.progress_bar("Reading") as bar:
             for block, summary in self._source.map(encoder.encode_chunk):

@@ -39,37 +39,44 @@ MAX_NAMES_LISTED = 30
 class TableProblem(Problem):
     """These are the rows of a table, with the schema that was inferred from the training rows alone."""
 
-    def __init__(self, table: Table, test_source: TableSource | None, job: Job, total_rows: int = 0) -> None:
-        """With `total_rows`, the table is a sample from this many training rows."""
+    def __init__(
+        self, table: Table, test_source: TableSource | None, job: Job, sampled_from: int | None = None
+    ) -> None:
+        """If the table is only a sample, `sampled_from` is the number of all training rows."""
         self.job = job
         self.splitter = Splitter(
             job.seed, hash_inputs_32, SCORING_FOLDS, MIN_ROWS_TO_SCORE, MAX_ROWS_TO_CROSS_VALIDATE
         )
         self.name = table.name
-        self._total_rows = total_rows
-        self.schema, self.dropped, inference_notes = _schema_for(table, job.options, total_rows or len(table))
+        self._sampled_from = sampled_from
+        self.schema, self.dropped, inference_notes = _schema_for(
+            table, job.options, sampled_from or len(table)
+        )
         self.classes = self.schema.classes
-        self.training, notes = read_all_examples(self.schema, table)
-        # A sample's remarks on cells would give wrong counts, so those wait until the whole table is read.
-        self.notes = list(table.notes) if total_rows else notes
-
+        self.training, self.notes = read_all_examples(self.schema, table)
+        if sampled_from is not None:  # The notes on a sample's cells would give wrong counts.
+            self.notes = list(table.notes)
         self.test = None
-        self._large_test = None
-        if test_source is not None and test_source.is_large and not self.schema.lags:
-            # It is scored in chunks at the end. Reading the first chunk now shows whether it suits the model.
-            self._large_test = test_source
-            self.test, _ = self.schema.read_examples(next(test_source.chunks()))
-        elif test_source is not None:
-            self.test, test_notes = read_all_examples(self.schema, test_source.read())
-            self.notes += test_notes
+        self._large_test: TableSource | None = None
+        if test_source is not None:
+            self._read_test_data(test_source)
         self.notes += inference_notes
+
+    def _read_test_data(self, source: TableSource) -> None:
+        if source.is_large and not self.schema.lags:
+            # It is scored in chunks at the end. Reading the first chunk now shows whether it suits the model.
+            self._large_test = source
+            self.test, _ = self.schema.read_examples(next(source.chunks()))
+        else:
+            self.test, notes = read_all_examples(self.schema, source.read())
+            self.notes += notes
 
     def facts_for_user(self) -> list[Fact]:
         test_rows = self.job.options.test_last
         if self.test is not None and self._large_test is None:
             test_rows = len(self.test)
         tests = f", and {test_rows:,} to test" if test_rows else ""
-        facts = [("Data", f"{self.name}: {self._total_rows or len(self.training):,} rows{tests}")]
+        facts = [("Data", f"{self.name}: {self._sampled_from or len(self.training):,} rows{tests}")]
         facts += self._describe_columns()
         if self.dropped:
             facts.append(("Dropped", _list_some([f"{name} ({why})" for name, why in self.dropped.items()])))
@@ -88,9 +95,10 @@ class TableProblem(Problem):
         if earlier_encoding is not None:
             return earlier_encoding
         # A recipe that the user shaped is a textbook network, which gets no piecewise-linear features.
-        options = self.job.options.recipe_options
-        piecewise_linear = not (options.overrides or options.plain or self.schema.lags)
-        return fit_table_encoding(self.schema, examples, piecewise_linear, self._total_rows or len(examples))
+        piecewise_linear = not self.job.options.recipe_options.is_shaped_by_user and not self.schema.lags
+        return fit_table_encoding(
+            self.schema, examples, piecewise_linear, self._sampled_from or len(examples)
+        )
 
     def encode(self, examples: Examples) -> EncodedRows:
         return ArrayRows(self.fit_encoding(examples), examples, fingerprint_rows(examples))
@@ -149,14 +157,15 @@ class SeriesProblem(TableProblem):
 
 def read_table_problem(table: Table, test_source: TableSource | None, job: Job) -> TableProblem:
     """Returns the problem for a whole table. Any last rows are set aside before anything is inferred."""
-    if is_series(job.options):
-        return SeriesProblem(table, test_source, job)
-    if job.options.test_last:
+    if job.options.test_last and not is_series(job.options):
         training_rows = count_training_rows(len(table), job.options.test_last, table.name)
         last_rows = replace(table.select(np.arange(training_rows, len(table))), notes=())
         test_source = FrameSource(last_rows, None, table.options, target=None)
         table = table.select(np.arange(training_rows))
-    return TableProblem(table, test_source, job)
+    problem_class = SeriesProblem if is_series(job.options) else TableProblem
+    problem = problem_class(table, test_source, job)
+    problem.announce()
+    return problem
 
 
 def is_series(options: JobOptions) -> bool:

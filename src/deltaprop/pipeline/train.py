@@ -1,4 +1,7 @@
-"""`train` takes any data through the same steps: open, split, fit, score and save."""
+"""`train` takes any data through the same steps.
+
+open → split → fit the encoding → choose recipes → fit the ensemble → score → save
+"""
 
 from typing import Unpack
 
@@ -34,6 +37,7 @@ def train(data: object, target: ColumnNames = None, **keywords: Unpack[TrainKeyw
         plain: Trains one network, with no deskewing and no distortion.
         hidden: The size of each hidden layer.
         activation, loss, solver, rate, batch, dropout, epochs: These override the recipe, as in `Network`.
+            With any of them or `hidden`, a table gets that one kind of network, on plain features.
         seed: Repeats a run. Without it, a seed is drawn and printed.
         start_from: A model, or its file, to go on training from. It is left unchanged.
         output: A file to save the model to, or a folder to save it in under a free name.
@@ -57,16 +61,20 @@ def train(data: object, target: ColumnNames = None, **keywords: Unpack[TrainKeyw
     """
     options = parse_options(data, target, keywords)
     with connect(options.scheduler) as cluster:
-        # 1. Open: decide whether the data is a table or images.
+        # 1. Open the data, which decides whether it is a table or images.
         source = open_training_data(data, options, cluster)
+        # After Ctrl-C, the job leaves this block early, and keeps the best model so far.
         with Job(source, options, cluster) as job:
             problem = define_problem(source, job)
-            # 2. Split: choose the examples that the score will come from.
+            # 2. Split off the examples that the score will come from.
             split = problem.split()
             # 3 to 5. Fit the encoding, choose the recipes, and fit the ensemble.
             model = fit_final_model(problem, job)
-            # 6. Score. If the model learnt from the scored examples, one that didn't stands in for it.
-            scored_models = fit_fold_models(problem, split, job) if split.needs_fold_models else [model]
-            score_model(model, scored_models, problem, split)
-    # 7. Save.
+            # 6. Score. A model that learnt from every example can't be scored fairly, so then we train
+            # in the same way on each fold, and score those models.
+            if split.needs_fold_models:
+                score_model(model, fit_fold_models(problem, split, job), problem, split)
+            else:
+                score_model(model, [model], problem, split)
+    # 7. Save the job's model, and return it.
     return job.finish()

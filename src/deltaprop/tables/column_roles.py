@@ -23,7 +23,13 @@ COPY_CORRELATION = 0.999999  # Only a change of units reaches this.
 NEAR_COPY_CORRELATION = 0.999
 # A near copy makes this many times fewer mistakes than guessing the commonest class.
 NEAR_COPY_ERROR_RATIO = 20
+MIN_ROWS_PER_VALUE = 4  # With fewer, one value for each class could be chance.
 MAX_DECIMALS = 7
+DECIMALS_SAMPLE = 99  # This many values show how many decimals a column has.
+HALF_A_UNIT = 0.50001  # Rounding changes a value by at most this much of its last digit.
+MIN_ROUNDING_STEPS = 10  # A rounded copy tells at least about this many levels of the target apart.
+CHANCE_DEVIATIONS = 3  # A correlation is real once it is this many standard errors, or once it is strong.
+STRONG_CORRELATION = 0.5
 IDENTIFIER = "a row identifier"
 TARGET_COPY = "it repeats the target"
 
@@ -56,18 +62,14 @@ class LeakCheck:
 
         The rows may be a sample, in order, from a table of `total_rows`.
         """
-        values = self._values
-        hardly_repeats = len(values) > 2 and self._distinct >= IDENTIFIER_SHARE * len(values)
-        if self._column.kind == "number" and hardly_repeats and not (values % 1).any():
+        if self._is_distinct_whole_numbers():
             name = self._column.name if is_named else ""
-            is_sorted = abs(np.sign(np.diff(values)).mean()) == 1
-            is_counter = np.ptp(values) < MAX_COUNTER_SPAN * (total_rows if is_sorted else len(values))
-            is_pandas_index = is_counter and name == "0"
-            if is_pandas_index or ends_with_word(
-                COUNTER_WORDS if is_counter or is_sorted else KEY_WORDS, name
-            ):
+            is_sorted = _is_monotonic(self._values)
+            rows_to_count = total_rows if is_sorted else len(self._values)
+            is_counter = bool(np.ptp(self._values) < MAX_COUNTER_SPAN * rows_to_count)
+            if _has_identifier_name(name, is_counter, is_sorted):
                 return IDENTIFIER
-            if is_counter and len(values) >= MIN_ROWS:
+            if is_counter and len(self._values) >= MIN_ROWS:
                 return None if self._is_swept(name, is_sorted) else IDENTIFIER
         return TARGET_COPY if self._repeats_target() else None
 
@@ -86,6 +88,11 @@ class LeakCheck:
         error_of_guessing = 1 - _purity(np.zeros_like(values), y)
         return 1 - _purity(values, y) < error_of_guessing / NEAR_COPY_ERROR_RATIO
 
+    def _is_distinct_whole_numbers(self) -> bool:
+        values = self._values
+        hardly_repeats = len(values) > 2 and self._distinct >= IDENTIFIER_SHARE * len(values)
+        return self._column.kind == "number" and hardly_repeats and not (values % 1).any()
+
     def _is_swept(self, name: str, is_sorted: bool) -> bool:
         """Returns whether a column that looks like a counter is a real input, which an experiment swept."""
         has_unit = name.endswith(")")
@@ -102,11 +109,27 @@ class LeakCheck:
             return False
         if self._classifies:
             has_a_value_per_class = self._distinct == len(np.unique(y))
-            return has_a_value_per_class and self._distinct <= len(values) / 4 and _purity(values, y) == 1
+            return (
+                has_a_value_per_class
+                and self._distinct <= len(values) / MIN_ROWS_PER_VALUE
+                and _purity(values, y) == 1
+            )
         return self._distinct > 2 and any(
             _correlation(values, target) > COPY_CORRELATION or _is_rounded_copy(values, target)
             for target in y.T
         )
+
+
+def _is_monotonic(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return bool((steps > 0).all() or (steps < 0).all())
+
+
+def _has_identifier_name(name: str, is_counter: bool, is_sorted: bool) -> bool:
+    """A name such as "id" is enough. One such as "sample" counts only if the values count or are sorted."""
+    is_pandas_index = is_counter and name == "0"
+    words = COUNTER_WORDS if is_counter or is_sorted else KEY_WORDS
+    return is_pandas_index or ends_with_word(words, name)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
@@ -135,12 +158,14 @@ def _correlation(a: np.ndarray, b: np.ndarray) -> float:
 
 
 def _is_rounded_copy(rounded: np.ndarray, exact: np.ndarray) -> bool:
-    first_values = rounded[:99]
+    first_values = rounded[:DECIMALS_SAMPLE]
     decimals = 0
-    while decimals < MAX_DECIMALS and not np.allclose(first_values.round(decimals), first_values, 0, 1e-12):
+    while decimals < MAX_DECIMALS and not np.allclose(
+        first_values.round(decimals), first_values, rtol=0, atol=1e-12
+    ):
         decimals += 1
-    max_error = 0.50001 * 10.0**-decimals
-    is_fine_enough = max_error < np.ptp(exact) / 10
+    max_error = HALF_A_UNIT * 10.0**-decimals
+    is_fine_enough = max_error < np.ptp(exact) / MIN_ROUNDING_STEPS
     return bool(is_fine_enough and np.abs(exact - rounded).max() <= max_error)
 
 
@@ -150,5 +175,5 @@ def _changes_gradually(y: np.ndarray) -> bool:
     autocorrelation = np.sum(centred[1:] * centred[:-1], axis=0) / np.maximum(
         np.sum(centred**2, axis=0), 1e-300
     )
-    above_chance = min(0.5, 3 / np.sqrt(len(y)))
+    above_chance = min(STRONG_CORRELATION, CHANCE_DEVIATIONS / np.sqrt(len(y)))
     return bool((autocorrelation > above_chance).any())

@@ -37,18 +37,33 @@ def _clip(value: Array, low: Array, high: Array) -> Array:
     return where(value < low, low, where(value > high, high, value))
 
 
-def _asinh(value: Array) -> Array:
-    return sign(value) * log(abs(value) + sqrt(value * value + 1))
+def _signed_log(value: Array, centre: Array, scale: Array) -> Array:
+    """This is asinh, which is linear near the centre and logarithmic on both sides far from it."""
+    scaled = (value - centre) * scale
+    return sign(scaled) * log(abs(scaled) + sqrt(scaled * scaled + 1))
 
 
-# Each formula takes a column's values and two constants. NaN stands for an empty cell.
+def _wave(value: Array, frequency: Array, phase: Array) -> Array:
+    return namespace(value).sin(value * frequency + phase)
+
+
+def _equals(value: Array, category: Array, unused: Array) -> Array:
+    """A new category gives NaN, so that it gets the average effect of the known ones."""
+    return where(value > UNSEEN, (value == category) * 1.0, np.nan)
+
+
+def _is_empty(value: Array, *unused: Array) -> Array:
+    return (value != value) * 1.0  # Only NaN differs from itself.
+
+
+# Each formula takes a column's values and two constants, a and b. NaN stands for an empty cell.
 FORMULAS: dict[str, Callable[[Array, Array, Array], Array]] = {
-    "line": _clip,
-    "log": lambda value, a, b: _asinh((value - a) * b),
-    "wave": lambda value, a, b: namespace(value).sin(value * a + b),
-    "equals": lambda value, a, b: where(value > UNSEEN, (value == a) * 1.0, np.nan),
-    "empty": lambda value, a, b: (value != value) * 1.0,  # Only NaN differs from itself.
-    PIECEWISE_LINEAR: _clip,
+    "line": _clip,  # This is the value itself, which is cut off only far outside the training range.
+    "log": _signed_log,
+    "wave": _wave,
+    "equals": _equals,
+    "empty": _is_empty,
+    PIECEWISE_LINEAR: _clip,  # Here the value is cut off at the ends of one interval.
 }
 
 

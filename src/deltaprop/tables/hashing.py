@@ -1,4 +1,4 @@
-"""This module hashes the rows of a table, so that equal rows can be known again in any file format.
+"""This module hashes the rows of a table, so that equal rows can be recognised in any file format.
 
 Model files keep these hashes, so the formula can't change.
 """

@@ -79,14 +79,17 @@ def check_has_targets(table: Table) -> None:
 
 
 def _misleading_columns(
-    checks: dict[str, LeakCheck], inputs: int, named: bool, total_rows: int
+    checks: dict[str, LeakCheck], input_count: int, named: bool, total_rows: int
 ) -> dict[str, str]:
-    """Returns the identifiers and the copies of the target, as far as some input remains without them."""
+    """Returns the identifiers and the copies of the target, which are to be dropped.
+
+    If that would drop every input, the copies are kept. If it still would, nothing is dropped.
+    """
     reasons = {name: check.why_misleading(named, total_rows) for name, check in checks.items()}
     misleading = {name: reason for name, reason in reasons.items() if reason}
-    if len(misleading) == inputs:  # With y = 2x, the copy is all that there is to learn from.
+    if len(misleading) == input_count:  # With y = 2x, the copy is all that there is to learn from.
         misleading = {name: reason for name, reason in misleading.items() if reason == IDENTIFIER}
-    return misleading if len(misleading) < inputs else {}
+    return misleading if len(misleading) < input_count else {}
 
 
 def _no_inputs(table: Table, uninformative: dict[str, str]) -> DataError:

@@ -18,6 +18,11 @@ HUGE_ROWS = 200_000  # From here one recipe is enough.
 MAX_JACOBIAN_WORK = 1e8  # This bounds the rows times the outputs times the square of the weights, for `br`.
 TINY_TABLE_NETWORKS = 3
 MANY_ROWS_FOLDS = 10
+MIN_ROWS_PER_WEIGHT = 4  # A shallow network of more than six units needs this much data.
+# The epochs follow from the number of rows that a network should see in all.
+FEW_ROWS_SEEN = 1e5
+MIN_ROWS_SEEN = 6e5
+MAX_ROWS_SEEN = 3e7
 
 
 class Effort(NamedTuple):
@@ -39,7 +44,7 @@ def plan_for_table(shape: DataShape, distinct_rows: int, options: RecipeOptions)
         recipe = _tiny_table_recipe(shape, options.overrides)
         return EnsemblePlan([recipe], refit_count=1 if options.plain else TINY_TABLE_NETWORKS)
 
-    if options.overrides or options.plain:
+    if options.is_shaped_by_user:
         recipe = _overridden_recipe(shape, effort.epochs_factor, options.overrides)
         if options.plain:
             return EnsemblePlan([recipe], refit_count=1)
@@ -55,7 +60,8 @@ def plan_for_table(shape: DataShape, distinct_rows: int, options: RecipeOptions)
     if shape.row_count >= MANY_ROWS:
         recipes.append(linear_recipe(shape))
         return EnsemblePlan(recipes, MANY_ROWS_FOLDS, validation_fold_count=1, refit_count=effort.refit_count)
-    recipes += _shallow_recipes(shape, effort.epochs_factor)[:1]
+    if shallow := _shallow_recipe(shape, effort.epochs_factor):
+        recipes.append(shallow)
     recipes.append(linear_recipe(shape))
     return EnsemblePlan(recipes, effort.fold_count, validation_fold_count=effort.fold_count)
 
@@ -63,7 +69,7 @@ def plan_for_table(shape: DataShape, distinct_rows: int, options: RecipeOptions)
 def plan_for_huge_table(shape: DataShape, options: RecipeOptions) -> EnsemblePlan:
     """Returns one recipe and no folds, which suits a table that is streamed too."""
     effort = EFFORTS[options.preset]
-    if options.overrides or options.plain:
+    if options.is_shaped_by_user:
         recipe = _overridden_recipe(shape, effort.epochs_factor, options.overrides)
     else:
         recipe = deep_recipe(shape, effort.epochs_factor)
@@ -95,8 +101,7 @@ def deep_recipe(shape: DataShape, epochs_factor: float = 1, piecewise_linear: bo
     piecewise_linear = piecewise_linear and shape.piecewise_inputs > 0
     dropout = 0.1 if shape.classifies else 0.0
     if shape.row_count >= MANY_ROWS:
-        # There are six epochs, but the network sees between 600,000 and 30 million rows in all.
-        epochs = max(6e5 / shape.row_count, min(6, 3e7 / shape.row_count))
+        epochs = float(np.clip(6, MIN_ROWS_SEEN / shape.row_count, MAX_ROWS_SEEN / shape.row_count))
         return Recipe(
             hidden=(256, 256, 128),
             activation="gelu",
@@ -108,7 +113,7 @@ def deep_recipe(shape: DataShape, epochs_factor: float = 1, piecewise_linear: bo
             dropout=dropout,
             piecewise_linear=piecewise_linear,
         )
-    epochs = float(np.clip(1e5 / shape.row_count, 30, 80))
+    epochs = float(np.clip(FEW_ROWS_SEEN / shape.row_count, 30, 80))
     return Recipe(
         hidden=(128, 64),
         activation="silu",
@@ -128,21 +133,24 @@ def is_affordable(recipe: Recipe, shape: DataShape, budget_factor: float) -> boo
     return max(shape.row_count * shape.outputs, 2 * weights) * weights**2 <= MAX_JACOBIAN_WORK * budget_factor
 
 
-def _shallow_recipes(shape: DataShape, epochs_factor: float) -> list[Recipe]:
-    """Returns the affordable networks with one tanh layer, the largest first.
+def _shallow_recipe(shape: DataShape, epochs_factor: float) -> Recipe | None:
+    """Returns the largest affordable network with one tanh layer, if there is one.
 
     This is MATLAB's kind of network, which is hard to beat on smooth functions with little noise.
-    Above six units, it needs four rows for each weight.
     """
-    sizes = [size for size in (16, 10) if size * (shape.inputs + 2) < shape.row_count / 4]
-    recipes = [Recipe((size,), "tanh", "br", round(120 * epochs_factor**0.5)) for size in [*sizes, 6]]
-    return [recipe for recipe in recipes if is_affordable(recipe, shape, epochs_factor)]
+    for size in (16, 10, 6):
+        weights = size * (shape.inputs + 2)
+        has_enough_rows = size == 6 or MIN_ROWS_PER_WEIGHT * weights < shape.row_count
+        recipe = Recipe((size,), "tanh", "br", epochs=round(120 * epochs_factor**0.5))
+        if has_enough_rows and is_affordable(recipe, shape, budget_factor=epochs_factor):
+            return recipe
+    return None
 
 
 def _tiny_table_recipe(shape: DataShape, overrides: Overrides) -> Recipe:
     """Returns a recipe that trains for long enough to fit a few rows, such as those of XOR."""
     recipe = _overridden_recipe(shape, 1, overrides)
-    if not recipe.is_full_batch:
+    if not recipe.is_full_batch:  # Without early stopping, a little weight decay is the only regularisation.
         recipe = replace(recipe, epochs=500, weight_decay=0.01, dropout=0.0)
     return replace(recipe, **overrides)
 
@@ -154,6 +162,7 @@ def _overridden_recipe(shape: DataShape, epochs_factor: float, overrides: Overri
     if solver in FULL_BATCH_NAMES:
         recipe = Recipe((10,), "tanh", solver, epochs=200 if solver in ("lm", "br") else 1000)
     elif solver == "sgd":
+        # A smaller batch has a noisier gradient, so the rate falls with the root of its size.
         batch = overrides.get("batch") or recipe.batch or 1
         recipe = replace(recipe, rate=round_rate(0.01 * math.sqrt(min(batch, 64))), epochs=3 * recipe.epochs)
     if solver != "adamw" or "hidden" in overrides:  # The usual regularisation suits only the usual network.

@@ -66,7 +66,7 @@ class Schema:
         y, target_remarks = self.read_targets(table)
         remarks = [*describe_errors(table, self.inputs, names, errors), *target_remarks]
         has_target = ~np.isnan(y).any(axis=1)
-        has_input = ~np.isnan(x).all(axis=1)  # A total without a label has no input, for example.
+        has_input = ~np.isnan(x).all(axis=1)  # A row of totals may have a target but no inputs.
         remarks += _describe_skipped("input", table.row_numbers[has_target & ~has_input])
         if self.classifies and len(self.targets) > 1:
             y = _classes_of_one_hot(y)

@@ -22,7 +22,12 @@ MAX_COMPARED_VALUES = 20
 
 
 def holds_classes(name: str, y: np.ndarray, x: np.ndarray) -> bool:
-    """Returns whether the target `y` holds classes. `x` has the other columns, with NaN in empty cells."""
+    """Returns whether the target `y` holds classes. `x` has the other columns, with NaN in empty cells.
+
+    Fractions, and whole numbers that are mostly different, are quantities. Two values are classes. Otherwise
+    the name decides if it can, and codes that count up from 0 or 1 are classes if there are three or if they
+    are equally common. The rest are classes unless they look like measurements.
+    """
     values, value_of_row, counts = np.unique(y, return_inverse=True, return_counts=True)
     if (values % 1).any() or len(values) > MAX_CLASSES:
         return False

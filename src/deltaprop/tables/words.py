@@ -4,7 +4,7 @@ import re
 
 
 def has_word(words: str, name: str) -> bool:
-    """Returns whether the name has one of the words, which are parted by bars as in "class|label".
+    """Returns whether the name has one of the words, which are separated by bars as in "class|label".
 
     An English word must stand whole, as in "row_id" or "RowId". A Chinese one may stand anywhere.
     """
