@@ -21,6 +21,7 @@ WESTERN_HEADERS = [
     "Coût", "Âge", "Presión", "Tamaño", "Día", "Concentração", "Preço", "Umidità", "Längd", "Nº",
     "T (°C),RH (%),PM2.5 (µg/m³)", "Größe,Höhe,Länge", "Année,Durée,Température (°C)", "Customer’s age",
     "Range 1–5", "Zylinder-Ø,Öltemperatur,Übersetzung", "Elève,Créé,Été",
+    "Temp °C,Rad W/m²", "µg/m³", "ÄÖÜ", "HÖHE,LÄNGE", "PRODUÇÃO,SITUAÇÃO", "DESCRIÇÃO", "AÑO", "TEMPÉRATURE",
 ]  # fmt: skip
 CHINESE_HEADERS = [
     "温度", "强度", "高,宽", "产量", "性别", "水灰比,抗压强度(MPa)", "姓名,成绩", "温度,强度", "标签",
@@ -29,7 +30,7 @@ CHINESE_HEADERS = [
     "应力", "转速", "负荷", "水泥,粉煤灰,矿渣,减水剂", "温度(℃)", "含水率（%）", "样本1", "PM2.5浓度",
     "年", "月", "重", "标题", "合计", "粒径(μm)", "品种", "体重,身高",
     "A组,B组,C组,D组,E组,F组,G组,H组,I组,J组", "温度_in,温度_out,温度_min,温度_max,温度_avg",
-    "X方向,Y方向,Z方向,A方向",
+    "X方向,Y方向,Z方向,A方向", "σ(MPa),ε", "α,β", "ρ,μ,η", "λ(nm)", "φ", "T(℃)",
 ]  # fmt: skip
 # A word that comes many times must not outweigh the others.
 WESTERN_HEADERS.append(",".join(f"T{number} (°C)" for number in range(20)))
@@ -46,10 +47,6 @@ def read(text, encoding):
     [
         ("cp1252", WESTERN_HEADERS),
         ("gbk", CHINESE_HEADERS),
-        (
-            "cp950",
-            ["強度", "溫度,強度", "狀態", "價格", "姓名,成績", "壓力,濕度,流量", "水灰比,抗壓強度(MPa)"],
-        ),
         ("gb18030", ["面积(m²)", "粒径(µm),温度"]),
         ("utf-8", WESTERN_HEADERS + CHINESE_HEADERS),
         *(

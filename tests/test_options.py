@@ -4,6 +4,7 @@ The kind of data is decided by evidence, or by an option.
 """
 
 import inspect
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -192,3 +193,112 @@ def test_the_encoding_is_named_when_it_is_not_utf_8(capsys):
     model = dp.train(write("t.csv", text.encode("cp1252")), "y", **QUICK | {"verbose": True})
     assert model.recipe["inputs"] == ["Temperature (°C)"]
     assert "read as cp1252" in capsys.readouterr().err
+
+
+def write_digits(path, x, y, label_last=False, names=None):
+    frame = pd.DataFrame(x.reshape(len(x), -1), columns=names)
+    frame.insert(784 if label_last else 0, "label", y)
+    frame.to_csv(path, index=False, header=names is not None)
+    return path
+
+
+PIXEL_NAMES = [f"pixel{number}" for number in range(784)]
+LAYOUTS = [
+    {"label_last": label_last, "names": names}
+    for label_last in (False, True)
+    for names in (None, PIXEL_NAMES, [f"pixel{number + 1}" for number in range(784)])
+]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("form", ["idx", "frame"])
+def test_a_table_of_pixels_finds_the_label_in_any_file_of_images(mnist, form, layout):
+    x, y = mnist.x[:80], mnist.y[:80]
+    new = mnist.x[80:120].reshape(40, -1), mnist.y[80:120]
+    path = write_digits("new.csv", *new, **layout)
+    if form == "idx":
+        data = {"data": write_idx_folder("digits", x, y, x, y)}
+    else:
+        data = {
+            "data": pd.DataFrame(x.reshape(80, -1), columns=PIXEL_NAMES).assign(label=y),
+            "target": "label",
+        }
+
+    model = dp.train(**data, task="regression", test=path, **QUICK)
+    assert model.scores["rmse"] == model.evaluate(path)["rmse"] == model.evaluate(new)["rmse"]
+    from_file = dp.train(path, start_from=model, **QUICK)
+    from_arrays = dp.train(new, start_from=model, **QUICK)
+    assert_array_equal(from_file.predict(x), from_arrays.predict(x))
+
+
+@pytest.mark.parametrize("options", [{}, {"target": "label"}, {"kind": "table"}])
+def test_quantities_are_learnt_from_a_folder_of_csv_images(mnist, options):
+    Path("digits").mkdir()
+    write_digits("digits/train.csv", mnist.x[:60], mnist.y[:60], names=PIXEL_NAMES)
+    write_digits("digits/test.csv", mnist.x[60:80], mnist.y[60:80], names=PIXEL_NAMES)
+    model = dp.train("digits", task="regression", **options, **QUICK)
+    assert (model.scores["scored_on"], model.scores["rows"]) == ("test", 20)
+    assert model.evaluate("digits")["rmse"] == model.scores["rmse"]
+
+
+def test_quantities_are_learnt_from_csv_images_whose_test_file_has_no_labels(mnist):
+    Path("digits").mkdir()
+    write_digits("digits/train.csv", mnist.x[:60], mnist.y[:60], names=PIXEL_NAMES)
+    pd.DataFrame(mnist.x[60:80].reshape(20, -1), columns=PIXEL_NAMES).to_csv("digits/test.csv", index=False)
+    model = dp.train("digits", task="regression", **QUICK)
+    assert model.scores["scored_on"] == "cross-validation"
+    assert_array_equal(model.predict("digits"), model.predict(mnist.x[60:80]))
+
+
+def test_a_table_of_pixels_keeps_its_own_columns_and_gaps(mnist):
+    x = mnist.x[:60].astype(float)
+    x[3, 14, 14] = np.nan
+    path = write_digits("digits.csv", x, mnist.y[:60], names=PIXEL_NAMES)
+    model = dp.train(path, "label", kind="table", test_last=9, **QUICK)
+    assert model.predict_table(path).columns[:785] == ["label", *PIXEL_NAMES]
+
+
+def test_images_load_as_a_table_with_their_test_part(mnist):
+    folder = write_idx_folder("digits", mnist.x[:80], mnist.y[:80], mnist.x[80:100], mnist.y[80:100])
+    data = dp.load_data(folder, kind="table")
+    assert_array_equal(data.x_test, mnist.x[80:100].reshape(20, -1))
+    assert_array_equal(data.y_test, mnist.y[80:100])
+
+
+def test_a_file_with_separate_targets_is_read_with_its_options_and_never_replaced(mixes, mix_model):
+    y = mixes["强度"].to_numpy()
+    mixes.drop(columns="强度").to_csv("x.csv", index=False, encoding="gbk")
+    content = Path("x.csv").read_bytes()
+    scores = mix_model.evaluate("x.csv", y, encoding="gbk")
+    assert scores["rmse"] == pytest.approx(mix_model.evaluate(mixes)["rmse"])
+    with pytest.raises(SettingError, match=r"x\.csv"):
+        mix_model.report("x.csv", "x.csv", y=y)
+    with pytest.raises(SettingError, match=r"x\.csv"):
+        dp.train(("x.csv", y), output="x.csv", **QUICK)
+    assert Path("x.csv").read_bytes() == content
+
+
+def test_a_report_never_replaces_its_model(mixes):
+    model = dp.train(mixes, "强度", output="model.safetensors", **QUICK)
+    with pytest.raises(SettingError, match=r"model\.safetensors"):
+        model.report("model.safetensors")
+    assert_array_equal(dp.load("model.safetensors").predict(mixes), model.predict(mixes))
+
+
+def test_a_call_that_makes_no_sense_says_why(mixes, mix_model, digit_model):
+    series = np.sin(np.arange(60))
+    forecaster = dp.train(series, lags=3, **QUICK)
+    calls = {
+        "leave out y": lambda: forecaster.evaluate(series, series + 1),
+        "as an input": lambda: mix_model.evaluate(mixes, target=mix_model.recipe["inputs"][0]),
+        "inspect is for images": lambda: mix_model.inspect([1, 2, 3]),
+        "load_data first": lambda: digit_model.evaluate("mnist", [1, 2]),
+        "a model or its file": lambda: dp.train(mixes, start_from=3),
+        "must be a function": lambda: dp.train(mixes, "强度", callback=3),
+        "for hidden layers": lambda: dp.train(mixes, "强度", hidden=[], dropout=0.1),
+        "^train has no option 'steps': it takes": lambda: dp.train(mixes, steps=3),
+        "^forward has no option": lambda: dp.Network([2, 1]).forward([[1, 2]], nonsense=1),
+    }
+    for words, call in calls.items():
+        with pytest.raises(dp.DeltapropError, match=words):
+            call()

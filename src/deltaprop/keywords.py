@@ -32,7 +32,9 @@ def nearest_name(name: str, known: Collection[str]) -> str | None:
     synonyms = [other for names in SYNONYMS if name in names for other in names]
     close = get_close_matches(name, known, cutoff=CLOSE_SPELLING)
     words = name.split("_")
-    distant = get_close_matches(name, known, cutoff=DISTANT_SPELLING)
+    # Distant names that start differently, such as steps and dates, are only alike by chance.
+    same_start = [other for other in known if other[:1] == name[:1]]
+    distant = get_close_matches(name, same_start, cutoff=DISTANT_SPELLING)
     return next((guess for guess in [*synonyms, *close, *words, *distant] if guess in known), None)
 
 
@@ -51,7 +53,8 @@ def checks_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments
     If the function takes `**keywords`, they must be annotated as `Unpack` of a `TypedDict`.
     """
     known = _keywords_of(function)
-    function_name = function.__qualname__.removesuffix(".__init__")
+    # Users call a constructor by the name of its class.
+    function_name = function.__qualname__.removesuffix(".__init__").split(".")[-1]
 
     @wraps(function)
     def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:

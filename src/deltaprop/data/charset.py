@@ -4,21 +4,21 @@ import re
 
 UTF_8 = "utf-8"
 
-# Each further candidate makes short files harder to tell apart. GB18030 includes GBK, and cp950 is Big5.
-_CANDIDATES = (UTF_8, "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp950", "cp1252")
+# Each further candidate makes short files harder to tell apart. GB18030 includes GBK.
+# Big5 is no candidate, since common GBK headers, such as Greek letters, are words in Big5 too.
+_CANDIDATES = (UTF_8, "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 
 # This matches a word or a unit from its first character that isn't ASCII. The second byte of a Chinese
 # character may be an ASCII digit or letter.
-_NON_ASCII_WORD = re.compile(rb"(?:[\x80-\xff][\x30-\xff]?)+[a-z/)]*")
+_NON_ASCII_WORD = re.compile(rb"(?:[\x80-\xff][\x30-\xff]?)+[A-Za-z/)]*")
 
 
 def detect_encoding(content: bytes) -> str:
     """Returns Python's name for the encoding, or raises `UnicodeError` if the bytes are not text."""
     import chardet  # It is slow to load, and files of plain ASCII don't need it.
 
-    encoding = chardet.detect(_telling_bytes(content), include_encodings=_CANDIDATES, compat_names=False)[
-        "encoding"
-    ]
+    guess = chardet.detect(_telling_bytes(content), include_encodings=_CANDIDATES, compat_names=False)
+    encoding = guess["encoding"]
     if encoding is None:
         raise UnicodeError("the bytes are not text")
     return encoding
@@ -28,4 +28,6 @@ def _telling_bytes(content: bytes) -> bytes:
     """Returns each word that isn't ASCII once, since rows of numbers would mislead chardet."""
     if b"\0" in content:  # In UTF-16, even the digits tell, by where their zero bytes are.
         return content
-    return b" ".join(dict.fromkeys(_NON_ASCII_WORD.findall(content)))
+    words = b" ".join(dict.fromkeys(_NON_ASCII_WORD.findall(content)))
+    # A space tells chardet that the last word is whole. A sample may also end inside a character.
+    return words + b" " if content[-1:].isascii() else words

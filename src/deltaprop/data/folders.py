@@ -41,6 +41,9 @@ class Folder:
     def csv_files(self) -> list[Path]:
         return [path for path in self._first_files if CSV_NAME.search(path.name)]
 
+    def has_test_csv(self) -> bool:
+        return any(self._set_name(path) & TEST_WORDS for path in self.csv_files)
+
     def holds_mostly_tables(self) -> bool:
         """Returns whether there are more Parquet and CSV files than pictures and IDX files."""
         tables = [path for path in self._first_files if _TABLE_NAME.match(path.name)]

@@ -69,13 +69,32 @@ class ImagesAsTable(FrameSource):
         super().__init__(samples.x.reshape(len(samples), -1), samples.y, images.options, None)
         self.name = images.name
         self.path = images.path
+        self.is_known_to_lack_labels = samples.y is None
         self._images = images
+
+    def _read_whole(self) -> Table:
+        return replace(super()._read_whole(), name=self.name)
 
     def own_files(self) -> Iterator[Path]:
         return self._images.own_files()
 
     def usable_options(self) -> Collection[str]:
         return self._images.usable_options()
+
+
+class TableWithTargets(FrameSource):
+    """This is a pair (x, y) whose x is in files."""
+
+    def __init__(self, inputs: TableSource, y: object) -> None:
+        super().__init__(inputs.read(), y, inputs.options, inputs.target)
+        self.name = inputs.name
+        self._inputs = inputs
+
+    def own_files(self) -> Iterator[Path]:
+        return self._inputs.files()
+
+    def usable_options(self) -> Collection[str]:
+        return set(self._inputs.usable_options()) - {"target"}
 
 
 class LazyFrameSource(TableSource):

@@ -46,11 +46,9 @@ def load_data(
     refuse_unused_options([source])
     if not isinstance(source, ImageSource):
         # Images don't need Polars, which is slow to import.
-        from deltaprop.data.table_arrays import (
-            table_as_arrays,
-        )
+        from deltaprop.data.table_arrays import table_as_arrays
 
-        return table_as_arrays(source.read(), scale)
+        return table_as_arrays(source, scale)
 
     training = source.read()
     low, high = brightness_range(training.x) if scale else (0, 1)

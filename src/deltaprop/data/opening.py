@@ -96,12 +96,22 @@ class Opener:
             data = data.x, data.y
         x, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
         if is_paths(x):
-            x = self.open_table(x).read()
+            return self._open_files_with_targets(x, y)
         if self._array_holds_images(x):
             return self._images([(x, y)], "the data")
         from deltaprop.data.frame_sources import table_in_memory
 
         return table_in_memory(x, y, self.options, self.target, self.cluster)
+
+    def _open_files_with_targets(self, paths: object, y: object) -> AnySource:
+        """Opens a pair (x, y) whose x is in files."""
+        if self.preferred_kind == "images":
+            raise DataError(
+                "Separate labels go with images in an array: read the files with load_data first."
+            )
+        from deltaprop.data.frame_sources import TableWithTargets
+
+        return TableWithTargets(self.open_table(paths), y)
 
     def _open_paths(self, paths: list[Path]) -> AnySource:
         if all(is_picture_name(path.name) and not path.is_dir() for path in paths):
@@ -122,7 +132,10 @@ class Opener:
 
     def _open_folder(self, folder: Folder) -> AnySource:
         csv_files = {path: DataFile(path) for path in folder.csv_files[:MAX_CSV_FILES_TRIED]}
-        has_pixel_csv = any(self._file_holds_images(file) for file in csv_files.values())
+        # A folder with a test part can't be read as one table, so only the evidence counts there.
+        wants_table = self.preferred_kind == "table"
+        opener = replace(self, preferred_kind=None) if wants_table and folder.has_test_csv() else self
+        has_pixel_csv = any(opener._file_holds_images(file) for file in csv_files.values())
         if folder.holds_mostly_tables() and not has_pixel_csv:
             return self._table([csv_files.get(path) or DataFile(path) for path in folder.table_files()])
 

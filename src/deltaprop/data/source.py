@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 # For each option that only some data has a use for, this says which data does.
 _OPTION_IS_FOR = {
-    "target": "a table or a CSV file of images, but not a pair (x, y)",
+    "target": "a table that holds its targets, or a CSV file of images",
     "sheet": "workbooks, and .mat and .npz files",
     "encoding": "text files",
     "header": "text files and workbooks",
@@ -31,6 +31,8 @@ class Source:
         path: The first path that the user gave, after which the outputs are named.
         test_part: The data to score on, if there is any.
     """
+
+    is_known_to_lack_labels = False
 
     def __init__(self, name: str, options: ReadOptions, target: ColumnNames) -> None:
         self.name = name

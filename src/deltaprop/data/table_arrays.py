@@ -7,25 +7,32 @@ import numpy as np
 from deltaprop.data.columns import infer_column
 from deltaprop.data.samples import Dataset
 from deltaprop.data.table import Table
+from deltaprop.data.table_source import TableSource
 from deltaprop.errors import DataError
 
 
-def table_as_arrays(table: Table, scale: bool) -> Dataset:
+def table_as_arrays(source: TableSource, scale: bool) -> Dataset:
     """Returns the targets as y, and every other column as numbers in x."""
-    for note in table.notes:
-        warnings.warn(note, stacklevel=4)
-    inputs = [_read_column(table, name) for name in table.columns if name not in table.targets]
-    targets = [_read_column(table, name) for name in table.targets]
-
-    x = np.reshape(inputs, (len(inputs), len(table))).T.copy()
+    x, y = _read_arrays(source.read())
+    x_test, y_test = (None, None) if source.test_part is None else _read_arrays(source.test_part.read())
     if scale:
         low = np.fmin.reduce(x)
         high = np.fmax.reduce(x)
-        x = ((x - low) / np.where(high > low, high - low, 1)).astype(np.float32)
+        span = np.where(high > low, high - low, 1)
+        x = ((x - low) / span).astype(np.float32)
+        x_test = None if x_test is None else ((x_test - low) / span).astype(np.float32)
+    return Dataset(x, y, x_test, y_test)
+
+
+def _read_arrays(table: Table) -> tuple[np.ndarray, np.ndarray | None]:
+    for note in table.notes:
+        warnings.warn(note, stacklevel=5)
+    inputs = [_read_column(table, name) for name in table.columns if name not in table.targets]
+    targets = [_read_column(table, name) for name in table.targets]
+    x = np.reshape(inputs, (len(inputs), len(table))).T.copy()
     if not targets:
-        return Dataset(x, None, None, None)
-    y = targets[0] if len(targets) == 1 else np.stack(targets, axis=1)
-    return Dataset(x, y, None, None)
+        return x, None
+    return x, targets[0] if len(targets) == 1 else np.stack(targets, axis=1)
 
 
 def _read_column(table: Table, name: str) -> np.ndarray:

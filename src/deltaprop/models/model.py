@@ -237,7 +237,7 @@ class Model(Ensemble):
             >>> model.evaluate(rows)
             {'accuracy': 1.0, 'errors': 0, 'rows': 4, 'seen_rows': 4}
         """
-        return self.open_data(data if y is None else (data, y), target, ReadOptions(**read)).evaluate().scores
+        return self.open_data(self._pair(data, y), target, ReadOptions(**read)).evaluate().scores
 
     @checks_keywords
     def plots(
@@ -296,6 +296,7 @@ class Model(Ensemble):
         """
         from deltaprop.report.html_page import page
 
+        files.check_output(path, [self.path] if self.path else [])
         evaluation = self._evaluation_to_show(data, y, target, ReadOptions(**read), path)
         scores = self.scores if data is None else evaluation.scores
         return files.write(path, page(evaluation, scores, self.recipe, self.networks).encode())
@@ -313,6 +314,8 @@ class Model(Ensemble):
             >>> [len(layer) for layer in model.inspect(dp.load_data("mnist").x[0].ravel()).layers]
             [20, 10]
         """
+        if self.encoding.kind == "table":
+            raise SettingError("inspect is for images, and this model is for a table: use predict_table.")
         x = self.encoding.shaped(np.asarray(sample))[:1]
         inputs = self.encoding.encoder(x)(np.arange(1))[0]
         return Inspection(self.encoding.picture(x), inputs, self.networks[0].layers(inputs))
@@ -371,7 +374,7 @@ class Model(Ensemble):
         options: ReadOptions,
         output: PathLike | None = None,
     ) -> Evaluation:
-        """Returns the evaluation of the data or, without any, that of training. It checks `output` first."""
+        """Returns the evaluation of the data or, without any, that of training. `output` must be no input."""
         if data is None:
             if y is not None or target is not None or options != ReadOptions():
                 raise SettingError(
@@ -379,13 +382,19 @@ class Model(Ensemble):
                 )
             if self.evaluation is None:
                 raise SettingError("A report needs scored rows, and this model holds none: give some data.")
-            if output is not None:
-                files.check_output(output)
             return self.evaluation
-        predictor = self.open_data(data if y is None else (data, y), target, options)
+        predictor = self.open_data(self._pair(data, y), target, options)
         if output is not None:
             files.check_output(output, predictor.source.files())
         return predictor.evaluate()
+
+    def _pair(self, data: object, y: object) -> object:
+        """Returns the data together with its truth, if that was given apart from it."""
+        if y is None:
+            return data
+        if self.encoding.kind == "table" and self._table_schema().lags:
+            raise SettingError("A series is scored on its own later values: leave out y.")
+        return data, y
 
     def _predicts_lazily(self, data: object) -> bool:
         """A series can't be predicted one partition at a time, since each row depends on those before it."""

@@ -10,6 +10,7 @@ import polars as pl
 
 from deltaprop.checks import check_count
 from deltaprop.data.frames import rename_columns
+from deltaprop.data.image_source import ImageSource
 from deltaprop.data.opening import Opener, as_table
 from deltaprop.data.paths import is_paths
 from deltaprop.data.sampling import GrowingSample, SampledChunk, sample_chunk
@@ -119,13 +120,23 @@ def open_table_for(ensemble: Ensemble, data: object, opener: Opener) -> TablePre
     schema = table_encoding(ensemble).schema
     if _is_one_row(data) and len(schema.inputs) > 1 and not schema.lags:
         data = data[None] if isinstance(data, np.ndarray) else [list(data)]
-    # A model that was trained on arrays has no names to go by. If it is given a file of images, that
-    # file is opened as images first, so that its label column is found wherever it stands.
-    was_trained_on_arrays = not schema.named and schema.target_names == ["y"]
-    source = (
-        as_table(opener.open(data)) if was_trained_on_arrays and is_paths(data) else opener.open_table(data)
-    )
-    return TablePredictor(ensemble, source)
+    return TablePredictor(ensemble, open_for_schema(data, schema, opener))
+
+
+def open_for_schema(data: object, schema: Schema, opener: Opener) -> TableSource:
+    """Opens data as a table in which the schema can find its columns.
+
+    A model of pixels may be given a file of images with another layout than its training data.
+    That file is opened as images first, so that its label column is found wherever it stands.
+    """
+    if not (schema.could_be_of_images and is_paths(data)):
+        return opener.open_table(data)
+    source = opener.open(data)
+    if schema.named and isinstance(source, ImageSource):
+        table = opener.open_table(data)
+        if schema.has_same_names(next(table.chunks())):
+            return table
+    return as_table(source)
 
 
 def read_all_examples(schema: Schema, table: Table) -> tuple[Examples, list[str]]:

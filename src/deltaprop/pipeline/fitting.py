@@ -122,7 +122,9 @@ class EnsembleTrainer:
         self._members: list[Member] = []
 
     def train(self, members: list[Member]) -> None:
-        if self._is_final and members and not self._members:
+        if not members:
+            return
+        if self._is_final and not self._members:
             self._watch(members[0])
         self._members += members
         try:
@@ -131,6 +133,7 @@ class EnsembleTrainer:
             if self._is_final and self._job.model is None:
                 self._job.model = self._model_so_far()
             raise
+        self._show_progress()
 
     def _watch(self, first: Member) -> None:
         """Gives the user's callback the ensemble's first network after each epoch."""

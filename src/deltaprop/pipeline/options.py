@@ -93,6 +93,11 @@ def parse_options(data: object, target: ColumnNames, keywords: TrainKeywords) ->
     if isinstance(start_from, str | os.PathLike):
         start_from = load(start_from)
         start_file = start_from.path
+    if not isinstance(start_from, Model | None):
+        raise SettingError(f"start_from must be a model or its file, not {type(start_from).__name__}.")
+    callback = keywords.get("callback")
+    if callback is not None and not callable(callback):
+        raise SettingError("callback must be a function, which is called after each epoch.")
     preset = check_choice("preset", keywords.get("preset", "default"), PRESETS)
     return JobOptions(
         target=target,
@@ -117,7 +122,7 @@ def parse_options(data: object, target: ColumnNames, keywords: TrainKeywords) ->
         checkpoint=keywords.get("checkpoint", False),
         resume=keywords.get("resume", False),
         verbose=keywords.get("verbose", True),
-        callback=keywords.get("callback"),
+        callback=callback,
         scheduler=keywords.get("scheduler"),
         device=_choose_device(keywords.get("device"), data),
         start_file=start_file,
@@ -144,6 +149,8 @@ def _parse_overrides(keywords: TrainKeywords) -> Overrides:
         overrides["dropout"] = check_number("dropout", dropout, "[0, 1)")
     if (epochs := keywords.get("epochs")) is not None:
         overrides["epochs"] = check_count("epochs", epochs)
+    if overrides.get("hidden") == () and (activation is not None or dropout):
+        raise SettingError("--activation and --dropout are for hidden layers: leave them out, or give some.")
     if solver in FULL_BATCH_NAMES and (rate is not None or batch is not None):
         raise SettingError(
             f"{solver} uses all rows in each step, and finds its own step size: leave out --rate and --batch."

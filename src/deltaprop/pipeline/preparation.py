@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from deltaprop.data.image_source import ImageSource
-from deltaprop.data.opening import AnySource, Opener
+from deltaprop.data.opening import AnySource, Opener, as_table
 from deltaprop.data.source import refuse_unused_options
 from deltaprop.errors import SettingError
 from deltaprop.pipeline.image_problem import ImageProblem
@@ -17,14 +17,16 @@ def open_training_data(data: object, options: JobOptions, cluster: Cluster | Non
     """Returns the data's source, whose test part is what the user wants to score on."""
     table_options = options.table.for_tables_only()
     opener = Opener(options.read, options.target, "table" if table_options else None, cluster)
-    source = opener.open(data, _stated_kind(options))
+    source = _open_as_stated(data, options, opener)
     if table_options and isinstance(source, ImageSource):
         raise SettingError(f"The data is images, and --{table_options[0]} is for tables: leave it out.")
 
     if options.test_last:
         source.replace_test_part(None)
     elif options.test is not None:
-        _open_test_data(options.test, source, opener)
+        _open_test_data(options.test, source, opener, options.kind)
+    elif source.test_part is not None and source.test_part.is_known_to_lack_labels:
+        source.replace_test_part(None)  # Kaggle's test file can't be scored.
     refuse_unused_options([source, source.test_part or source])
     return source
 
@@ -48,15 +50,31 @@ def define_problem(source: AnySource, job: Job) -> Problem:
     return StreamedProblem(source, sample, job)
 
 
-def _open_test_data(data: object, source: AnySource, opener: Opener) -> None:
+def _open_as_stated(data: object, options: JobOptions, opener: Opener) -> AnySource:
+    """Opens the data as the kind that the options call for. If they call for none, the data decides."""
+    kind = _stated_kind(options)
+    if kind != "table" or options.kind is not None:
+        return opener.open(data, kind)
+    if options.start_from is not None:
+        from deltaprop.models.table_prediction import open_for_schema, table_encoding
+
+        return open_for_schema(data, table_encoding(options.start_from).schema, opener)
+    # The task is regression. Unless the user named the target, only images have labels that can be found.
+    return as_table(opener.open(data, None if options.target is None else "table"))
+
+
+def _open_test_data(data: object, source: AnySource, opener: Opener, kind: str | None) -> None:
     """Opens the test data as the same kind as the training data, and makes it that data's test part."""
     if isinstance(source, ImageSource):
         images = opener.open_images(data)
         source.replace_test_part(images.test_part or images)
-    else:
-        # The test table's targets are found by the names that they have in the training table.
-        table = replace(opener, target=None).open_table(data)
-        source.replace_test_part(table.test_part or table)
+        return
+    # The test table's targets are found by the names that they have in the training table.
+    opener = replace(opener, target=None)
+    # Only a file of the same layout is matched column by column. Other training data may go with a file
+    # of images, whose labels are found wherever they stand.
+    table = opener.open_table(data) if source.is_table_file else as_table(opener.open(data, kind))
+    source.replace_test_part(table.test_part or table)
 
 
 def _stated_kind(options: JobOptions) -> str | None:

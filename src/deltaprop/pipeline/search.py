@@ -47,7 +47,9 @@ def search(
     with connect(options.scheduler) as cluster:
         source = open_training_data(data, options, cluster)
         if isinstance(source, ImageSource):
-            raise SettingError("search is for tables: for images, use train with --preset best.")
+            raise SettingError(
+                "search is for tables: for images, use train with --preset best, or give --kind table."
+            )
         with Job(source, options, cluster) as job:
             problem = read_table_problem(source.read(), source.test_part, job)
             split = problem.split(cross_validate=False)

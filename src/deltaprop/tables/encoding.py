@@ -45,6 +45,8 @@ class TableEncoding(Encoding):
     scales: tuple[float, ...]
 
     def __str__(self) -> str:
+        if self.schema.lags:
+            return f"{self.width:,} features of past values"
         return f"{self.width:,} features of {self.shape[0]:,} column{'s' if self.shape[0] > 1 else ''}"
 
     @property

@@ -17,6 +17,8 @@ MAX_CHECKED_ROWS = 50_000  # Looking for leaks in more rows would only take long
 MIN_ROWS_PER_CLASS = 20  # This applies beyond `MAX_CLASSES`.
 ALWAYS_ALLOWED_CLASSES = 20
 
+MAX_NEAR_COPY_NOTES = 5
+
 
 class Inference(NamedTuple):
     schema: Schema
@@ -61,11 +63,12 @@ def infer_schema(table: Table, options: TableOptions, total_rows: int) -> Infere
     }
     misleading = _misleading_columns(checks, len(inputs), table.named, total_rows)
     used = tuple(columns[name] for name in inputs if name not in misleading)
-    notes = [
-        f"{name} alone nearly gives the target away: --drop it, if new rows won't have it."
+    near_copies = [
+        name
         for name, check in checks.items()
         if len(used) > 1 and name not in misleading and check.nearly_repeats_target()
     ]
+    notes = _describe_near_copies(near_copies)
     schema = Schema(tuple(table.columns), table.named, used, targets.columns, targets.classifies)
     return Inference(schema, dict.fromkeys(drop, "as asked") | uninformative | misleading, notes)
 
@@ -76,6 +79,17 @@ def check_has_targets(table: Table) -> None:
             f"The columns of {table.name} are {table.listing()}. Say which to predict, with --target.",
             table.columns,
         )
+
+
+def _describe_near_copies(names: list[str]) -> list[str]:
+    """Returns a note for each column that nearly gives the target. A spectrum's many bands share one."""
+    notes = [
+        f"{name} alone nearly gives the target away: --drop it, if new rows won't have it."
+        for name in names[:MAX_NEAR_COPY_NOTES]
+    ]
+    if others := names[MAX_NEAR_COPY_NOTES:]:
+        notes.append(f"The same holds for {len(others):,} more of the columns, from {others[0]} on.")
+    return notes
 
 
 def _misleading_columns(

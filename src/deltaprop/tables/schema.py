@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from deltaprop.data.columns import Column, parse_columns
+from deltaprop.data.pixel_evidence import PIXELS
 from deltaprop.data.table import Table, name_key
 from deltaprop.errors import DataError, ShapeError
 from deltaprop.examples import UNKNOWN_CLASS, Examples
@@ -55,6 +56,17 @@ class Schema:
     def _layout_without_targets(self) -> list[str]:
         return [name for name in self.layout if name not in self.target_names]
 
+    @property
+    def could_be_of_images(self) -> bool:
+        """Whether the training table had a column for each pixel of an image, and a label."""
+        # A file without names is always matched by position, but an array pair's target is called "y".
+        has_label = len(self.targets) == 1 if self.named else self.target_names == ["y"]
+        return has_label and len(self._layout_without_targets) == PIXELS
+
+    def has_same_names(self, table: Table) -> bool:
+        """Returns whether a table has a column named like each of the training table's, targets aside."""
+        return table.named and set(self._layout_without_targets) <= set(table.columns)
+
     def read_inputs(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """Returns a row of numbers for each row, and a mask of the cells that couldn't be parsed."""
         return read_columns(table, self.inputs, self.find_columns(table, self.inputs))
@@ -98,6 +110,10 @@ class Schema:
         if table.named and set(wanted) <= set(available):
             return wanted
         if table.named and self.named:
+            if taken := [name for name in wanted if name in table.targets]:
+                raise DataError(
+                    f"The model needs {taken[0]!r} as an input: name another column as the target."
+                )
             return _find_by_name(table, wanted, available)
 
         used = self.target_names if self.lags else self.input_names
