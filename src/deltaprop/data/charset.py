@@ -29,5 +29,7 @@ def _telling_bytes(content: bytes) -> bytes:
     if b"\0" in content:  # In UTF-16, even the digits tell, by where their zero bytes are.
         return content
     words = b" ".join(dict.fromkeys(_NON_ASCII_WORD.findall(content)))
-    # A space tells chardet that the last word is whole. A sample may also end inside a character.
-    return words + b" " if content[-1:].isascii() else words
+    may_end_inside_character = not content[-1:].isascii()
+    if may_end_inside_character:
+        return words
+    return words + b" "  # The space tells chardet that the last word is whole.

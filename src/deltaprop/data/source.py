@@ -30,6 +30,7 @@ class Source:
         target: The columns that the user named as the target.
         path: The first path that the user gave, after which the outputs are named.
         test_part: The data to score on, if there is any.
+        is_known_to_lack_labels: Whether the data has been read, and turned out to be unlabelled images.
     """
 
     is_known_to_lack_labels = False

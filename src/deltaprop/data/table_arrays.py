@@ -32,7 +32,8 @@ def _read_arrays(table: Table) -> tuple[np.ndarray, np.ndarray | None]:
     x = np.reshape(inputs, (len(inputs), len(table))).T.copy()
     if not targets:
         return x, None
-    return x, targets[0] if len(targets) == 1 else np.stack(targets, axis=1)
+    y = targets[0] if len(targets) == 1 else np.stack(targets, axis=1)
+    return x, y
 
 
 def _read_column(table: Table, name: str) -> np.ndarray:

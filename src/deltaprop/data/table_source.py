@@ -28,7 +28,6 @@ class TableSource(Source):
     """This is a table. Whatever is read from it knows its targets, if the user named any."""
 
     is_in_memory = False
-    is_table_file = False
 
     @cached_property
     def is_large(self) -> bool:
@@ -78,8 +77,6 @@ class TableSource(Source):
 
 class FileTableSource(TableSource):
     """This is a table in one file, or in several files of one layout."""
-
-    is_table_file = True
 
     def __init__(self, files: list[DataFile], options: ReadOptions, target: ColumnNames) -> None:
         others = f" and {len(files) - 1:,} more" if len(files) > 1 else ""

@@ -374,7 +374,10 @@ class Model(Ensemble):
         options: ReadOptions,
         output: PathLike | None = None,
     ) -> Evaluation:
-        """Returns the evaluation of the data or, without any, that of training. `output` must be no input."""
+        """Returns the evaluation of the data or, without any, that of training.
+
+        An `output` that would replace one of the data's files is refused.
+        """
         if data is None:
             if y is not None or target is not None or options != ReadOptions():
                 raise SettingError(

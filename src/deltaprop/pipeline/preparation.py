@@ -53,14 +53,19 @@ def define_problem(source: AnySource, job: Job) -> Problem:
 def _open_as_stated(data: object, options: JobOptions, opener: Opener) -> AnySource:
     """Opens the data as the kind that the options call for. If they call for none, the data decides."""
     kind = _stated_kind(options)
-    if kind != "table" or options.kind is not None:
+    if kind != "table":
         return opener.open(data, kind)
+    if options.kind == "table":
+        return opener.open_table(data)
     if options.start_from is not None:
+        # Polars is slow to import, and images don't need it.
         from deltaprop.models.table_prediction import open_for_schema, table_encoding
 
         return open_for_schema(data, table_encoding(options.start_from).schema, opener)
-    # The task is regression. Unless the user named the target, only images have labels that can be found.
-    return as_table(opener.open(data, None if options.target is None else "table"))
+    # Only --task regression is left. Without a target, a CSV file of images must find its own labels.
+    if options.target is None:
+        return as_table(opener.open(data))
+    return opener.open_table(data)
 
 
 def _open_test_data(data: object, source: AnySource, opener: Opener, kind: str | None) -> None:
@@ -69,11 +74,16 @@ def _open_test_data(data: object, source: AnySource, opener: Opener, kind: str |
         images = opener.open_images(data)
         source.replace_test_part(images.test_part or images)
         return
+    # Polars is slow to import, and images don't need it.
+    from deltaprop.data.table_source import FileTableSource
+
     # The test table's targets are found by the names that they have in the training table.
     opener = replace(opener, target=None)
-    # Only a file of the same layout is matched column by column. Other training data may go with a file
-    # of images, whose labels are found wherever they stand.
-    table = opener.open_table(data) if source.is_table_file else as_table(opener.open(data, kind))
+    if isinstance(source, FileTableSource):
+        table = opener.open_table(data)
+    else:
+        # Arrays and images may be tested on a CSV file of images, whose labels can be first or last.
+        table = as_table(opener.open(data, kind))
     source.replace_test_part(table.test_part or table)
 
 

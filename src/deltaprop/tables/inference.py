@@ -16,7 +16,6 @@ from deltaprop.tables.target_kind import MAX_CLASSES, holds_classes
 MAX_CHECKED_ROWS = 50_000  # Looking for leaks in more rows would only take longer.
 MIN_ROWS_PER_CLASS = 20  # This applies beyond `MAX_CLASSES`.
 ALWAYS_ALLOWED_CLASSES = 20
-
 MAX_NEAR_COPY_NOTES = 5
 
 

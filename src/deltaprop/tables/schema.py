@@ -59,9 +59,11 @@ class Schema:
     @property
     def could_be_of_images(self) -> bool:
         """Whether the training table had a column for each pixel of an image, and a label."""
-        # A file without names is always matched by position, but an array pair's target is called "y".
-        has_label = len(self.targets) == 1 if self.named else self.target_names == ["y"]
-        return has_label and len(self._layout_without_targets) == PIXELS
+        if len(self.targets) != 1 or len(self._layout_without_targets) != PIXELS:
+            return False
+        # A model of a file without names expects the columns of that file, in the same order.
+        was_trained_on_arrays = self.target_names == ["y"]
+        return self.named or was_trained_on_arrays
 
     def has_same_names(self, table: Table) -> bool:
         """Returns whether a table has a column named like each of the training table's, targets aside."""
