@@ -16,7 +16,7 @@ import deltaprop as dp
 from deltaprop.cli import main, read_command
 from deltaprop.errors import DataError, SettingError, UnknownKeywordError
 from deltaprop.handwriting import page
-from deltaprop.handwriting.classifiers import MODELS
+from deltaprop.handwriting.networks import MODELS
 
 TEXT = "0427 -3.5\n9816"
 
@@ -168,6 +168,25 @@ def test_a_fine_pen_on_a_large_canvas(text, paths):
     assert dp.read(strokes((1400, 1000), *paths)).text == text
 
 
+def oval(left):
+    angles = np.linspace(0, 2 * np.pi, 21)
+    return np.column_stack([left + 45 + 45 * np.sin(angles), 120 - 90 * np.cos(angles)]).ravel().tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "paths"),
+    [
+        ("100", [[60, 30, 60, 210], oval(120), oval(240)]),
+        ("104", [[60, 30, 60, 210], oval(120), [280, 30, 260, 140, 350, 140], [325, 30, 325, 210]]),
+        ("LOT", [[40, 30, 40, 210, 120, 210], oval(150), [270, 30, 380, 30], [325, 30, 325, 210]]),
+    ],
+)
+def test_tall_straight_strokes_are_not_erased_as_rulings(text, paths):
+    assert (
+        dp.read(strokes((480, 240), *paths, width=6), "letters" if text.isalpha() else "digits").text == text
+    )
+
+
 @pytest.mark.parametrize(
     ("text", "alphabet"), [("7", "digits"), ("104", "digits"), *((each, "letters") for each in "ELHT")]
 )
@@ -297,7 +316,7 @@ def test_any_pixels_give_sound_results(pixels, zoom):
 
 
 def test_the_shipped_models_are_small():
-    assert 0 < sum(path.stat().st_size for path in MODELS.iterdir()) < 8e6
+    assert 0 < sum(path.stat().st_size for path in MODELS.iterdir()) < 12e6
 
 
 @pytest.fixture

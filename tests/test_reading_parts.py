@@ -1,20 +1,30 @@
 from itertools import pairwise, product
 
 import numpy as np
+import pytest
 from drawing import ink_of
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 from scipy import ndimage
 
-from deltaprop.handwriting.alphabets import forward_backward
+from deltaprop.handwriting import windows
+from deltaprop.handwriting.bands import INK_BYTE, MIDDLE_ROW, ROWS, WRITING_ROWS, sample_columns
+from deltaprop.handwriting.classes import LETTERS
 from deltaprop.handwriting.lattice import best_path, path_posteriors
+from deltaprop.handwriting.line_ink import LineInk
+from deltaprop.handwriting.markov import forward_backward
+from deltaprop.handwriting.peaks import MIN_PROBABILITY, find_hills
 from deltaprop.handwriting.segments import Segments
+from deltaprop.handwriting.spaces import find_group_starts
+from deltaprop.handwriting.spelling import weigh_by_spelling
 from deltaprop.images.binarisation import find_ink
 from deltaprop.images.components import connected_components
 from deltaprop.images.filters import close, dilate
-from deltaprop.images.strips import INK_THRESHOLD, glyph_of
+from deltaprop.images.glyph_formula import DIRECTIONS
+from deltaprop.images.strips import glyph_of
 
 PLANES = arrays.array_shapes(min_dims=2, max_dims=2, max_side=30)
 
@@ -64,22 +74,128 @@ def test_the_chain_sums_over_all_sequences(length, seed):
     assert_allclose(beliefs * np.exp(likelihood), expected)
 
 
+def line_of(picture):
+    ink = find_ink(picture)
+    return LineInk(ink, np.arange(len(ink.x)), 0.0)
+
+
+@given(arrays.arrays(np.uint8, PLANES), st.integers(0, 99))
+def test_columns_are_sampled_as_scipy_does(plane, seed):
+    random = np.random.default_rng(seed)
+    centres, steps = random.uniform(-5, 35, (2, 7)), random.uniform(-1, 1, (2, 7))
+    x, y = centres[:, None] + (np.arange(ROWS) - MIDDLE_ROW)[:, None] * steps[:, None]
+    expected = ndimage.map_coordinates(plane.astype(float), [y, x], order=1, mode="grid-constant")
+    assert_allclose(sample_columns(plane, centres, steps), expected, atol=0.01)
+
+
+def test_a_reduced_band_loses_no_thin_stroke():
+    plane = np.zeros((400, 100), np.uint8)
+    for x in range(40, 50):
+        plane[:] = 0
+        plane[:, x] = 200
+        centres = np.array([np.arange(0, 100, 9), np.full(12, 200)])
+        band = sample_columns(plane, centres, np.array([np.zeros(12), np.full(12, 9)]))
+        assert band[ROWS // 2].sum() == pytest.approx(200 / 9, rel=0.35)
+
+
+@given(arrays.arrays(np.uint8, st.tuples(st.just(ROWS), st.integers(1, 50))))
+def test_the_middle_of_a_window_matches_scipy(band):
+    grey = band / INK_BYTE
+    dx, dy = (ndimage.sobel(grey, axis, mode="constant") for axis in (1, 0))
+    edges = [np.maximum(np.minimum(a * dx + b * dy, c * dx + d * dy), 0) for a, b, c, d in DIRECTIONS]
+    cells = np.concatenate([windows._WEIGHTS_Y @ channel for channel in [*edges, grey]])
+    cells = ndimage.gaussian_filter1d(
+        cells, windows.CELL_DEVIATION, mode="constant", radius=windows.CELL_REACH
+    )
+    features = windows.describe_windows(band, np.arange(windows.count_windows(band)))
+    middle = len(windows.FINE_OFFSETS) // 2 * windows.FINE_CELLS
+    assert_allclose(features[:, middle : middle + len(cells)] ** 2, cells[:, :: windows.STRIDE].T, atol=1e-4)
+
+
+@given(arrays.arrays(np.uint8, (ROWS, 30)), st.integers(1, 30))
+def test_a_window_does_not_depend_on_its_place(band, shift):
+    here, there = (np.pad(band, ((0, 0), (windows.STRIDE * left, 10))) for left in (5, 5 + shift))
+    chosen = np.arange(20)
+    assert_array_equal(
+        windows.describe_windows(here, chosen), windows.describe_windows(there, chosen + shift)
+    )
+
+
+@pytest.mark.parametrize("height", [14, 50, 200])
+def test_a_band_shows_the_writing_at_one_size(height):
+    inked_rows = np.flatnonzero(line_of(ink_of("HEBDN", height)).band.max(axis=1) > INK_BYTE / 2)
+    assert inked_rows.mean() == pytest.approx(MIDDLE_ROW, abs=1.5)
+    assert len(inked_rows) == pytest.approx(WRITING_ROWS, abs=3)
+
+
+@pytest.mark.parametrize("slant", [-0.6, -0.3, 0, 0.2])
+def test_the_slant_is_found(slant):
+    picture = ink_of("HELMBED")
+    leaning = picture.transform(picture.size, Image.AFFINE, (1, -slant, 80 * slant, 0, 1, 0), Image.BICUBIC)
+    assert line_of(leaning).course.slant == pytest.approx(slant, abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("totals", "centres"),
+    [
+        ([0, 0, 0], []),
+        ([0, 0.5, 1, 0.5, 0], [2]),
+        ([1, 0, 0, 0.3], [0, 3]),
+        ([0.9, 0.7, 0.9], [1]),
+        ([0.9, 0.9, 0.2, 0.9, 0.9], [0.65, 3.5]),
+    ],
+)
+def test_hills_are_parted_by_deep_valleys(totals, centres):
+    assert_allclose(find_hills(np.array(totals, float)[:, None]).centres, centres)
+
+
+@given(arrays.arrays(float, st.tuples(st.integers(1, 40), st.just(2)), elements=st.floats(0, 0.5)))
+def test_hills_hold_each_likely_window_once(probabilities):
+    hills = find_hills(probabilities)
+    likely = probabilities[probabilities.sum(axis=1) > MIN_PROBABILITY]
+    assert_allclose(hills.masses @ hills.classes, likely.sum(axis=0))
+    assert (np.diff(hills.centres) > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("gaps", "text"),
+    [
+        ([1.6, 1.6], "888"),
+        ([0.7, 1.3, 0.5, 0.6], "88888"),
+        ([0.9, 0.2, 1.1, 0.7], "88888"),
+        ([0.2, 0.9, 0.2], "88 88"),
+        ([0.7, 0.5, 2.2, 0.6], "888 88"),
+        ([1.1, 4.9, 0.6], "88 88"),
+        ([3, 3], "8 8 8"),
+    ],
+)
+def test_a_space_stands_out_from_the_other_gaps(gaps, text):
+    lefts = np.cumsum([0, *np.add(gaps, 0.6)])
+    starts_group = find_group_starts(
+        np.array([(left, 0, left + 0.6, 1) for left in lefts]), [""] * len(lefts)
+    )
+    assert "".join(" 8" if starts else "8" for starts in starts_group).strip() == text
+
+
+@pytest.mark.parametrize(("chance_of_v", "expected"), [(0.7, "QUEEN"), (0.999, "QVEEN")])
+def test_spelling_settles_only_a_doubt(chance_of_v, expected):
+    probabilities = np.eye(26)[[LETTERS.index(letter) for letter in "QUEEN"]]
+    probabilities[1, LETTERS.index("U") : LETTERS.index("W")] = 1 - chance_of_v, chance_of_v
+    assert "".join(LETTERS[index] for index in weigh_by_spelling(probabilities).argmax(axis=1)) == expected
+
+
 @given(st.text("0123456789.-", min_size=1, max_size=6), st.floats(-0.2, 0.3), st.integers(12, 70))
 def test_segments_hold_each_point_once(text, gap, height):
-    ink = find_ink(ink_of(text, height, gap))
-    segments = Segments(ink, np.arange(len(ink.x)), 0.0)
-    counts = np.zeros(segments.strip.pixels.shape, int)
-    np.add.at(counts, tuple(segments.points[1::-1].astype(int)), 1)
-    assert_array_equal(counts, segments.strip.pixels > INK_THRESHOLD)
-    assert {(at, at + 1) for at in range(segments.count)} <= set(
-        zip(segments.firsts, segments.stops, strict=True)
-    )
-    assert all(np.isfinite(part).all() for part in segments.describe(np.arange(len(segments.firsts))))
+    line = line_of(ink_of(text, height, gap))
+    segments = Segments(line)
+    (single,) = np.nonzero(segments.stops - segments.firsts == 1)
+    assert segments.firsts[single].tolist() == list(range(segments.stops.max()))
+    assert segments.inks(single).sizes.min() > 0
+    assert segments.inks(single).sizes.sum() == line.points.shape[1]
 
 
 def test_training_and_reading_make_the_same_glyph():
     picture = ink_of("5", 90)
-    ink = find_ink(picture)
-    segments = Segments(ink, np.arange(len(ink.x)), 0.0)
-    (whole,) = np.nonzero(segments.stops - segments.firsts == segments.count)
-    assert_allclose(segments.describe(whole).glyphs[0], glyph_of(picture), atol=1)
+    line = line_of(picture)
+    inks = line.share(np.array([line.band.shape[1] / 2]), is_small=np.array([False]))
+    assert_allclose(inks.glyphs()[0], glyph_of(picture), atol=1)

@@ -8,7 +8,9 @@ import string
 from typing import NamedTuple
 
 import numpy as np
+from fonts import CHINESE_FONT, font_paths
 from joblib import Parallel, delayed
+from pen_paths import read_paths, write_form
 from PIL import Image, ImageDraw, ImageFont
 from scans import extract_ink
 from scipy import ndimage
@@ -22,8 +24,11 @@ CROP_THRESHOLD = 60  # This is of 255.
 INK_THRESHOLD = 0.38  # This is a share of the brightest pixel.
 SMOOTHING_PASSES = 2
 MIN_HEIGHT_OVER_WIDTH = 0.55  # A flatter character is scaled by its width.
+MIN_HEIGHT = 0.5  # It keeps a lone point from dividing by zero.
 FONT_SIZE = 90
 FONT_CANVAS_SIDE = 220
+SHAPES_PER_PATH = 300
+HELD_OUT_FONTS = slice(5, None, 10)
 
 
 class Shape(NamedTuple):
@@ -48,13 +53,19 @@ class LabelledShape(NamedTuple):
 
 
 def load_shapes(scans, font_folder, work_folder):
-    """Returns the labelled shapes of all the scans and fonts. They are computed once, and kept on disk."""
+    """Returns the labelled shapes of all the scans, fonts and pen paths. They are kept on disk."""
     cache = work_folder / CACHE_NAME
     if not cache.exists():
         starts = range(0, len(scans), SCANS_PER_JOB)
         jobs = [delayed(_scan_shapes)(scans[start : start + SCANS_PER_JOB]) for start in starts]
-        for index, path in enumerate(sorted(font_folder.glob("*.woff"))):
-            jobs.append(delayed(_font_shapes)(path, is_held_out=index % 10 == 5))
+        jobs.append(delayed(_font_shapes)(font_folder / f"{CHINESE_FONT}.woff", "chinese", CHINESE, False))
+        others = LOWER_CASE + SIGNS
+        for kind, characters in (("hands", string.ascii_uppercase + others), ("scripts", "")):
+            paths = font_paths(font_folder, kind)
+            for path in paths:
+                is_held_out = path in paths[HELD_OUT_FONTS]
+                jobs.append(delayed(_font_shapes)(path, "font", string.digits + characters, is_held_out))
+        jobs.append(delayed(_path_shapes)())
         cache.write_bytes(pickle.dumps([shape for part in Parallel(-1)(jobs) for shape in part]))
     return pickle.loads(cache.read_bytes())
 
@@ -78,13 +89,20 @@ def _scan_shapes(scans):
     return shapes
 
 
-def _font_shapes(path, is_held_out):
-    source = "font"
-    characters = string.digits + string.ascii_uppercase + LOWER_CASE + SIGNS
-    if "chinese" in path.name:
-        source = "chinese"
-        characters = CHINESE
-        is_held_out = False
+def _path_shapes():
+    random = np.random.default_rng(0)
+    shapes = []
+    for label, strokes in read_paths():
+        for index in range(SHAPES_PER_PATH):
+            curves = write_form(random, strokes)
+            ends = np.concatenate([np.column_stack([curve[:-1], curve[1:]]) for curve in curves])
+            segments, _ = _to_unit_height(ends)
+            shape = Shape(segments, np.zeros(len(segments), np.float32))
+            shapes.append(LabelledShape("path", label, index % 10 == 0, shape))
+    return shapes
+
+
+def _font_shapes(path, source, characters, is_held_out):
     font = ImageFont.truetype(path, FONT_SIZE)
     middle = FONT_CANVAS_SIDE // 2
     shapes = []
@@ -110,13 +128,18 @@ def centre_line(ink):
     dots = np.flatnonzero(degrees == 0)
     links = np.concatenate([links, np.column_stack([dots, dots])])  # A lone point links to itself.
 
-    height = max(np.ptp(points.imag), MIN_HEIGHT_OVER_WIDTH * np.ptp(points.real), 1)
-    points -= (points.real.min() + points.real.max()) / 2 + 0.5j * (points.imag.min() + points.imag.max())
+    points, height = _to_unit_height(points)
     # Where the ink is clearly wider than the pen, a loop has been filled in.
     radii = ndimage.distance_transform_edt(mask)[y, x]
     extra_radii = np.maximum(radii - 1.45 * np.median(radii) - 0.3, 0)
-    segments = (points[links] / height).astype(np.complex64)
-    return Shape(segments, (extra_radii[links[:, 0]] / height).astype(np.float32))
+    return Shape(points[links], (extra_radii[links[:, 0]] / height).astype(np.float32))
+
+
+def _to_unit_height(points):
+    """Returns the points, centred and one unit tall, and the height that they had."""
+    height = max(np.ptp(points.imag), MIN_HEIGHT_OVER_WIDTH * np.ptp(points.real), MIN_HEIGHT)
+    centre = (points.real.min() + points.real.max()) / 2 + 0.5j * (points.imag.min() + points.imag.max())
+    return ((points - centre) / height).astype(np.complex64), height
 
 
 def _link_neighbours(y, x, shape):

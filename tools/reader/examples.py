@@ -1,181 +1,131 @@
-"""This module makes the training rows. Pictures go through the reader's own cutting, and are labelled."""
+"""This module makes the training examples. Crops go through the reader's first steps, and are labelled."""
 
+from itertools import islice
 from typing import NamedTuple
 
+import crops
 import numpy as np
-import paper
-from figures import dirt
-from labelling import UNCLEAR, label_candidates
-from PIL import Image, ImageFilter
-from texts import random_text
+from labelling import Targets, find_targets
+from texts import draw_key, random_text
 from writer import Writer
 
-from deltaprop.handwriting.classes import CHARACTERS, DIRT, WRONG_CUT
+from deltaprop.handwriting.alphabets import TURN_SHARES
+from deltaprop.handwriting.classes import CHARACTERS, SMALL_MARKS, WINDOW_CLASSES
 from deltaprop.handwriting.layout import find_layout
-from deltaprop.handwriting.segments import Segments
-from deltaprop.images.binarisation import find_ink
-from deltaprop.images.pictures import open_picture
+from deltaprop.handwriting.line_ink import LineInk
+from deltaprop.handwriting.windows import PADDING
+from deltaprop.images.binarisation import ink_hypotheses
 
-FEATURE_SCALE = 100  # Features are multiplied by this, and stored as bytes.
-
-# These are shares of the pictures. The rest are single lines.
-SCAN_SHARE = 0.24
-TWO_LINES_SHARE = 0.03
-SCAN_SOURCES = {"swiss": 0.5, "photo": 0.2, "mnist": 0.18, "nist": 0.12}
-DIRT_CHANCE = 0.25
-SLOPE_CHANCE = 0.25
-
-# A line with less of the picture's ink may hold only parts of its characters.
-MIN_WHOLE_LINE_SHARE = 0.75
-MIN_WHOLE_SCAN_SHARE = 0.9
-SKIP_PARTIAL_LINE_CHANCE = 0.85
-
-# A candidate becomes a training row with one of these chances, which keep the classes in balance.
-TYPICAL_CHANCE = 1.0
-RIGHT_CHANCE = 0.35
-DIRT_ROW_CHANCE = 0.2
-UNCUT_WRONG_CHANCE = 0.51
-WRONG_CHANCE = 0.11
-ROWS_PER_LINE = 8
-ROWS_PER_FIGURE = 7
+KINDS = {
+    "written": 0.62,
+    "scan": 0.21,
+    "printed": 0.065,
+    "page": 0.04,
+    "two lines": 0.02,
+    "junk": 0.02,
+    "texture": 0.025,
+}
+SCAN_SOURCES = {"swiss": 0.42, "photo": 0.16, "mnist": 0.24, "nist": 0.18}
+TURNS = dict(enumerate(TURN_SHARES))
+# The layout's lesser lines are mostly fragments and clutter, which should read as nothing.
+LESSER_LINES_CHANCE = 0.5
+MAX_LINES = 4
+MAX_COLUMNS = 900  # A longer band is a thin line, greatly enlarged.
+# The reader also tries all the ink as one line, and other guesses at the ink.
+ONE_LINE_CHANCES = {"two lines": 1, "page": 0.5, "texture": 0.5}
+OTHER_INK_CHANCE = 0.05
+CENTRE_NOISE = 0.8  # The reader misjudges a character's centre by about this many columns.
+_SMALL_CLASSES = [WINDOW_CLASSES.index(mark) for mark in SMALL_MARKS]
 
 
-class LabelledPicture(NamedTuple):
-    """This is a picture, the number of the figure that owns each of its pixels, and each figure's text."""
+class Sources(NamedTuple):
+    """These are what crops are made from: shapes by source and label, scans by source, and printed fonts."""
 
-    picture: Image.Image
-    owners: np.ndarray
-    texts: list[str]
+    shapes: dict
+    scans: dict
+    printed_fonts: list
 
 
-class Examples(NamedTuple):
-    """The rows train the cuts network, and the glyphs train the glyph network."""
+class Example(NamedTuple):
+    """An example is one line. Its band trains the window network, and its glyphs train the glyph network."""
 
-    rows: np.ndarray
-    row_classes: np.ndarray
+    band: np.ndarray
+    targets: Targets
     glyphs: np.ndarray
     glyph_classes: np.ndarray
 
 
-def make_examples(shapes, scans_by_source, seed, picture_count):
-    """Returns the examples from this many random pictures."""
+def make_examples(sources, seed, crop_count):
+    """Returns the examples from this many random crops."""
     random = np.random.default_rng(seed)
-    parts = []
-    for _ in range(picture_count):
-        kind = random.random()
-        if kind < SCAN_SHARE:
-            scans = scans_by_source[random.choice(list(SCAN_SOURCES), p=list(SCAN_SOURCES.values()))]
-            scan = scans[random.integers(len(scans))]
-            parts += _picture_examples(random, _vary_scan(random, scan), is_one_character=True)
-        elif kind < SCAN_SHARE + TWO_LINES_SHARE:
-            parts += _picture_examples(random, _compose_two_lines(shapes, random), is_two_lines=True)
-        else:
-            writer = Writer(shapes, random)
-            parts += _picture_examples(random, compose_line(random, writer, random_text(random)))
-    return Examples(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+    examples = []
+    for _ in range(crop_count):
+        kind = draw_key(random, KINDS)
+        crop = make_crop(random, sources, kind)
+        if crop is not None:
+            examples += _crop_examples(
+                random, crop, as_one_line=random.random() < ONE_LINE_CHANCES.get(kind, 0)
+            )
+    return examples
 
 
-def compose_line(random, writer, text):
-    """Returns a labelled crop of one line of text, perhaps with dirt around it."""
-    figures = writer.write_line(text)
-    if random.random() < DIRT_CHANCE:
-        width = max(figure.segments.real.max() for figure in figures)
-        figures += dirt(random, writer.pen, width)
-    return _draw_crop(random, figures, writer.pen)
+def make_crop(random, sources, kind):
+    """Returns a crop of one of the `KINDS`, or None."""
+    if kind == "scan":
+        scans = sources.scans[draw_key(random, SCAN_SOURCES)]
+        return crops.scan_crop(random, scans[random.integers(len(scans))])
+    if kind == "texture":
+        return crops.texture_crop(random)
+    turns = draw_key(random, TURNS)
+    if kind == "printed":
+        font_path = sources.printed_fonts[random.integers(len(sources.printed_fonts))]
+        return crops.printed_crop(random, font_path, turns)
+    # On a page that lies on its side, the neighbours are from other lines, and so seldom touch.
+    writer = Writer(sources.shapes, random, crowding=0 if turns % 2 else None, turns=turns)
+    if kind == "two lines":
+        return crops.two_line_crop(random, writer)
+    if kind == "page":
+        return crops.page_crop(random, writer)
+    if kind == "junk":
+        return crops.junk_crop(random, writer)
+    return crops.written_crop(random, writer, random_text(random))
 
 
-def _compose_two_lines(shapes, random):
-    """Returns a labelled crop of two short lines, one close above the other."""
-    writer = Writer(shapes, random)
-    upper = writer.write_line(_short_text(random))
-    lower = writer.write_line(_short_text(random))
-    offset = random.normal(0, 0.4) + 1j * random.uniform(1.15, 1.7)
-    return _draw_crop(random, upper + [figure.shift(offset) for figure in lower], writer.pen)
-
-
-def _short_text(random):
-    text = random_text(random).lstrip("-")
-    return text[: random.integers(1, 4)].strip()
-
-
-def _draw_crop(random, figures, pen_in_heights):
-    height = np.clip(30 * np.exp(random.normal(0, 0.38)), 12, 80)
-    angle_deviation = 0.07 if random.random() < 0.7 else 0.16
-    angle = random.normal(0, angle_deviation)
-    pen = max(1.0, pen_in_heights * height)
-    if len(figures) > 2 and random.random() < SLOPE_CHANCE:  # The characters stay upright on the slope.
-        slope = random.normal(0, 0.1)
-        figures = [figure.shift(1j * slope * figure.segments.real.mean()) for figure in figures]
-    figures, shape = paper.place(figures, height, angle, margins=random.uniform(0.03, 0.5, 4))
-    alpha, owners = paper.draw(figures, pen, shape)
-    picture = paper.scan(random, alpha, pen, height, angle)
-    return LabelledPicture(picture, owners, [figure.text for figure in figures])
-
-
-def _vary_scan(random, scan):
-    """Returns a real character's picture, a little stretched, rotated and perhaps blurred."""
-    picture = open_picture(scan.content).convert("L")
-    paper_level = int(np.median(np.asarray(picture)))
-    if scan.source == "nist":  # Its pictures have wide, empty margins.
-        picture = picture.crop((24, 24, 104, 104))
-    stretch = np.exp(random.normal(0, 0.13, 2))
-    zoom = random.uniform(0.45, 1) if picture.width > 60 else random.uniform(0.9, 1.4)
-    size = [max(12, round(side * factor)) for side, factor in zip(picture.size, stretch * zoom, strict=True)]
-    picture = picture.resize(size, Image.Resampling.BICUBIC)
-    picture = picture.rotate(random.normal(0, 6), Image.Resampling.BICUBIC, fillcolor=paper_level)
-    if random.random() < 0.3:
-        picture = picture.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 0.9)))
-    return LabelledPicture(picture, np.zeros((picture.height, picture.width), int), [scan.label])
-
-
-def _picture_examples(random, labelled, is_one_character=False, is_two_lines=False):
-    """Yields the examples of each of the picture's main lines.
-
-    Two lines are cut as if they were one, so that the network learns to call such candidates wrong.
-    """
-    ink = find_ink(labelled.picture)
+def _crop_examples(random, crop, as_one_line):
+    """Yields an example for each of the main lines that the reader finds in the crop."""
+    guess = random.integers(1, 6) if random.random() < OTHER_INK_CHANCE else 0
+    ink = next(islice(ink_hypotheses(crop.picture), guess, None))
     if ink is None:
         return
     layout = find_layout(ink)
-    all_pixels = np.arange(len(ink.x))
-    lines = sorted(layout.lines, key=len, reverse=True)[:2]
-    if is_two_lines:
-        lines = [all_pixels]
-    elif is_one_character:
-        is_whole = len(lines[0]) >= MIN_WHOLE_SCAN_SHARE * len(all_pixels)
-        lines = [lines[0] if is_whole else all_pixels]
-
+    main_line, *lesser_lines = sorted(layout.lines, key=len, reverse=True)
+    random.shuffle(lesser_lines)
+    lines = [np.arange(len(ink.x)) if as_one_line else main_line]
+    if random.random() < LESSER_LINES_CHANCE:
+        lines += lesser_lines[: MAX_LINES - 1]
+    is_paper_taken_for_ink = np.average(ink.contrast, weights=crop.alpha + 1e-9) < ink.contrast.mean()
     for pixels in lines:
-        segments = Segments(ink, pixels, layout.tilt)
-        if not segments.count:
+        line = LineInk(ink, pixels, layout.tilt)
+        if not line.points.size:
             continue
-        classes, is_typical = label_candidates(segments, labelled.owners, labelled.texts)
-        max_rows = ROWS_PER_LINE + ROWS_PER_FIGURE * len(labelled.texts)
-        if is_two_lines:
-            classes[classes != DIRT] = WRONG_CUT
-            max_rows = ROWS_PER_LINE
-        elif len(pixels) < MIN_WHOLE_LINE_SHARE * len(all_pixels):
-            classes[classes != DIRT] = UNCLEAR
-            if random.random() < SKIP_PARTIAL_LINE_CHANCE:
-                classes[:] = UNCLEAR
-        chosen = _sample_candidates(random, classes, is_typical, segments.is_uncut)[:max_rows]
-        if not len(chosen):
-            continue
-        glyphs, features, context = segments.describe(chosen)
-        rows = np.rint(np.hstack([features, context]) * FEATURE_SCALE).clip(0, 255).astype(np.uint8)
-        is_glyph_example = is_typical[chosen] & (classes[chosen] < len(CHARACTERS))
-        if "/" in labelled.texts:  # Without its context, a slash can't be told from a 1.
-            is_glyph_example[:] = False
-        yield Examples(rows, classes[chosen], glyphs[is_glyph_example], classes[chosen][is_glyph_example])
+        targets = find_targets(line, [] if is_paper_taken_for_ink else crop.truths)
+        if targets is not None and line.band.shape[1] <= MAX_COLUMNS:
+            yield Example(*_trim(line.band, targets), *_cut_glyphs(random, line, targets))
 
 
-def _sample_candidates(random, classes, is_typical, is_uncut):
-    """Returns some of the clearly labelled candidates, in random order."""
-    is_clear = classes != UNCLEAR
-    is_right = is_clear & (classes < DIRT)
-    chances = np.where(is_uncut, UNCUT_WRONG_CHANCE, WRONG_CHANCE)
-    chances[classes == DIRT] = DIRT_ROW_CHANCE
-    chances[is_right] = RIGHT_CHANCE
-    chances[is_right & is_typical] = TYPICAL_CHANCE
-    is_drawn = random.random(len(classes)) < chances
-    return random.permutation(np.flatnonzero(is_drawn & is_clear))
+def _trim(band, targets):
+    """Cuts off the black margins but for half of a window's reach. The next band brings the other half."""
+    is_lit = band.any(axis=0)
+    left = max(0, is_lit.argmax() - PADDING)
+    right = len(is_lit) - is_lit[::-1].argmax() + PADDING
+    is_kept = (left <= targets.columns) & (targets.columns < right)
+    kept = Targets(*(values[is_kept] for values in targets))
+    return band[:, left:right].copy(), kept._replace(columns=kept.columns - left)
+
+
+def _cut_glyphs(random, line, targets):
+    """Returns the glyph and the class of each character, as the reader would cut it out."""
+    columns = np.sort(targets.columns + random.normal(0, CENTRE_NOISE, len(targets.columns)))
+    inks = line.share(columns, np.isin(targets.classes, _SMALL_CLASSES))
+    chosen = np.flatnonzero((inks.sizes > 0) & (targets.classes >= 0) & (targets.classes < len(CHARACTERS)))
+    return inks.glyphs()[chosen], targets.classes[chosen]

@@ -1,4 +1,4 @@
-"""This module draws what no scan supplies: punctuation marks, scribbles, dirt, and extra strokes.
+"""This module draws what no scan supplies: punctuation marks, scribbles, and extra strokes.
 
 The writing is one unit tall, from y = -0.5 at its top to y = 0.5 at its base.
 """
@@ -10,7 +10,6 @@ from texts import SCRIBBLE
 
 DIRT = "dirt"
 LIGATURE = ""  # This is the text of a stroke that joins two characters.
-UNDERLINE_CHANCE = 0.3
 
 
 class Figure(NamedTuple):
@@ -21,12 +20,19 @@ class Figure(NamedTuple):
         segments: The two ends of each short, straight piece of it.
         extra_radii: How much further than the pen each piece reaches. It may be negative.
         tone: How dark it is, up to 1.
+        line: The number of the line that it is in.
     """
 
     text: str
     segments: np.ndarray
     extra_radii: np.ndarray
     tone: float = 1.0
+    line: int = 0
+
+    @property
+    def is_written(self):
+        """Returns whether the figure is a character or a punctuation mark."""
+        return self.text not in (DIRT, LIGATURE)
 
     def shift(self, offset):
         """Returns the figure, moved by a complex offset."""
@@ -46,39 +52,66 @@ def _polyline(points):
     return np.column_stack([points[:-1], points[1:]])
 
 
-def _stroke(text, segments, extra_radius=0.0, tone=1.0):
+def stroke(text, segments, extra_radius=0.0, tone=1.0):
     return Figure(text, segments, np.full(len(segments), extra_radius), tone)
 
 
 def _point(random, pen):
     is_on_base_line = random.random() < 0.93
     start = 1j * (random.normal(0.43, 0.08) if is_on_base_line else random.uniform(0, 0.4))
-    tick = random.exponential(0.03) * np.exp(1j * random.uniform(0, np.pi))
-    short_tick = min(1, 0.12 / abs(tick)) * tick
     wider = min(0.07, random.exponential(0.35) * pen)
     narrower = 0.28 * pen * random.random()
-    return _stroke(".", bezier(start, start + short_tick, steps=1), wider - narrower)
+    return stroke(".", dot(random, start), wider - narrower)
+
+
+def dot(random, start):
+    """Returns the one segment of a dot, which is often a short tick."""
+    tick = min(random.exponential(0.035), 0.13) * np.exp(1j * random.uniform(0, np.pi))
+    return bezier(start, start + tick, steps=1)
+
+
+def accent(random):
+    """Returns the segments of an accent, or of two dots, above a capital."""
+    centre = random.normal(0.03, 0.1) - 1j * random.uniform(0.68, 0.95)
+    if random.random() < 0.25:
+        return np.vstack([dot(random, centre - 0.15), dot(random, centre + 0.15)])
+    half = random.uniform(0.08, 0.2) * np.exp(1j * random.normal(-0.5, 0.6))
+    return bezier(centre - half, centre + half, steps=2)
+
+
+def _colon(random, pen):
+    lower = 1j * random.normal(0.27, 0.09)
+    upper = lower + random.normal(0.02, 0.05) - 1j * random.uniform(max(0.28, 2.2 * pen), 0.65)
+    return stroke(":", np.vstack([dot(random, upper), dot(random, lower)]), pen * random.uniform(-0.15, 0.35))
+
+
+def _equals(random, pen):
+    run = random.uniform(0.25, 0.85) * np.exp(1j * random.normal(-0.06, 0.1))
+    upper = 1j * random.normal(-0.17, 0.15)
+    lower = upper + random.normal(0, 0.08) + 1j * random.uniform(max(0.16, 1.7 * pen), 0.42)
+    bars = [bezier(start, start + run * random.uniform(0.75, 1.2), steps=3) for start in (upper, lower)]
+    return stroke("=", np.vstack(bars), pen * random.uniform(-0.2, 0.1))
 
 
 def _comma(random, pen):
     start = 1j * random.normal(0.38, 0.07)
     tail = random.uniform(0.2, 0.5) * np.exp(1j * random.normal(1.9, 0.22))
     bend = start + tail * (0.5 - 1j * random.uniform(0, 0.45))
-    return _stroke(",", bezier(start, bend, start + tail), pen * random.uniform(-0.25, 0.1))
+    return stroke(",", bezier(start, bend, start + tail), pen * random.uniform(-0.25, 0.1))
 
 
 def _dash(random, pen):
     is_short = random.random() < 0.88
-    length = random.uniform(0.25, 0.8) if is_short else random.uniform(0.8, 3)
-    start = 1j * random.normal(0.03, 0.12)
+    length = random.uniform(0.25, 0.8) if is_short else random.uniform(0.8, 1.6)
+    start = 1j * random.normal(0.08, 0.16)
     run = length + 1j * random.normal(-0.02, 0.05)
     bend = start + run / 2 + 1j * random.normal(0, 0.04)
-    return _stroke("-", bezier(start, bend, start + run), pen * random.uniform(-0.25, 0.1))
+    return stroke("-", bezier(start, bend, start + run), pen * random.uniform(-0.25, 0.1))
 
 
 def _slash(random, pen):
-    half = random.uniform(0.6, 0.85) * np.exp(1j * random.uniform(1.95, 2.3))
-    return _stroke("/", bezier(-half, half))
+    half = random.uniform(0.6, 0.95) * np.exp(1j * random.uniform(1.8, 2.2))
+    return stroke("/", bezier(-half, random.normal(0, 0.03), half) + 1j * random.normal(0.05, 0.07))
 
 
 def _scribble(random, pen):
@@ -91,11 +124,19 @@ def _scribble(random, pen):
         corners = random.uniform(0, 1, count) + 1j * random.uniform(0, 1, count)
         points = np.convolve(np.repeat(corners, 6), np.ones(random.integers(3, 9)), "valid")
     height = max(np.ptp(points.imag), 0.6 * np.ptp(points.real))
-    return _stroke(SCRIBBLE, _polyline((points - points.mean()) / height))
+    return stroke(SCRIBBLE, _polyline((points - points.mean()) / height))
 
 
 # Each of these takes a random generator and the pen's width, and returns a figure.
-DRAWN_CHARACTERS = {".": _point, ",": _comma, "-": _dash, "/": _slash, SCRIBBLE: _scribble}
+DRAWN_CHARACTERS = {
+    ".": _point,
+    ",": _comma,
+    "-": _dash,
+    ":": _colon,
+    "=": _equals,
+    "/": _slash,
+    SCRIBBLE: _scribble,
+}
 
 
 def extra_strokes(random, text, points):
@@ -117,43 +158,18 @@ def extra_strokes(random, text, points):
 
 
 def ligature(random, left, right):
-    """Returns the stroke of a pen that stays down: from the top of a 0 or a 5, or from the tail of a 2."""
+    """Returns the stroke of a pen that stays down: from the tail of a 2, the bar of a 7 or the top of a 0."""
     left_points, right_points = left.segments.ravel(), right.segments.ravel()
     x_weight = random.uniform(0.2, 1)
     if left.text in "2ade":
         start = left_points[(left_points.real + left_points.imag).argmax()]
         y_weight = random.uniform(-1, 1)
+    elif left.text in "47":
+        start = left_points[(left_points.real - 2 * np.abs(left_points.imag - 0.1)).argmax()]
+        y_weight = 1
     else:
         start = left_points[(left_points.real - 1.5 * left_points.imag).argmax()]
         y_weight = 1
     end = right_points[(right_points.real * x_weight + right_points.imag * y_weight).argmin()]
     bend = (start + end) / 2 + 1j * random.normal(0.03, 0.07)
-    return _stroke(LIGATURE, bezier(start, bend, end))
-
-
-def dirt(random, pen, width):
-    """Returns specks and slips of the pen around a line of this width, and sometimes an underline."""
-    count = random.integers(1, 2 + int(width))
-    figures = [_speck(random, pen, width) for _ in range(count)]
-    if random.random() < UNDERLINE_CHANCE:
-        figures.append(_underline(random, pen, width))
-    return figures
-
-
-def _speck(random, pen, width):
-    start = random.uniform(-0.9, width + 0.4) + 1j * random.uniform(-1, 1)
-    slip = random.exponential(0.07) * np.exp(1j * random.uniform(0, 7))
-    # Where a punctuation mark could be, only its faintness tells dirt from a mark.
-    could_be_mark = -0.2 < start.imag < 0.7
-    is_faint = could_be_mark or random.random() < 0.4
-    tone = random.uniform(0.2, 0.42) if is_faint else 1
-    return _stroke(DIRT, bezier(start, start + slip, steps=1), -random.uniform(0, 0.3) * pen, tone)
-
-
-def _underline(random, pen, width):
-    """Returns a line below the writing or, one time in three, above it."""
-    y = random.choice([0.55, 0.55, -0.7]) + random.uniform(-0.08, 0.25)
-    start = random.uniform(-1, 0.3) + 1j * y
-    end = width + random.uniform(-0.6, 0.6) + 1j * (y + random.normal(0, 0.06))
-    bend = (start + end) / 2 + 1j * random.normal(0, 0.06)
-    return _stroke(DIRT, bezier(start, bend, end), -0.2 * pen, tone=random.uniform(0.4, 1))
+    return stroke(LIGATURE, bezier(start, bend, end))

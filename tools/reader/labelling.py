@@ -1,75 +1,103 @@
-"""This module gives each of the reader's candidates its true class, by its overlap with the true figures."""
+"""This module works out where a picture's true characters lie in a band, and what each window should say."""
 
-import figures
+from typing import NamedTuple
+
 import numpy as np
 
-from deltaprop.handwriting.classes import CANDIDATE_CLASSES, DIRT, MARKS, OTHER, WRONG_CUT
+from deltaprop.handwriting.bands import MIDDLE_ROW, WRITING_ROWS
+from deltaprop.handwriting.classes import NOTHING, OTHER, SMALL_MARKS, TURNED, WINDOW_CLASSES
 
-UNCLEAR = -1  # Such a candidate is neither clearly right nor clearly wrong, and is not trained on.
+UNCLEAR = -1  # Such a window is not trained on.
 
-# An overlap is the ink that a candidate and a character share, over the ink that either has.
-RIGHT_OVERLAP = 0.93
-RIGHT_OVERLAP_IF_BEST = 0.7  # This is enough if no other candidate fits the character better.
-WRONG_OVERLAP = 0.8
-TYPICAL_OVERLAP = 0.78
-BEST_TOLERANCE = 0.01
+# A band fits a true line if its characters are about as tall as the band expects, and near its middle.
+# These are in the band's heights of the writing. Between the two kinds of limit, the fit is unclear.
+FITTING_HEIGHTS, MAX_FITTING_OFFSET = (0.42, 1.6), 0.5
+POSSIBLE_HEIGHTS, MAX_POSSIBLE_OFFSET = (0.3, 2.0), 0.72
 
-DIRT_WEIGHT = 0.6  # Dirt in a candidate spoils it less than another character's ink does.
-MIN_WRITTEN_SHARE = 0.15  # A candidate with less writing is dirt.
-SWALLOWED_SHARE = 0.7
-SWALLOWED_MARK_FACTOR = 0.72  # To take in a decimal point or a sign is wrong, however small it is.
-SIDE_SPECK_FACTOR = 0.75  # So is to take in a separate speck at the side.
-EPSILON = 1e-6
-
-
-def label_candidates(segments, owners, texts):
-    """Returns each candidate's class, and whether it is the one typical example of its character.
-
-    `owners` holds the number of the figure that owns each pixel, and `texts` holds each figure's text.
-    """
-    texts = [*texts, figures.DIRT]  # Pixels with the owner -1 count as dirt.
-    ink_before = _ink_before_segments(segments, owners, len(texts))
-    held = ink_before[segments.stops] - ink_before[segments.firsts]
-    is_dirt = np.array([text == figures.DIRT for text in texts])
-    is_written = np.array([text not in (figures.DIRT, figures.LIGATURE) for text in texts])
-    written_ink = held[:, is_written].sum(axis=1)
-    candidate_ink = written_ink + DIRT_WEIGHT * held[:, is_dirt].sum(axis=1)
-    figure_ink = ink_before[-1]
-    overlaps = np.where(is_written, held / (candidate_ink[:, None] + figure_ink - held + EPSILON), 0)
-
-    is_mark = np.array([text in MARKS for text in texts])
-    is_swallowed = is_mark & (held > SWALLOWED_SHARE * figure_ink + EPSILON)
-    swallowed_count = is_swallowed.sum(axis=1, keepdims=True)
-    swallows_another = np.where(is_swallowed, swallowed_count > 1, swallowed_count > 0)
-    overlaps[swallows_another] *= SWALLOWED_MARK_FACTOR
-    is_all_dirt = np.diff(ink_before, axis=0)[:, ~is_dirt].sum(axis=1) == 0
-    is_speck = is_all_dirt & (segments.cut_before == 0) & (segments.cut_after == 0)
-    overlaps[is_speck[segments.firsts] | is_speck[segments.stops - 1]] *= SIDE_SPECK_FACTOR
-
-    nearest_figure = overlaps.argmax(axis=1)
-    overlap = overlaps.max(axis=1)
-    is_best = overlap >= overlaps.max(axis=0)[nearest_figure] - BEST_TOLERANCE
-    is_right = (overlap > RIGHT_OVERLAP) | (is_best & (overlap > RIGHT_OVERLAP_IF_BEST))
-    figure_classes = np.array([_class_number(text) for text in texts])
-    classes = np.where(overlap < WRONG_OVERLAP, WRONG_CUT, UNCLEAR)
-    classes[is_right] = figure_classes[nearest_figure[is_right]]
-    classes[written_ink < MIN_WRITTEN_SHARE * held.sum(axis=1)] = DIRT
-
-    is_typical = np.zeros(len(classes), bool)
-    is_typical[overlaps.argmax(axis=0)] = True
-    return classes, is_typical & (overlap > TYPICAL_OVERLAP)
+# A window should name a character whose centre is this near, and nothing if every centre is far away.
+MAX_NEAR_COLUMNS = 2.2
+MAX_NEAR_SHARE = 0.25  # This and the next are shares of the distance to the neighbour on that side.
+MAX_FAR_SHARE = 0.38
+MIN_FAR_COLUMNS = 4.5
+MIN_FAR_WIDTH_SHARE = 0.22  # The centre of a wide character is harder to tell.
 
 
-def _ink_before_segments(segments, owners, figure_count):
-    """Returns a row before each segment and one after the last, with each figure's ink up to there."""
-    height, width = owners.shape
-    x, y = np.rint(segments.picture_points).astype(int)
-    point_owners = owners[y.clip(0, height - 1), x.clip(0, width - 1)].astype(int)
-    point_segments = np.repeat(np.arange(segments.count), np.diff(segments.starts))
-    ink = np.zeros((segments.count + 1, figure_count))
-    np.add.at(ink, (point_segments + 1, point_owners), segments.points[2])
-    return ink.cumsum(axis=0)
+class Truth(NamedTuple):
+    """This is one true character. Its centre is a complex number, in the picture's pixels."""
+
+    text: str
+    centre: complex
+    width: float
+    height: float
+    line: int
+    turns: int
+
+    @classmethod
+    def of(cls, text, points, line=0, turns=0):
+        """Returns the truth about a character that covers these points."""
+        y = (points.imag.min() + points.imag.max()) / 2
+        return cls(
+            text, complex(points.real.mean(), y), np.ptp(points.real), np.ptp(points.imag), line, turns
+        )
 
 
-def _class_number(text):
-    return CANDIDATE_CLASSES.index(text if text in CANDIDATE_CLASSES else OTHER)
+class Targets(NamedTuple):
+    """These are the characters of a band, from left to right. Their places and widths are in columns."""
+
+    columns: np.ndarray
+    widths: np.ndarray
+    classes: np.ndarray
+
+
+def find_targets(line, truths):
+    """Returns the characters that should be read in a `LineInk`'s band, or None if that is unclear."""
+    matrix, corner = line.strip.to_picture[:, :2], line.strip.to_picture[:, 2:]
+    centres = np.array([truth.centre for truth in truths], complex)
+    x, y = np.linalg.solve(matrix, np.array([centres.real, centres.imag]) - corner)
+    columns, rows = line.course.locate(x, y)
+    pixel_size = np.hypot(*matrix[0]) * line.course.row_height[columns.astype(int)]
+    heights = np.array([truth.height for truth in truths]) / pixel_size / WRITING_ROWS
+    widths = np.array([truth.width for truth in truths]) / pixel_size
+    offsets = np.abs(rows - MIDDLE_ROW) / WRITING_ROWS
+    line_numbers = np.array([truth.line for truth in truths], int)
+    is_inside = (line.course.x[0] < x) & (x < line.course.x[-1])
+    is_tall = np.array([truth.text not in SMALL_MARKS for truth in truths], bool)
+
+    possible_lines = []
+    for number in np.unique(line_numbers[is_inside & is_tall]):
+        is_member = is_inside & is_tall & (line_numbers == number)
+        height, offset = np.median(heights[is_member]), np.median(offsets[is_member])
+        if POSSIBLE_HEIGHTS[0] < height < POSSIBLE_HEIGHTS[1] and offset < MAX_POSSIBLE_OFFSET:
+            fits = FITTING_HEIGHTS[0] < height < FITTING_HEIGHTS[1] and offset < MAX_FITTING_OFFSET
+            possible_lines.append((number, fits))
+    chosen = np.zeros(0, int)  # A band that has no line, or two lines at once, should read as nothing.
+    if len(possible_lines) == 1:
+        number, fits = possible_lines[0]
+        if not fits:
+            return None
+        chosen = np.flatnonzero(is_inside & (line_numbers == number))
+        chosen = chosen[columns[chosen].argsort()]
+    classes = np.array([_class_number(truths[index]) for index in chosen], int)
+    classes[is_tall[chosen] & (offsets[chosen] > MAX_POSSIBLE_OFFSET)] = UNCLEAR
+    return Targets(columns[chosen], widths[chosen], classes)
+
+
+def label_windows(middles, targets):
+    """Returns the class of the window at each of these columns."""
+    columns = np.concatenate([[-np.inf], targets.columns, [np.inf]])
+    after = columns.searchsorted(middles)
+    to_left, to_right = middles - columns[after - 1], columns[after] - middles
+    nearest = np.where(to_left < to_right, after - 1, after)
+    distances = np.minimum(to_left, to_right)
+    spacings = to_left + to_right
+    is_near = distances < np.minimum(MAX_NEAR_COLUMNS, MAX_NEAR_SHARE * spacings)
+    far = np.maximum(MIN_FAR_COLUMNS, MIN_FAR_WIDTH_SHARE * np.pad(targets.widths, 1)[nearest])
+    is_far = distances > np.minimum(far, MAX_FAR_SHARE * spacings)
+    classes = np.where(is_near, np.pad(targets.classes, 1)[nearest], UNCLEAR)
+    return np.where(is_far, NOTHING, classes)
+
+
+def _class_number(truth):
+    if truth.turns:
+        return UNCLEAR if truth.text in SMALL_MARKS else WINDOW_CLASSES.index(TURNED[truth.turns - 1])
+    return WINDOW_CLASSES.index(truth.text if truth.text in WINDOW_CLASSES else OTHER)

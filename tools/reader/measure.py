@@ -5,17 +5,18 @@ python tools/reader/measure.py DATA [--no-peer]
 """
 
 import argparse
-import csv
 import io
 import time
-import zipfile
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pages
 import scores
+import words
 from PIL import Image
+from real_sets import TABLE_SETS, read_sets
 from scans import read_scans
 
 import deltaprop as dp
@@ -24,21 +25,33 @@ from deltaprop.handwriting.classes import MARKS
 from deltaprop.handwriting.reading import MIN_SURE_CONFIDENCE
 from deltaprop.images.pictures import open_picture
 
-ARCHIVES = ("digits-swiss", "letters-photo", "pages", "amounts")
-NUMBER_LINE_COUNT = 300
+COMPOSED_COUNT = 300
 CONFIDENCE_EDGES = [0, 0.5, MIN_SURE_CONFIDENCE, 0.97, 1.01]
+PAGE_SETS = ("pages", "photos/pages", "photos/registers")  # In these, the peer has to find the lines.
+SETS_WITH_SPACES = ("photos/strings", "numbers")
 
 
-def read_cases(path):
-    """Returns the bytes of each test picture in an archive, with its true text."""
-    with zipfile.ZipFile(path) as archive:
-        if "labels.csv" in archive.namelist():
-            rows = csv.DictReader(archive.read("labels.csv").decode().splitlines())
-            return [(archive.read(row["file"]), row["text"]) for row in rows]
-        names = [name for name in archive.namelist() if name.startswith("test/")]
-        return [(archive.read(name), name.split("/")[1]) for name in names]
+def measured_sets(folder, random):
+    """Returns each set by its name, as a list of files' bytes with their true texts and alphabets."""
+    scans = read_scans(folder, "test")
+    sets = {
+        name: [(scan.content, scan.label, alphabet) for scan in scans if scan.source == source]
+        for name, source, alphabet in (
+            ("digits-swiss", "swiss", "digits"),
+            ("letters-photo", "photo", "letters"),
+        )
+    }
+    for name, cases in read_sets(folder, set_aside=True).items():
+        if name not in TABLE_SETS:
+            sets[name] = [(case.content, case.text, case.alphabet) for case in cases]
+    lines = pages.number_lines(scans, random, COMPOSED_COUNT)
+    sets["numbers"] = [(to_bytes(picture), text, "digits") for picture, text in lines]
+    names = pages.form_words(scans, words.held_out_words(random), random, COMPOSED_COUNT)
+    sets["words"] = [(to_bytes(picture), text, "letters") for picture, text in names]
+    return sets
 
 
+@cache
 def make_peer(alphabet, finds_lines):
     """Returns a function that reads a file's bytes with PP-OCRv6, limited to the alphabet.
 
@@ -69,12 +82,14 @@ def make_peer(alphabet, finds_lines):
     return read
 
 
-def time_reading(read, contents):
-    """Returns what `read` makes of each file, and the milliseconds that it takes for one."""
-    read(contents[0])  # This warms it up.
+def time_reading(read, cases):
+    """Returns what `read` makes of each file in its alphabet, and the milliseconds that it takes for one."""
+    warm_ups = {alphabet: content for content, _, alphabet in cases}
+    for alphabet, content in warm_ups.items():
+        read(content, alphabet)
     started = time.perf_counter()
-    results = [read(content) for content in contents]
-    return results, 1e3 * (time.perf_counter() - started) / len(contents)
+    results = [read(content, alphabet) for content, _, alphabet in cases]
+    return results, 1e3 * (time.perf_counter() - started) / len(cases)
 
 
 def to_bytes(picture, file_format="PNG", **options):
@@ -86,16 +101,20 @@ def to_bytes(picture, file_format="PNG", **options):
 
 def measure_set(name, cases, with_peer):
     """Reads one set and prints its scores. Returns its characters' outcomes."""
-    alphabet = "letters" if name.startswith("letters") else "digits"
-    contents, truths = zip(*cases, strict=True)
-    readings, our_time = time_reading(lambda content: dp.read(content, alphabet), contents)
+    truths = [truth for _, truth, _ in cases]
+    readings, our_time = time_reading(dp.read, cases)
     texts = [reading.text for reading in readings]
-    report = f"{name:14} {scores.character_error_rate(texts, truths):6.2%} wrong in {our_time:6.1f} ms"
+    wrong = scores.character_error_rate(texts, truths)
+    report = f"{name:17}{len(cases):5} {wrong:6.2%} wrong in {our_time:6.1f} ms"
     if with_peer:
-        peer_texts, peer_time = time_reading(make_peer(alphabet, finds_lines=name == "pages"), contents)
+
+        def read_by_peer(content, alphabet):
+            return make_peer(alphabet, finds_lines=name in PAGE_SETS)(content)
+
+        peer_texts, peer_time = time_reading(read_by_peer, cases)
         report += f"; PP-OCRv6 {scores.character_error_rate(peer_texts, truths):6.2%}"
         report += f" in {peer_time:6.1f} ms, {peer_time / our_time:.1f} times ours"
-    if name == "numbers":
+    if name in SETS_WITH_SPACES:
         report += f"; {scores.group_accuracy(texts, truths):.1%} of the numbers exact"
     print(report, flush=True)
     return scores.outcomes(readings, truths)
@@ -115,7 +134,7 @@ def print_large_photo_time(content, random):
     page = open_picture(content).resize((4000, 3000), Image.Resampling.BICUBIC)
     noisy = np.asarray(page.convert("RGB")) + random.normal(0, 3, (3000, 4000, 1))
     photo = to_bytes(Image.fromarray(noisy.clip(0, 255).astype(np.uint8)), "JPEG", quality=92)
-    _, milliseconds = time_reading(dp.read, [photo] * 3)
+    _, milliseconds = time_reading(dp.read, [(photo, "", "digits")] * 3)
     print(f"A 12-megapixel JPEG of {len(photo) / 1e6:.1f} MB: {milliseconds:.0f} ms")
 
 
@@ -126,12 +145,10 @@ def main():
     options = parser.parse_args()
 
     random = np.random.default_rng(0)
-    sets = {name: read_cases(options.data / f"{name}.zip") for name in ARCHIVES}
-    lines = pages.number_lines(read_scans(options.data, "test"), random, NUMBER_LINE_COUNT)
-    sets["numbers"] = [(to_bytes(picture), text) for picture, text in lines]
+    sets = measured_sets(options.data, random)
     outcomes = [measure_set(name, cases, with_peer=not options.no_peer) for name, cases in sets.items()]
     print_calibration(*np.hstack(outcomes))
-    page, _ = sets["pages"][3]
+    page, _, _ = sets["pages"][0]
     print_large_photo_time(page, random)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import paper
-from examples import compose_line
+from crops import written_crop
 from PIL import Image, ImageDraw, ImageOps
 from scans import extract_ink
 from texts import random_number, random_word
@@ -49,7 +49,7 @@ def page(shapes, random):
     angle = random.normal(0, 0.1)
     pen = max(1.5, writer.pen * 0.85 * height)
     figures, shape = paper.place(figures, height, angle, margins=random.uniform(0.8, 2.5, 4))
-    alpha, _ = paper.draw(figures, pen, shape)
+    alpha = paper.draw(figures, pen, shape)
     if random.random() < 0.25:
         picture = paper.on_screen(alpha)
         if random.random() >= 0.3:
@@ -78,7 +78,7 @@ def odd_page(shapes, random, oddity):
     if oddity == "notebook":
         margins += 2
     figures, shape = paper.place(figures, height, angle, margins)
-    alpha, _ = paper.draw(figures, pen, shape)
+    alpha = paper.draw(figures, pen, shape)
     if oddity == "notebook":
         alpha = np.maximum(alpha, _notebook_print(random, shape, height))
     elif random.random() < 0.4:
@@ -123,14 +123,14 @@ def photographed_digit(shapes, random):
     figures = writer.write_line(text)
     angle = random.normal(0, 0.08)
     figures, shape = paper.place(figures, height, angle, margins=random.uniform(0.15, 0.9, 4))
-    alpha, _ = paper.draw(figures, pen, shape)
+    alpha = paper.draw(figures, pen, shape)
     return paper.photograph(random, alpha, pen, height, margin=0.15 * height), text
 
 
 def amount(shapes, random):
     """Returns a crop of a number whose digits often touch, as on a cheque."""
     text = random_number(random, mark_chance=0.2).lstrip("-")
-    return compose_line(random, Writer(shapes, random, crowding=0.5), text).picture, text
+    return written_crop(random, Writer(shapes, random, crowding=0.5), text).picture, text
 
 
 def number_lines(scans, random, count):
@@ -155,7 +155,7 @@ def _number_line(scans_by_digit, random):
         base = 1.5 * height + random.normal(0, 0.04 * height)
         width = random.uniform(0.7, 1.2) * height  # A space keeps this width.
         if character.isdigit():
-            ink = _scaled_digit(scans_by_digit[character], random, height)
+            ink = _scaled_character(scans_by_digit[character], random, height)
             picture.paste(255, (round(x), round(base) - ink.height), ink)
             width = ink.width
         elif character == "-":
@@ -174,6 +174,35 @@ def _number_line(scans_by_digit, random):
     return ImageOps.invert(picture), text
 
 
+def form_words(scans, words, random, count):
+    """Returns small, rough scans of names on a form's dotted line, pasted together from real capitals."""
+    scans_by_letter = {}
+    for scan in scans:
+        if scan.source in ("nist", "photo"):
+            scans_by_letter.setdefault(scan.label, []).append(scan)
+    return [_form_word(scans_by_letter, words[random.integers(len(words))], random) for _ in range(count)]
+
+
+def _form_word(scans_by_letter, word, random):
+    height = 40  # It is drawn large, and then reduced.
+    gap = random.uniform(0.05, 0.6) * height
+    picture = Image.new("L", (3 * height * (len(word) + 1), 3 * height))
+    x = height
+    for letter in word:
+        ink = _scaled_character(scans_by_letter[letter], random, height)
+        picture.paste(255, (round(x), round(random.normal(2, 0.05) * height) - ink.height), ink)
+        x += ink.width + gap * random.uniform(0, 1.5)
+    if random.random() < 0.5:
+        y = random.uniform(2, 2.4) * height
+        for left in np.arange(0, picture.width, random.uniform(0.25, 0.5) * height):
+            ImageDraw.Draw(picture).ellipse([left, y, left + 3, y + 3], 200)
+    picture = picture.crop((0, 0, int(x) + 4 * height, picture.height))
+    zoom = random.uniform(10, 17) / height
+    picture = picture.resize([round(side * zoom) for side in picture.size], Image.Resampling.BOX)
+    grey = 255 - np.asarray(picture) * random.uniform(0.7, 1.3)
+    return paper.compress(paper.to_picture(grey), random.uniform(50, 80)), word
+
+
 def _decimal_number(random):
     fraction = ""
     if random.random() < 0.7:
@@ -182,7 +211,7 @@ def _decimal_number(random):
     return sign + random_word(random, string.digits, max_length=3) + fraction
 
 
-def _scaled_digit(scans, random, height):
+def _scaled_character(scans, random, height):
     ink = extract_ink(scans[random.integers(len(scans))])
     ink = ink.crop(ink.getbbox())
     zoom = height * random.uniform(0.88, 1.1) / max(ink.height, 0.8 * ink.width)

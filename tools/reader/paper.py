@@ -4,6 +4,7 @@ Lengths are in pixels here. `alpha` is how much ink each pixel has, from 0 to 1.
 """
 
 import io
+import math
 
 import numpy as np
 from PIL import Image, ImageFilter
@@ -21,14 +22,16 @@ PEN_COLOURS = [
 ]
 RULING_TINTS = [(1, 0.7, 0.3), (1, 1, 1), (0.5, 0.9, 0.6)]  # Blue, grey and red lines absorb so much light.
 MIN_RADIUS = 0.4
-OWNER_REACH = 3  # A pixel belongs to the nearest figure, if one is within this distance.
-NO_OWNER = -1
+MIN_SIDE = 6
 
 # These are the chances of each effect.
-SKIPPING_PEN = 0.2
-SCAN_FROM_SCREEN = 0.2
-SCAN_RULED = 0.12
-SCAN_PATTERNED = 0.18
+SKIPPING_PEN = 0.15
+SCAN_FROM_SCREEN = 0.1
+SCAN_RULED = 0.08
+SCAN_PATTERNED = 0.22
+SCAN_IN_SHADOW = 0.06
+SCAN_HIGH_CONTRAST = 0.25
+SCAN_COMPRESSED = 0.4
 PHOTO_SHOWS_THROUGH = 0.3
 PHOTO_RULED = 0.55
 PHOTO_SHOWS_DESK = 0.35
@@ -36,16 +39,18 @@ PHOTO_HAS_SHADOW = 0.5
 RULINGS_SQUARED = 0.4
 
 
-def place(figures, height, angle, margins):
+def place(figures, height, angle, margins, framed=None):
     """Scales and rotates the figures into a picture. Returns them, and that picture's shape.
 
-    The margins are left, top, right and bottom, in heights of the writing.
+    The margins are left, top, right and bottom, in heights of the writing. They lie around the `framed`
+    figures, which by default are all of them.
     """
     factor = height * np.exp(1j * angle)
-    points = np.concatenate([figure.segments.ravel() for figure in figures]) * factor
+    points = np.concatenate([figure.segments.ravel() for figure in framed or figures]) * factor
     left, top, right, bottom = np.multiply(margins, height)
     corner = points.real.min() - left + 1j * (points.imag.min() - top)
-    shape = int(np.ptp(points.imag) + top + bottom) + 3, int(np.ptp(points.real) + left + right) + 3
+    sides = np.ptp(points.imag) + top + bottom, np.ptp(points.real) + left + right
+    shape = tuple(max(MIN_SIDE, int(side) + 3) for side in sides)
     placed = [
         figure._replace(segments=figure.segments * factor - corner, extra_radii=figure.extra_radii * height)
         for figure in figures
@@ -54,36 +59,24 @@ def place(figures, height, angle, margins):
 
 
 def draw(figures, pen, shape):
-    """Returns how much ink each pixel has, and the number of the figure that owns it."""
+    """Returns how much ink each pixel has."""
     lengths = [len(figure.segments) for figure in figures]
     segments = np.concatenate([figure.segments for figure in figures]).astype(complex)
     radii = np.maximum(pen / 2 + np.concatenate([figure.extra_radii for figure in figures]), MIN_RADIUS)
     tones = np.repeat([float(figure.tone) for figure in figures], lengths)
-    figure_numbers = np.repeat(np.arange(len(figures)), lengths)
     alpha = np.zeros(shape, np.float32)
-    owners = np.full(shape, NO_OWNER, np.int16)
-    nearest = np.full(shape, OWNER_REACH, np.float32)
-    ends = np.column_stack([segments.real, segments.imag])
-    _draw_segments(ends, radii, tones, figure_numbers, alpha, owners, nearest)
-    return alpha, owners
+    _draw_segments(np.column_stack([segments.real, segments.imag]), radii, tones, alpha)
+    return alpha
 
 
 @compiled
-def _draw_segments(
-    ends: np.ndarray,
-    radii: np.ndarray,
-    tones: np.ndarray,
-    figure_numbers: np.ndarray,
-    alpha: np.ndarray,
-    owners: np.ndarray,
-    nearest: np.ndarray,
-) -> None:
+def _draw_segments(ends: np.ndarray, radii: np.ndarray, tones: np.ndarray, alpha: np.ndarray) -> None:
     height, width = alpha.shape
     for segment in range(len(ends)):
         start_x, end_x, start_y, end_y = ends[segment]
         run_x, run_y = end_x - start_x, end_y - start_y
         inverse_squared_length = 1 / (run_x**2 + run_y**2 + 1e-9)
-        reach = radii[segment] + OWNER_REACH
+        reach = radii[segment] + 0.5
         top = max(0, int(min(start_y, end_y) - reach))
         bottom = min(height, int(max(start_y, end_y) + reach) + 2)
         left = max(0, int(min(start_x, end_x) - reach))
@@ -95,9 +88,6 @@ def _draw_segments(
                 away_x, away_y = point_x - along * run_x, point_y - along * run_y
                 distance = np.sqrt(away_x**2 + away_y**2) - radii[segment]
                 alpha[y, x] = max(alpha[y, x], min(0.5 - distance, 1) * tones[segment])
-                if distance < nearest[y, x]:
-                    nearest[y, x] = distance
-                    owners[y, x] = figure_numbers[segment]
 
 
 def on_screen(alpha):
@@ -115,15 +105,39 @@ def scan(random, alpha, pen, height, angle=0.0):
     if random.random() < SCAN_RULED:
         spacing = height * random.uniform(0.7, 2)
         is_squared = random.random() < RULINGS_SQUARED
-        ruling_darkness = darkness * random.uniform(0.15, 0.8)
+        ruling_darkness = darkness * random.uniform(0.1, 0.8) * min(1, pen / 2)
         light *= 1 - ruling_darkness * _rulings(random, alpha.shape, spacing, angle, is_squared)
-    if random.random() < SCAN_PATTERNED:
-        pattern_darkness = darkness * random.uniform(0.1, 0.45)
+    is_patterned = random.random() < SCAN_PATTERNED
+    if is_patterned:
+        pattern_darkness = (
+            darkness * random.uniform(0.1, 0.5) * min(1, pen / 2.5)
+        )  # A fine pen looks fainter.
         light *= 1 - pattern_darkness * _security_pattern(random, alpha.shape, height)
-    picture = Image.fromarray((light * random.uniform(170, 250)).astype(np.uint8))
-    picture = picture.filter(ImageFilter.GaussianBlur(random.uniform(0, 0.5 + height / 70)))
+    if random.random() < SCAN_IN_SHADOW:
+        light *= _lighting(random, alpha.shape, height)
+    paper_level = random.uniform(170, 250)
+    picture = to_picture(light * paper_level)
+    picture = picture.filter(ImageFilter.GaussianBlur(random.uniform(0, 0.4 + height / 40)))
     noise = random.standard_normal(alpha.shape, np.float32) * random.exponential(3 * darkness)
-    return _to_picture(np.asarray(picture) + noise)
+    grey = np.asarray(picture) + noise
+    if random.random() < SCAN_HIGH_CONTRAST and not is_patterned:
+        grey = _raise_contrast(random, grey, alpha, paper_level)
+    picture = to_picture(grey)
+    return compress(picture, random.uniform(35, 92)) if random.random() < SCAN_COMPRESSED else picture
+
+
+def _raise_contrast(random, grey, alpha, paper_level):
+    """Returns nearly black and white, as an office scanner does. Thin strokes break, and thick ones run."""
+    ink_depth = max(1, paper_level - np.average(grey, weights=alpha**4 + 1e-9))
+    threshold = paper_level - ink_depth * random.uniform(0.3, 0.75)
+    return 128 + (grey - threshold) * (255 / ink_depth / random.uniform(0.05, 0.7))
+
+
+def compress(picture, quality):
+    """Returns the picture as it would be after saving it as JPEG."""
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=int(quality))
+    return Image.open(file)
 
 
 def photograph(random, alpha, pen, height, margin, angle=0.0):
@@ -146,15 +160,27 @@ def photograph(random, alpha, pen, height, margin, angle=0.0):
     if random.random() < PHOTO_SHOWS_DESK:
         _add_desk(random, light, alpha, margin)
 
-    picture = _to_picture(light * _lighting(random, shape, height)[..., None])
+    picture = to_picture(light * _lighting(random, shape, height)[..., None])
     picture = picture.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 0.6 + height / 80)))
     noise = random.standard_normal((*shape, 1), np.float32) * random.uniform(0.5, 5)
-    file = io.BytesIO()
-    _to_picture(np.asarray(picture) + noise).save(file, "JPEG", quality=int(random.uniform(55, 95)))
-    return Image.open(file)
+    return compress(to_picture(np.asarray(picture) + noise), random.uniform(55, 95))
 
 
-def _to_picture(values):
+def texture(random, shape):
+    """Returns a picture of smooth noise, which may be stretched, crossed by a ruling, or kept to a streak."""
+    stretch = random.choice([1, 1, 5])  # Grain that is stretched upwards would look like 111.
+    grain = _smooth_noise(random, shape, random.uniform(1, 5))[:, np.arange(shape[1]) // stretch]
+    darkness = np.maximum(grain - random.uniform(0, 1.8), 0)
+    if random.random() < 0.5:
+        across = np.indices(shape)[random.integers(2)]
+        darkness *= np.abs(across - random.uniform(0, across.max())) < random.uniform(1, 7)
+    if random.random() < 0.3:
+        darkness += _rulings(random, shape, random.uniform(12, 50), random.normal(0, 0.1), is_squared=True)
+    return to_picture(220 - random.uniform(30, 150) * darkness + random.normal(0, 2, shape))
+
+
+def to_picture(values):
+    """Returns brightnesses as a picture."""
     return Image.fromarray(values.clip(0, 255).astype(np.uint8))
 
 
@@ -196,12 +222,15 @@ def _rulings(random, shape, spacing, angle, is_squared):
 
 def _security_pattern(random, shape, height):
     """Returns the waves, dots or blotches of security paper, from 0 to 1."""
-    kind = ("waves", "dots", "blotches")[random.integers(3)]
+    kind = ("waves", "waves", "dots", "blotches")[random.integers(4)]
     if kind == "waves":
         y, x = np.indices(shape, np.float32)
-        angle = random.uniform(0, np.pi)
-        phase = (x * np.cos(angle) + y * np.sin(angle)) / random.uniform(0.5, 2.5)
-        return np.maximum(np.sin(phase + 3 * _smooth_noise(random, shape, height)), 0) ** 2
+        pattern = np.zeros(shape, np.float32)
+        for angle in random.uniform(0, np.pi, random.integers(1, 3)).tolist():
+            phase = (x * math.cos(angle) + y * math.sin(angle)) / random.uniform(0.5, 1 + height / 22)
+            waves = np.sin(phase + random.uniform(0, 8) * _smooth_noise(random, shape, 1.5 * height))
+            pattern = np.maximum(pattern, np.maximum(waves, 0) ** 4)
+        return pattern
     size = random.uniform(1.2, 3) if kind == "dots" else height / 6
     return (_smooth_noise(random, shape, size) / 2).clip(0, 1)
 

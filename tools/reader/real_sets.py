@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ARCHIVES = ("pages", "amounts", "photos", "grids")
+TABLE_SETS = ("grids", "photos/tables")  # These are scored by their cells, and not as lines.
 
 
 class Case(NamedTuple):

@@ -42,9 +42,9 @@ def group_accuracy(texts, truths):
     """Returns the share of the true groups, such as -3.5, that were read exactly."""
     right = 0
     for text, truth in zip(texts, truths, strict=True):
-        _, is_right = align(text.split(), truth.split())
+        _, is_right = align(text.split(), _groups(truth))
         right += is_right.count(True)
-    return right / sum(len(truth.split()) for truth in truths)
+    return right / sum(len(_groups(truth)) for truth in truths)
 
 
 def outcomes(readings, truths):
@@ -57,6 +57,10 @@ def outcomes(readings, truths):
         confidences += [character.confidence for character in characters]
         are_right += is_right
     return np.array([confidences, are_right])
+
+
+def _groups(truth):
+    return truth.replace("|", " ").split()
 
 
 def _letters_and_digits(text):

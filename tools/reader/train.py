@@ -4,24 +4,29 @@ python tools/reader/train.py DATA FONTS [--hold-out]
 """
 
 import argparse
+import pickle
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from centre_lines import group_shapes, load_shapes
-from examples import FEATURE_SCALE, Examples, make_examples
+from examples import Sources, make_examples
+from fonts import font_paths
 from joblib import Parallel, cpu_count, delayed
 from scans import read_scans
+from window_batches import WindowBatchSource
 
 import deltaprop as dp
-from deltaprop.handwriting.classes import CANDIDATE_CLASSES, CHARACTERS
-from deltaprop.handwriting.classifiers import MODELS
+from deltaprop.handwriting.classes import CHARACTERS, WINDOW_CLASSES
+from deltaprop.handwriting.networks import MODELS
+from deltaprop.handwriting.windows import WINDOW_FEATURES
 from deltaprop.images.batches import ImageBatchSource
-from deltaprop.images.encoding import Handwriting, Pixels
+from deltaprop.images.encoding import Handwriting
 
-PICTURES_PER_PART = 10_000
+CROPS_PER_PART = 10_000
 LABEL_SMOOTHING = 0.002
+GLYPH_DISTORTION = 0.8
 FIT_OPTIONS = {"solver": "adamw", "schedule": "one_cycle", "batch": 1024, "weight_decay": 0.03}
 
 
@@ -32,39 +37,50 @@ class NetworkPlan(NamedTuple):
     classes: list[str]
     hidden: tuple[int, ...]
     rate: float
-    distortion: float
 
 
-CUTS = NetworkPlan("cuts", CANDIDATE_CLASSES, hidden=(512, 192), rate=0.004, distortion=0)
-GLYPHS = NetworkPlan("glyphs", CHARACTERS, hidden=(1024, 256), rate=0.003, distortion=0.8)
+WINDOWS = NetworkPlan("windows", WINDOW_CLASSES, hidden=(640, 384, 256), rate=0.002)
+GLYPHS = NetworkPlan("glyphs", CHARACTERS, hidden=(1024, 256), rate=0.003)
 
 
 def main():
     options = parse_arguments()
     examples = load_examples(options)
-    print(dict(zip(CANDIDATE_CLASSES, np.bincount(examples.row_classes).tolist(), strict=True)), flush=True)
+    if options.glyph_epochs:
+        train_glyphs(examples, options.glyph_epochs).save(options.output / "glyphs.safetensors")
+    if options.window_epochs:
+        train_windows(examples, options.window_epochs).save(options.output / "windows.safetensors")
 
-    # The rows are stored as bytes, so they are trained on as pixels. Afterwards, the first layer is scaled
-    # to take the features as they are.
-    as_pixels = Pixels(examples.rows.shape[1:], 0, 255)
-    network = fit(CUTS, examples.rows, examples.row_classes, as_pixels, options.epochs)
-    network.weights[0] *= FEATURE_SCALE / 255
-    dp.Model(network, classes=CUTS.classes).save(options.output / "cuts.safetensors")
 
-    encoding = Handwriting(examples.glyphs.shape[1:])
-    network = fit(GLYPHS, examples.glyphs, examples.glyph_classes, encoding, 2 * options.epochs)
-    dp.Model(network, encoding, GLYPHS.classes).save(options.output / "glyphs.safetensors")
+def train_glyphs(examples, epochs):
+    """Returns the model that names a character by its glyph."""
+    glyphs = np.concatenate([example.glyphs for example in examples])
+    classes = np.concatenate([example.glyph_classes for example in examples])
+    encoding = Handwriting(glyphs.shape[1:])
+    network = make_network(GLYPHS, encoding.width)
+    fit(
+        GLYPHS, network, ImageBatchSource(glyphs, classes, encoding, GLYPH_DISTORTION, network.random), epochs
+    )
+    return dp.Model(network, encoding, GLYPHS.classes)
+
+
+def train_windows(examples, epochs):
+    """Returns the model that slides along a band."""
+    network = make_network(WINDOWS, WINDOW_FEATURES)
+    fit(WINDOWS, network, WindowBatchSource(examples, network.random), epochs)
+    return dp.Model(network, classes=WINDOWS.classes)
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with the three zip files of characters")
-    parser.add_argument("fonts", type=Path, help="a folder with the fonts of fonts.txt, as .woff files")
+    parser.add_argument("fonts", type=Path, help="a folder with the fonts of fonts.toml, as .woff files")
     parser.add_argument(
         "--hold-out", action="store_true", help="leave out the characters that check.py tunes on"
     )
-    parser.add_argument("--parts", type=int, default=26, help=f"of {PICTURES_PER_PART} pictures each")
-    parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--parts", type=int, default=36, help=f"of {CROPS_PER_PART} crops each")
+    parser.add_argument("--glyph-epochs", type=int, default=14, help="0 keeps the glyph network as it is")
+    parser.add_argument("--window-epochs", type=int, default=16, help="0 keeps the window network as it is")
     parser.add_argument(
         "--work", type=Path, default=Path("build/reader"), help="keeps what can be used again"
     )
@@ -80,12 +96,19 @@ def load_examples(options):
     if missing:
         workers = cpu_count()
         Parallel(-1)(delayed(make_parts)(options, missing[worker::workers]) for worker in range(workers))
-    parts = [np.load(part_path(options, seed)) for seed in range(options.parts)]
-    return Examples(*(np.concatenate([part[name] for part in parts]) for name in parts[0]))
+    parts = [pickle.loads(part_path(options, seed).read_bytes()) for seed in range(options.parts)]
+    return [example for part in parts for example in part]
 
 
 def make_parts(options, seeds):
     """Makes a part of the examples from each seed, and saves it."""
+    sources = load_sources(options)
+    for seed in seeds:
+        part_path(options, seed).write_bytes(pickle.dumps(make_examples(sources, seed, CROPS_PER_PART)))
+
+
+def load_sources(options):
+    """Returns what the crops are made from."""
 
     def is_wanted(scan_or_shape):
         return not (options.hold_out and scan_or_shape.is_held_out)
@@ -95,25 +118,25 @@ def make_parts(options, seeds):
     scans_by_source = {}
     for scan in filter(is_wanted, scans):
         scans_by_source.setdefault(scan.source, []).append(scan)
-    for seed in seeds:
-        np.savez(part_path(options, seed), *make_examples(shapes, scans_by_source, seed, PICTURES_PER_PART))
+    return Sources(shapes, scans_by_source, font_paths(options.fonts, "printed"))
 
 
 def part_path(options, seed):
     prefix = "held" if options.hold_out else "all"
-    return options.work / f"{prefix}-{seed}.npz"
+    return options.work / f"{prefix}-{seed}.pickle"
 
 
-def fit(plan, x, y, encoding, epochs):
-    """Trains one network, prints how that went, and returns the network."""
+def make_network(plan, input_count):
+    sizes = [input_count, *plan.hidden, len(plan.classes)]
+    return dp.Network(sizes, "relu", "softmax", label_smoothing=LABEL_SMOOTHING, seed=0)
+
+
+def fit(plan, network, batches, epochs):
+    """Trains one network, and prints how that went."""
     started = time.perf_counter()
-    sizes = [encoding.width, *plan.hidden, len(plan.classes)]
-    network = dp.Network(sizes, "relu", "softmax", label_smoothing=LABEL_SMOOTHING, seed=0)
-    batches = ImageBatchSource(x, y, encoding, plan.distortion, network.random)
     history = network.fit(batches, epochs=epochs, rate=plan.rate, **FIT_OPTIONS)
     seconds = time.perf_counter() - started
-    print(f"{plan.name}: {len(y):,} rows, loss {history.loss[-1]:.4f}, {seconds:.0f} s", flush=True)
-    return network
+    print(f"{plan.name}: {len(batches):,} rows, loss {history.loss[-1]:.4f}, {seconds:.0f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,13 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from deltaprop.handwriting.classes import CHARACTERS, DIGITS, LETTERS
+from deltaprop.handwriting.markov import forward_backward, word_or_code_posteriors
+from deltaprop.handwriting.spelling import weigh_by_spelling
 
 ALPHABETS = {"digits": DIGITS, "letters": LETTERS, "mixed": DIGITS + LETTERS}
 
 FAMILY_COUNT = 3
 DIGIT_FAMILY, LETTER_FAMILY, OTHER_FAMILY = range(FAMILY_COUNT)
 FAMILY = np.array([DIGIT_FAMILY] * len(DIGITS) + [LETTER_FAMILY] * len(LETTERS) + [OTHER_FAMILY])
-TRAINING_SHARES = np.array([0.6, 0.35, 0.05])  # The networks saw the families this often.
+TRAINING_SHARES = np.array([0.49, 0.48, 0.03])  # The networks saw the families this often.
+TURN_SHARES = np.array(
+    [0.925, 0.022, 0.031, 0.022]
+)  # They saw characters with 0 to 3 quarter turns so often.
 
 # These are the probabilities of the three families for a line's first character.
 START = {
@@ -31,7 +36,6 @@ TRANSITIONS = {
 }
 # This many groups in the mixed alphabet are codes, such as A1B2, whose neighbours say nothing.
 CODE_SHARE = 0.3
-MAX_LOG_RATIO = 50  # It keeps `exp` from overflowing.
 EPSILON = 1e-9
 
 
@@ -66,12 +70,17 @@ def apply_context(probabilities: np.ndarray, starts_group: list[bool], alphabet:
     """Turns the networks' probabilities for a line's characters into ones that heed the neighbours."""
     likelihoods = _likelihoods(probabilities)
     family_likelihoods = likelihoods @ np.eye(FAMILY_COUNT)[FAMILY]
+    group_starts = np.flatnonzero(starts_group)[1:]
     if alphabet == "mixed":  # A space may part a word from a number, so each group stands alone.
-        groups = np.split(family_likelihoods, np.flatnonzero(starts_group)[1:])
+        groups = np.split(family_likelihoods, group_starts)
         posteriors = np.concatenate([_mixed_group_posteriors(group) for group in groups])
     else:
         posteriors, _ = forward_backward(family_likelihoods, START[alphabet], TRANSITIONS[alphabet])
-    return likelihoods * (posteriors / family_likelihoods)[:, FAMILY]
+    result = likelihoods * (posteriors / family_likelihoods)[:, FAMILY]
+    if alphabet != "digits":
+        for letters in np.split(result[:, len(DIGITS) : len(DIGITS + LETTERS)], group_starts):
+            letters[:] = weigh_by_spelling(letters)
+    return result
 
 
 def _likelihoods(probabilities: np.ndarray) -> np.ndarray:
@@ -89,28 +98,5 @@ def _likelihoods(probabilities: np.ndarray) -> np.ndarray:
 
 
 def _mixed_group_posteriors(likelihoods: np.ndarray) -> np.ndarray:
-    """Blends two views of a group, by how well each fits: it is a word or a number, or it is a code."""
     start = START["mixed"]
-    as_word, word_log_likelihood = forward_backward(likelihoods, start, TRANSITIONS["mixed"])
-    as_code, code_log_likelihood = forward_backward(likelihoods, start, np.tile(start, (FAMILY_COUNT, 1)))
-    word_over_code = np.exp(min(MAX_LOG_RATIO, word_log_likelihood - code_log_likelihood))
-    code_probability = CODE_SHARE / (CODE_SHARE + (1 - CODE_SHARE) * word_over_code)
-    return as_word + code_probability * (as_code - as_word)
-
-
-def forward_backward(
-    likelihoods: np.ndarray, start: np.ndarray, transitions: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Returns each state's probability at each step of a hidden Markov model, and the log likelihood."""
-    posteriors = np.empty_like(likelihoods)
-    log_likelihood = 0.0
-    prior = start
-    for step, row in enumerate(likelihoods):
-        total = prior @ row
-        posteriors[step] = prior * row / total
-        log_likelihood += np.log(total)
-        prior = posteriors[step] @ transitions
-    for step in reversed(range(len(likelihoods) - 1)):
-        next_prior = posteriors[step] @ transitions
-        posteriors[step] *= transitions @ (posteriors[step + 1] / next_prior)
-    return posteriors, log_likelihood
+    return word_or_code_posteriors(likelihoods, start, TRANSITIONS["mixed"], start, CODE_SHARE)

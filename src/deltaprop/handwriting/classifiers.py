@@ -1,59 +1,58 @@
-"""This module rates how likely each candidate is to be each character, a punctuation mark, or dirt.
+"""This module finds and names the characters of one line, with the networks of `networks.py`."""
 
-Two networks ship with the package. The cuts network sees a candidate's glyph and its context, and also knows
-marks, dirt and wrong cuts. The glyph network sees only the glyph, and is better at naming a character.
-"""
-
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.engines.cpu.direct import FEW_ROWS
 from deltaprop.handwriting import alphabets
-from deltaprop.handwriting.classes import CHARACTERS, MARKS, WRONG_CUT
-from deltaprop.handwriting.segments import Segments
-from deltaprop.models.model import Model, load
+from deltaprop.handwriting.classes import CHARACTERS, NOTHING, SLASH, SMALL_MARKS, TURNED, WINDOW_CLASSES
+from deltaprop.handwriting.line_ink import CharacterInks, LineInk
+from deltaprop.handwriting.networks import MIN_PROBABILITY, name_glyphs, shipped_model, slide_window
+from deltaprop.handwriting.peaks import Hills, find_hills
+from deltaprop.handwriting.windows import STRIDE
+from deltaprop.images.strips import HEIGHT
 
-MODELS = Path(__file__).parent / "models"
-MIN_CHARACTER_PROBABILITY = 0.03  # A less likely candidate isn't worth the glyph network's time.
-GLYPH_NETWORK_WEIGHT = 0.7  # This is its share of the say on which character it is.
-MARK_FACTOR = 1.5  # Marks are favoured, because a lost decimal point costs more than a false one.
-# A candidate that needs a cut through ink is this much more likely to be wrong. Capitals seldom touch.
-WRONG_CUT_FACTORS = {"digits": 1.3, "letters": 3.0, "mixed": 3.0}
+GLYPH_NETWORK_WEIGHT = 0.4  # This is its share of the say on which character it is.
+SLASH_FACTOR = 0.3  # Slashes are rarer than they were in training, and a leaning 1 looks like one.
+
+# A hill counts from this height on. Marks are favoured, as a lost decimal point costs more than a false one.
+MIN_CHARACTER_HEIGHT = 0.6
+MIN_MARK_HEIGHT = 0.4
+MIN_HEIGHT_WITHOUT_INK = 0.9  # The band may show a faint stroke that the line's ink lacks.
+MIN_BODY_IN_STROKES = 0.5  # With less ink than this share of a 1, a character may be another line's.
+MAX_DOUBT_DISTANCE = 12  # A lower hill casts doubt on a character within this many windows.
+
 # These are the slope and the offset on a confidence's logit. tools/reader/check.py fits them.
-CALIBRATION = 0.84, 1.11
-MIN_PROBABILITY = np.float64(1e-9)  # Adding it also turns float32 into float64.
+CALIBRATION = 1.0, 0.0
 MAX_PROBABILITY = 1 - 1e-6
 
-# These are the columns of `Predictions.probabilities`.
-LABEL_COLUMNS = slice(None, -1 - len(MARKS))
-MARK_COLUMNS = slice(-1 - len(MARKS), -1)
-DIRT_COLUMN = -1
+# These are the window network's outputs.
+_CHARACTERS = slice(len(CHARACTERS))
+_TURNED = slice(len(CHARACTERS), len(CHARACTERS) + len(TURNED))
+_SLASH = WINDOW_CLASSES.index(SLASH)
+_SMALL = slice(NOTHING - len(SMALL_MARKS), NOTHING)
+_TALL = slice(_SMALL.start)
 
 
-class Predictions(NamedTuple):
-    """Each array has a row for each candidate that was classified.
+class Findings(NamedTuple):
+    """These are the characters and marks of one line, from left to right.
 
     Attributes:
-        candidates: The candidates' numbers, in order.
-        probabilities: A column for each label, for each mark, and for dirt. What a row lacks of 1 is the
-            probability that the candidate is a wrong cut.
-        label_probabilities: The probability of each label if the candidate is a character. The alphabet has
-            no say in these.
-        glyphs: The pictures that were classified.
+        inks: The points of each.
+        marks: The text of each punctuation mark, and "" for each character.
+        presences: The probability that each is really there, as one character or as that mark.
+        label_probabilities: A row for each, with the probability of each label if it is a character. The
+            alphabet has no say in these.
+        glyphs: The picture of each.
+        turn_evidence: The log likelihood that they need 0, 1, 2 and 3 quarter turns anticlockwise.
     """
 
-    candidates: np.ndarray
-    probabilities: np.ndarray
+    inks: CharacterInks
+    marks: list[str]
+    presences: np.ndarray
     label_probabilities: np.ndarray
     glyphs: np.ndarray
-
-    def merge(self, other: "Predictions") -> "Predictions":
-        """Returns the rows of both, in the order of the candidates."""
-        order = np.concatenate([self.candidates, other.candidates]).argsort()
-        return Predictions(*(np.concatenate(pair)[order] for pair in zip(self, other, strict=True)))
+    turn_evidence: np.ndarray
 
 
 class Classifier:
@@ -68,33 +67,27 @@ class Classifier:
     def __init__(self, alphabet: str) -> None:
         self.labels = CHARACTERS
         self.in_alphabet = np.array([label in alphabets.ALPHABETS[alphabet] for label in CHARACTERS])
-        self.model = _shipped_model("glyphs")
+        self.model = shipped_model("glyphs")
         self._alphabet = alphabet
-        # Dirt and wrong cuts, which come last, keep their probabilities.
-        mark_factors = [MARK_FACTOR] * len(MARKS)
-        self._class_factors = np.concatenate([alphabets.prior_factors(alphabet), mark_factors, [1, 1]])
 
-    def classify(self, segments: Segments, candidates: np.ndarray) -> Predictions:
-        """Classifies some of a line's candidates."""
-        glyphs, features, context = segments.describe(candidates)
-        probabilities = _predict("cuts", np.hstack([features, context]))
-        characters = slice(len(CHARACTERS))
-        character_probability = probabilities[:, characters].sum(axis=1, keepdims=True)
-        label_probabilities = probabilities[:, characters] / character_probability
+    def find(self, line: LineInk) -> Findings:
+        """Finds the line's characters and marks."""
+        hills, presences = _choose_hills(slide_window(line.band))
+        is_small = hills.classes[:, _SMALL].sum(axis=1) > 0
+        inks = line.share(STRIDE * hills.centres, is_small)
+        is_kept = _belongs_to_line(hills, is_small, inks, line)
+        if not is_kept.all():
+            hills, presences, is_small = hills.select(is_kept), presences[is_kept], is_small[is_kept]
+            inks = line.share(STRIDE * hills.centres, is_small)
 
-        # The two networks name each likely character together, by a weighted geometric mean.
-        is_likely = character_probability[:, 0] > MIN_CHARACTER_PROBABILITY
-        if is_likely.any():
-            by_cuts = label_probabilities[is_likely] ** (1 - GLYPH_NETWORK_WEIGHT)
-            by_glyph = _predict("glyphs", features[is_likely]) ** GLYPH_NETWORK_WEIGHT
-            combined = by_cuts * by_glyph
-            label_probabilities[is_likely] = combined / combined.sum(axis=1, keepdims=True)
-        probabilities[:, characters] = character_probability * label_probabilities
-
-        probabilities *= self._class_factors
-        probabilities[~segments.is_uncut[candidates], WRONG_CUT] *= WRONG_CUT_FACTORS[self._alphabet]
-        probabilities /= probabilities.sum(axis=1, keepdims=True)
-        return Predictions(candidates, probabilities[:, :WRONG_CUT], label_probabilities, glyphs)
+        classes = hills.classes + MIN_PROBABILITY
+        marks, mark_shares = _name_marks(classes, is_small)
+        glyphs = inks.glyphs()
+        label_probabilities = _name_characters(classes, glyphs, ~is_small & (inks.sizes > 0))
+        turned = classes[~is_small, _TURNED]
+        upright = np.maximum(1 - turned.sum(axis=1, keepdims=True), MIN_PROBABILITY)
+        turn_evidence = np.log(np.hstack([upright, turned]) / alphabets.TURN_SHARES).sum(axis=0)
+        return Findings(inks, marks, presences * mark_shares, label_probabilities, glyphs, turn_evidence)
 
     def apply_context(self, label_probabilities: np.ndarray, starts_group: list[bool]) -> np.ndarray:
         """Returns the probabilities of a line's characters, given the alphabet and their neighbours."""
@@ -109,16 +102,61 @@ class Classifier:
         return odds / (1 + odds)
 
 
-@cache
-def _shipped_model(name: str) -> Model:
-    return load(MODELS / f"{name}.safetensors")
+def _choose_hills(probabilities: np.ndarray) -> tuple[Hills, np.ndarray]:
+    """Returns the hills that count, from left to right, and the probability that each is really there.
 
-
-def _predict(name: str, rows: np.ndarray) -> np.ndarray:
-    """Returns a shipped network's probabilities, none of which is quite zero.
-
-    It asks for a few rows at a time, because the engine serves those straight from the weights.
+    Small marks have hills of their own, because a point may lie under a leaning digit.
     """
-    network = _shipped_model(name).networks[0]
-    batches = [network.forward(rows[start : start + FEW_ROWS]) for start in range(0, len(rows), FEW_ROWS)]
-    return np.concatenate(batches) + MIN_PROBABILITY
+    is_small_class = np.arange(NOTHING) >= _SMALL.start
+    tall = find_hills(probabilities * ~is_small_class)
+    small = find_hills(probabilities * is_small_class)
+    is_character = tall.heights > MIN_CHARACTER_HEIGHT
+    parts = zip(tall.select(is_character), small.select(small.heights > MIN_MARK_HEIGHT), strict=True)
+    hills = Hills(*map(np.concatenate, parts))
+    hills = hills.select(hills.centres.argsort())
+
+    # A hill that is too low may still be a character. If so, its neighbours' reading is incomplete.
+    left_out = tall.select(~is_character)
+    is_near = np.abs(np.subtract.outer(hills.centres, left_out.centres)) < MAX_DOUBT_DISTANCE
+    return hills, hills.heights * (1 - is_near * left_out.heights).prod(axis=1)
+
+
+def _belongs_to_line(hills: Hills, is_small: np.ndarray, inks: CharacterInks, line: LineInk) -> np.ndarray:
+    """Returns whether each hill is this line's. The band also shows ink of other lines, and erased ink."""
+    belongs = inks.sizes > 0
+    for index in np.flatnonzero(~is_small & (inks.sizes < MIN_BODY_IN_STROKES * HEIGHT * line.strip.pen)):
+        is_likely = belongs[index] or hills.heights[index] > MIN_HEIGHT_WITHOUT_INK
+        belongs[index] = is_likely and not line.has_mostly_other_ink(STRIDE * hills.centres[index])
+    return belongs
+
+
+def _name_marks(classes: np.ndarray, is_small: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Returns each hill's mark, or "" for a character, and the probability that this is the right choice."""
+    as_slash = SLASH_FACTOR * classes[:, _SLASH]
+    as_slash[[0, -1][: len(classes)]] = 0  # A slash stands between two things. At an end, it is a 1.
+    as_slash /= as_slash + classes[:, :_SLASH].sum(axis=1)
+    marks = []
+    shares = []
+    for index, row in enumerate(classes):
+        if is_small[index]:
+            marks.append(SMALL_MARKS[row[_SMALL].argmax()])
+            shares.append(row[_SMALL].max())
+        elif as_slash[index] > 0.5:
+            marks.append(SLASH)
+            shares.append(as_slash[index])
+        else:
+            marks.append("")
+            shares.append((1 - as_slash[index]) * (1 - row[_TURNED].sum()) ** 0.5)
+    return marks, np.array(shares)
+
+
+def _name_characters(classes: np.ndarray, glyphs: np.ndarray, has_glyph: np.ndarray) -> np.ndarray:
+    """Returns the probability of each label. The two networks agree on it by a weighted geometric mean."""
+    probabilities = classes[:, _CHARACTERS].copy()
+    for bare_stroke in "1I":
+        probabilities[:, CHARACTERS.index(bare_stroke)] += classes[:, _SLASH] / 2
+    if has_glyph.any():
+        by_glyph = name_glyphs(glyphs[has_glyph])
+        by_window = probabilities[has_glyph]
+        probabilities[has_glyph] = by_window ** (1 - GLYPH_NETWORK_WEIGHT) * by_glyph**GLYPH_NETWORK_WEIGHT
+    return probabilities / probabilities.sum(axis=1, keepdims=True)

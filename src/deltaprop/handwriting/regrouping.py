@@ -28,7 +28,7 @@ LINE_COST = 2.0  # Each line takes this off the score, so that fewer lines are p
 MIN_SCORE_PER_CHARACTER = -1.2
 MAX_UNREAD_SHARE = 0.06
 
-# 2. Lines that touch look like one line that reads badly, with a valley of little ink inside it.
+# 2. Lines that touch look like one line that reads badly or not at all, with a valley of little ink.
 MAX_SPLIT_DEPTH = 3
 MIN_DOUBTFUL_SHARE = 0.25
 MIN_SPLIT_HEIGHT = 30  # This is in pixels.
@@ -53,7 +53,7 @@ def regroup_lines(
     """Joins and splits the lines wherever that reads better. Returns them from the top down."""
     page = _Regrouper(ink, tilt, classifier)
     lines = page.join_broken_characters(lines)
-    if len(lines) == 1 and len(lines[0].written) <= MAX_SHORT_LINE and lines[0].score > GOOD_SCORE:
+    if len(lines) == 1 and 0 < len(lines[0].written) <= MAX_SHORT_LINE and lines[0].score > GOOD_SCORE:
         return lines
     lines = page.split_touching_lines(lines, MAX_SPLIT_DEPTH)
     lines.sort(key=page.mean_y)
@@ -148,7 +148,7 @@ class _Regrouper:
     def _find_split(self, line: LineReading) -> np.ndarray | None:
         """Returns whether each pixel is in the line's upper half, or None if it shouldn't be split."""
         doubtful = [character for character in line.written if character.doubtful]
-        if len(doubtful) < max(1, MIN_DOUBTFUL_SHARE * len(line.written)):
+        if line.written and len(doubtful) < max(1, MIN_DOUBTFUL_SHARE * len(line.written)):
             return None
         y = self._y[line.pixels].astype(np.float64)  # In float32, the edges of the bins would be rounded.
         if np.ptp(y) < max(MIN_SPLIT_HEIGHT, MIN_SPLIT_HEIGHT_IN_PENS * self._ink.components.pen_width()):

@@ -1,173 +1,113 @@
-"""This module cuts a line of ink into segments, and lists the candidates for its characters.
+"""This module finds the characters of a script that the shipped networks don't know.
 
-There are more segments than characters, so that each character is some run of neighbouring segments. Every
-run that is narrow enough is a candidate.
+The line is cut into more segments than it has characters, and each run of neighbouring segments is a
+candidate. A character is taken to be about as wide as the line is tall. Lengths are in heights of the line.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.handwriting import cuts
-from deltaprop.handwriting.context_features import CONTEXT_FEATURES, fill_context_features
-from deltaprop.images.components import connected_components, extents
-from deltaprop.images.glyphs import Glyphs
-from deltaprop.images.ink import Ink
-from deltaprop.images.strips import HEIGHT, INK_THRESHOLD, draw_glyphs, draw_strip
+from deltaprop.handwriting.line_ink import CharacterInks, LineInk
+from deltaprop.images.components import extents
+from deltaprop.images.strips import HEIGHT
 
-# A candidate keeps within these limits. Lengths are in heights of the writing.
-MAX_SEGMENTS = 14
-MAX_WIDTH = 2.1
-MAX_WIDTH_IF_CUT = 1.6
-MAX_GAP = 0.55
+MAX_UNCUT_WIDTH = 1.3  # A wider component is cut where it has least ink.
+MIN_CUT_DISTANCE = 0.3
+MAX_SEGMENTS = 14  # A candidate keeps within this and the next.
+MAX_CANDIDATE_WIDTH = 2.1
 
-FULL_TONE = 0.85  # Ink that has this share of the line's darkest tone counts as fully dark.
-TONE_SAMPLES = 2000  # With more pixels they are sampled, and with more segments the tones are left out.
-
-
-class Description(NamedTuple):
-    """A description has a row for each candidate: its glyph, the glyph's features, and its context's."""
-
-    glyphs: np.ndarray
-    features: np.ndarray
-    context: np.ndarray
+# A candidate's probability of being one character is exp(-cost).
+CHARACTER_COST = 0.1
+CUT_COST = 1.5
+OVERLAP_COST = 5  # This cost and those below are for each height by which a limit is passed.
+MIN_SIZE, TOO_SMALL_COST = 0.55, 12
+MIN_WIDTH, TOO_NARROW_COST = 0.5, 2
+MAX_WIDTH, TOO_WIDE_COST = 1.3, 10
+TOO_WIDE_COST_ALONE = 4  # It is lower for all the ink of a line, which is often one wide character.
+MAX_INNER_GAP, INNER_GAP_COST = 0.4, 6
 
 
 class Segments:
     """These are the segments of one line, from left to right, and the candidates that they make.
 
     Attributes:
-        strip: The line, drawn level and at the standard height.
-        count: The number of segments. If it is 0, the attributes below don't exist.
-        points: The strip's inked points, sorted by segment. Its three rows are x, y and value.
-        picture_points: The x and y of the same points in the picture.
-        starts: The index of each segment's first point, and then the number of points.
-        cut_before: The cost of the cut on each segment's left, or 0 if no ink was cut there.
-        cut_after: The same, on its right.
         firsts: Each candidate's first segment, in ascending order.
         stops: The segment after each candidate's last.
-        is_uncut: Whether each candidate can be lifted out without cutting any ink.
     """
 
-    def __init__(self, ink: Ink, pixels: np.ndarray, tilt: float) -> None:
-        self.strip = draw_strip(ink, pixels, tilt)
-        self.count = 0
-        y, x, component_starts = connected_components(self.strip.pixels > INK_THRESHOLD)
-        if not len(x):
-            return
-
-        segment_numbers = np.empty_like(x)
-        max_segments = len(component_starts) + len(x) // 8  # Each cut needs far more than 8 points of ink.
-        table = np.zeros((max_segments, cuts.CUT_COLUMNS))
-        stroke_ink = HEIGHT * self.strip.pen
-        count = cuts.cut_components(
-            self.strip.pixels, y, x, component_starts, HEIGHT, stroke_ink, segment_numbers, table
-        )
-
-        # Sort the segments and their points from left to right, and drop any empty segment.
-        sizes = np.bincount(segment_numbers, minlength=count)
-        order = table[:count, cuts.POSITION].argsort(kind="stable")
+    def __init__(self, line: LineInk) -> None:
+        self._strip = line.strip
+        numbers, components = _cut_wide_components(line)
+        sizes = np.bincount(numbers)
+        order = (np.bincount(numbers, line.points[0]) / sizes).argsort()
         ranks = order.argsort()  # This gives each segment's place in that order.
-        point_order = ranks[segment_numbers].argsort(kind="stable")
-        x, y = x[point_order], y[point_order]
-        order = order[sizes[order] > 0]
-        self.count = len(order)
-        self.starts = np.append(0, sizes[order].cumsum())
-        self.cut_before = table[order, cuts.COST_BEFORE]
-        self.cut_after = table[order, cuts.COST_AFTER]
-        self._components = table[order, cuts.COMPONENT]
+        self._points = line.points[:, ranks[numbers].argsort(kind="stable")]
+        self._starts = np.append(0, sizes[order].cumsum())
+        self._is_cut_before = np.concatenate([[False], np.diff(components[order]) == 0, [False]])
+        self._left, self._right = extents(self._points[0], self._starts)
+        self.firsts, self.stops = np.array(self._list_candidates(), np.int64).T
 
-        self.points = np.array([x, y, self.strip.pixels[y, x]], np.float32)
-        matrix, offset = self.strip.to_picture[:, :2], self.strip.to_picture[:, 2:]
-        self.picture_points = np.einsum("ij,jk", matrix, self.points[:2]) + offset
-        self._left, self._right = extents(x, self.starts)
-        top, bottom = extents(y, self.starts)
-        # `context_features.py` names the columns of this table.
-        self._table = np.column_stack(
-            [self._left, top, self._right, bottom, self.cut_before, self.cut_after, self._tones(ink, pixels)]
-        )
+    def inks(self, candidates: np.ndarray | slice = slice(None)) -> CharacterInks:
+        """Returns the points of some candidates, or of all."""
+        starts, stops = self._starts[self.firsts[candidates]], self._starts[self.stops[candidates]]
+        return CharacterInks(self._strip, self._points, starts, stops, places=self._points[:2, starts])
 
-        self.firsts, self.stops = np.array(self._list_candidates(), np.int64).T.copy()
-        self.is_uncut = (self.cut_before[self.firsts] == 0) & (self.cut_after[self.stops - 1] == 0)
-
-    def describe(self, candidates: np.ndarray) -> Description:
-        """Returns what the networks are shown of these candidates."""
-        firsts, stops = self.firsts[candidates], self.stops[candidates]
-        pen = self.strip.pen
-        glyphs = draw_glyphs(self.points, self.starts[firsts], self.starts[stops], pen)
-        features = Glyphs(glyphs).features(np.arange(len(candidates)))
-        context = np.zeros((len(candidates), CONTEXT_FEATURES), np.float32)
-        fill_context_features(self.points, self.starts, self._table, HEIGHT, pen, firsts, stops, context)
-        return Description(glyphs, features, context)
-
-    def is_whole_line(self, candidates: np.ndarray) -> np.ndarray:
-        """Returns whether each of these candidates holds all of the line's ink."""
-        return self.stops[candidates] - self.firsts[candidates] == self.count
-
-    def boxes(self, candidates: np.ndarray) -> np.ndarray:
-        """Returns a row for each of these candidates: its left, top, right and bottom in the strip."""
-        # `reduceat` reduces from each bound to the next, so every second result is a candidate's.
-        bounds = np.column_stack([self.firsts[candidates], self.stops[candidates]]).ravel()
-        padded = np.concatenate([self._table, self._table[:1]])  # A stop may lie past the last segment.
-        left_and_top = np.minimum.reduceat(padded[:, 0:2], bounds)[::2]
-        right_and_bottom = np.maximum.reduceat(padded[:, 2:4], bounds)[::2]
-        return np.hstack([left_and_top, right_and_bottom])
-
-    def picture_box(self, candidate: int) -> tuple[float, float, float, float]:
-        """Returns a candidate's left, top, right and bottom in the picture that the ink came from."""
-        start, stop = self.starts[self.firsts[candidate]], self.starts[self.stops[candidate]]
-        points = self.picture_points[:, start:stop]
-        left, top = points.min(axis=1).tolist()
-        right, bottom = (points.max(axis=1) + 1).tolist()
-        return left, top, right, bottom
-
-    def point_share(self, candidates: np.ndarray) -> float:
-        """Returns the share of the line's points that these candidates hold."""
-        sizes = self.starts[self.stops[candidates]] - self.starts[self.firsts[candidates]]
-        return sizes.sum() / self.starts[-1]
-
-    def gaps(self) -> np.ndarray:
-        """Returns the empty width before each segment and after the last, in heights. Overlap is negative."""
+    def shape_costs(self, widths: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Returns how unlike one character each candidate is. A size is the longer side of its box."""
         right_of_earlier = np.maximum.accumulate(self._right)
         left_of_later = np.minimum.accumulate(self._left[::-1])[::-1]
-        return np.concatenate([[0], left_of_later[1:] - right_of_earlier[:-1], [0]]) / HEIGHT
+        gaps = np.concatenate([[0], left_of_later[1:] - right_of_earlier[:-1], [0]]) / HEIGHT
+        spans = list(zip(self.firsts, self.stops, strict=True))
+        inner_gaps = np.array([gaps[first + 1 : stop].max(initial=0) for first, stop in spans])
+        boundary_costs = CUT_COST * self._is_cut_before + OVERLAP_COST * np.maximum(0, -gaps)
+        is_whole_line = self.stops - self.firsts == len(self._left)
 
-    def _tones(self, ink: Ink, pixels: np.ndarray) -> np.ndarray:
-        """Returns how dark each segment is, up to 1. It looks that up at the nearest pixel of the ink."""
-        sample = pixels[:: 1 + len(pixels) // TONE_SAMPLES]
-        tones = ink.components.tone[ink.component[sample]]
-        tones /= FULL_TONE * tones.max()
-        if tones.min() >= 1 or self.count > TONE_SAMPLES:
-            return np.ones(self.count)
-        x, y = self.picture_points[:, self.starts[:-1], None].astype(np.float32)
-        distances = np.abs(x - ink.x[sample]) + np.abs(y - ink.y[sample])
-        return np.minimum(tones[distances.argmin(axis=1)], 1)
+        costs = CHARACTER_COST + boundary_costs[self.firsts] + boundary_costs[self.stops]
+        costs += TOO_SMALL_COST * np.maximum(0, MIN_SIZE - sizes)
+        costs += TOO_NARROW_COST * np.maximum(0, MIN_WIDTH - widths)
+        costs += np.where(is_whole_line, TOO_WIDE_COST_ALONE, TOO_WIDE_COST) * np.maximum(
+            0, widths - MAX_WIDTH
+        )
+        costs += INNER_GAP_COST * np.maximum(0, inner_gaps - MAX_INNER_GAP)
+        return costs
 
     def _list_candidates(self) -> list[tuple[int, int]]:
         """Returns the first segment and the stop of each candidate, in order."""
-        # Python's lists are quicker than arrays in a loop like this.
-        lefts, rights = self._left.tolist(), self._right.tolist()
-        cut_before, cut_after = self.cut_before.tolist(), self.cut_after.tolist()
-        components = self._components.tolist()
-        candidates = []
-        for first in range(self.count):
-            candidates.append((first, first + 1))
-            left, right = lefts[first], rights[first]
-            for last in range(first + 1, self.count):
-                if lefts[last] - right > MAX_GAP * HEIGHT:
-                    break
-                left, right = min(left, lefts[last]), max(right, rights[last])
-                has_too_many_segments = last - first >= MAX_SEGMENTS
-                width = np.inf if has_too_many_segments else (right - left) / HEIGHT
-                # One whole component may be of any width, as a scribble is.
-                may_be_whole_component = not cut_before[first] and components[last] == components[first]
-                if width > MAX_WIDTH and not may_be_whole_component:
-                    break
-                is_uncut = not cut_before[first] and not cut_after[last]
-                if is_uncut or width <= MAX_WIDTH_IF_CUT:
-                    candidates.append((first, last + 1))
-        # A short line may be one character, however broken it is.
-        whole_line = (0, self.count)
-        if max(rights) < MAX_WIDTH * HEIGHT and whole_line not in candidates:
-            candidates = sorted([*candidates, whole_line])
-        return candidates
+        count = len(self._left)
+        spans = {(first, first + 1) for first in range(count)}
+        for first in range(count):
+            for stop in range(first + 2, min(first + MAX_SEGMENTS, count) + 1):
+                if (
+                    self._right[first:stop].max() - self._left[first:stop].min()
+                    <= MAX_CANDIDATE_WIDTH * HEIGHT
+                ):
+                    spans.add((first, stop))
+        if self._right.max() < MAX_CANDIDATE_WIDTH * HEIGHT:  # A short line may be one very broken character.
+            spans.add((0, count))
+        return sorted(spans)
+
+
+def _cut_wide_components(line: LineInk) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the segment of each of the line's points, and the component of each segment."""
+    numbers = np.zeros(line.points.shape[1], np.int64)
+    components: list[int] = []
+    for component in range(len(line.starts) - 1):
+        points = slice(line.starts[component], line.starts[component + 1])
+        x = line.points[0, points].astype(np.int64)
+        x -= x.min()
+        cuts = _thinnest_columns(np.bincount(x)) if x.max() > MAX_UNCUT_WIDTH * HEIGHT else []
+        numbers[points] = len(components) + np.searchsorted(cuts, x)
+        components += [component] * (len(cuts) + 1)
+    return numbers, np.array(components)
+
+
+def _thinnest_columns(column_ink: np.ndarray) -> list[int]:
+    """Returns the columns to cut at. Those with least ink go first, and keep others from coming near."""
+    distance = round(MIN_CUT_DISTANCE * HEIGHT)
+    is_free = np.zeros(len(column_ink), bool)
+    is_free[distance:-distance] = True
+    cuts = []
+    for column in column_ink.argsort(kind="stable").tolist():
+        if is_free[column]:
+            cuts.append(column)
+            is_free[column - distance : column + distance] = False
+    return sorted(cuts)

@@ -109,6 +109,7 @@ def _inks_by_threshold(planes: np.ndarray, pen: int, may_be_ruled: bool = True) 
     """Yields the usual ink, then fainter ink too, and then only darker ink."""
     contrast, paper = separate_from_paper(planes, pen)
     contrast, noise = _subtract_noise_floor(contrast)
+    with_rulings = contrast
     ink_level = 0
     if contrast.max() > noise:
         if may_be_ruled:
@@ -128,7 +129,7 @@ def _inks_by_threshold(planes: np.ndarray, pen: int, may_be_ruled: bool = True) 
     for threshold in (usual, fainter, darker):
         values = np.zeros(contrast.shape, np.float32)
         _apply_threshold(contrast, stroke_peaks, neighbourhood_peaks, *threshold, values)
-        yield collect_ink(values, contrast, paper, ink_level, noise)
+        yield collect_ink(values, with_rulings, paper, ink_level, noise)
 
 
 def _sample(plane: np.ndarray) -> np.ndarray:

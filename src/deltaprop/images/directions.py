@@ -30,14 +30,13 @@ def _pool_edges(
     weights_x: np.ndarray,
     result: np.ndarray,
 ) -> None:
-    """Does for a batch what `edge_directions` does. It is one function, so that its loops vectorise."""
+    """Does for a batch what `edge_directions` does."""
     height, width = weights_y.shape[1], weights_x.shape[1]
     count = len(pictures)
     row_length = width * count
-    padded_length = (width + 2) * count
 
     # Interleave the pictures, inside a border of zeros: pixel x of picture n goes to x * count + n.
-    canvas = np.zeros((height + 2, padded_length), f32)
+    canvas = np.zeros((height + 2, (width + 2) * count), f32)
     for y in range(height):
         row = canvas[y + 1, count:]
         for n in range(count):
@@ -46,6 +45,33 @@ def _pool_edges(
                 row[x * count + n] = source[x]
 
     sums = np.zeros((len(directions) * len(weights_y), row_length), f32)
+    sum_edges_by_row(canvas, count, directions, weights_y, sums)
+
+    # Pool each row of cells from left to right.
+    pooled = np.zeros(count, f32)
+    feature = 0
+    for cell_row in range(len(sums)):
+        for cell_x in range(len(weights_x)):
+            pooled[:] = 0
+            for x in range(width):
+                weight = weights_x[cell_x, x]
+                column = sums[cell_row, x * count :]
+                for n in range(count if weight else 0):
+                    pooled[n] += weight * column[n]
+            for n in range(count):
+                result[n, feature] = np.sqrt(pooled[n])
+            feature += 1
+
+
+def sum_edges_by_row(
+    canvas: np.ndarray, count: int, directions: np.ndarray, weights_y: np.ndarray, sums: np.ndarray
+) -> None:
+    """Adds each column's edges to a row of `sums` for each direction and each row of cells.
+
+    The canvas holds `count` interleaved pictures, inside a border of zeros. Only compiled loops call this.
+    """
+    padded_length = canvas.shape[1]
+    row_length = padded_length - 2 * count
     smooth = np.zeros(padded_length, f32)
     slope = np.zeros(padded_length, f32)
     smooth_right = smooth[2 * count :]
@@ -54,7 +80,7 @@ def _pool_edges(
     dx = np.zeros(row_length, f32)
     dy = np.zeros(row_length, f32)
     edge = np.zeros(row_length, f32)
-    for y in range(height):
+    for y in range(len(canvas) - 2):
         # Take the gradient of this row with Sobel's filter.
         above, here, below = canvas[y], canvas[y + 1], canvas[y + 2]
         for i in range(padded_length):
@@ -74,18 +100,3 @@ def _pool_edges(
                 total = sums[direction * len(weights_y) + cell_y]
                 for i in range(row_length if weight else 0):
                     total[i] += weight * edge[i]
-
-    # Pool each row of cells from left to right.
-    pooled = np.zeros(count, f32)
-    feature = 0
-    for cell_row in range(len(sums)):
-        for cell_x in range(len(weights_x)):
-            pooled[:] = 0
-            for x in range(width):
-                weight = weights_x[cell_x, x]
-                column = sums[cell_row, x * count :]
-                for n in range(count if weight else 0):
-                    pooled[n] += weight * column[n]
-            for n in range(count):
-                result[n, feature] = np.sqrt(pooled[n])
-            feature += 1

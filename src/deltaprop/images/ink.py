@@ -49,7 +49,7 @@ class Ink(NamedTuple):
         component: The number of each pixel's component.
         starts: The index of each component's first pixel, and then the number of pixels.
         components: The measurements of the components.
-        shape: The picture's height and width.
+        contrast: The whole picture's contrast against its paper, in bytes. It still has rulings and specks.
     """
 
     x: np.ndarray
@@ -58,7 +58,12 @@ class Ink(NamedTuple):
     component: np.ndarray
     starts: np.ndarray
     components: Components
-    shape: tuple[int, ...]
+    contrast: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Returns the picture's height and width."""
+        return self.contrast.shape
 
     def weights(self, pixels: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Returns how much each of these pixels counts. Those of faint components count far less."""

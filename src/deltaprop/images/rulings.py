@@ -59,6 +59,10 @@ def remove_rulings(contrast: np.ndarray, noise: int, pen: int) -> np.ndarray:
         return contrast
     without_lines = _erase(contrast, horizontal, vertical)
     writing = _measure_writing(without_lines, noise, pen)
+    if any(line.contrast >= PALE * writing.contrast for line in horizontal + vertical):
+        # Such lines may be strokes, and then only fragments of the characters are left.
+        whole_height = _whole_character_height(contrast > _ink_threshold(writing.contrast, noise), pen)
+        writing = writing._replace(height=max(writing.height, whole_height))
     horizontal_rulings = _select_rulings(horizontal, contrast.T.shape, writing, is_horizontal=True)
     vertical_rulings = _select_rulings(
         vertical, contrast.shape, writing, is_horizontal=False, crossing_rulings=len(horizontal_rulings)
@@ -70,17 +74,35 @@ def remove_rulings(contrast: np.ndarray, noise: int, pen: int) -> np.ndarray:
 
 def _measure_writing(contrast: np.ndarray, noise: int, pen: int) -> _Writing:
     ink_level = quantile(contrast, 0.9, minimum=max(noise, int(contrast.max()) // 3))
-    y, x, starts = connected_components(contrast > max(noise, 0.4 * ink_level))
-    top, bottom = extents(y, starts)
-    heights = bottom - top
-    min_character_height = max(8, 3 * pen)
-    heights = np.sort(heights[heights >= min_character_height])
+    y, x, starts = connected_components(contrast > _ink_threshold(ink_level, noise))
+    heights = _character_heights(y, starts, pen)
     if not len(heights):
         return _Writing(ink_level, character_count=0, height=np.inf, has_margin=False)
     height, width = contrast.shape
     has_margin = min(y.min(), x.min()) > 1 and y.max() < height - 2 and x.max() < width - 2
     usual_height = heights[2 * len(heights) // 3]  # It is above the median, because some are fragments.
     return _Writing(ink_level, len(heights), usual_height, has_margin)
+
+
+def _ink_threshold(ink_level: int, noise: int) -> float:
+    return max(noise, 0.4 * ink_level)
+
+
+def _character_heights(y: np.ndarray, starts: np.ndarray, pen: int) -> np.ndarray:
+    """Returns the sorted heights of those components that are large enough to be characters."""
+    top, bottom = extents(y, starts)
+    heights = bottom - top
+    return np.sort(heights[heights >= max(8, 3 * pen)])
+
+
+def _whole_character_height(is_ink: np.ndarray, pen: int) -> float:
+    """Returns the usual height of the components before any line is erased, or 0 if that says nothing.
+
+    A grid or a frame is one component among several, and the tallest. So it never is the lower median.
+    """
+    y, _, starts = connected_components(is_ink)
+    heights = _character_heights(y, starts, pen)
+    return heights[(len(heights) - 1) // 2] if len(heights) > 1 else 0
 
 
 def _select_rulings(

@@ -58,7 +58,7 @@ def collect_ink(
         components = Components(*(measurement[is_ink] for measurement in components))
     numbers = np.arange(len(sizes)).repeat(sizes)
     return Ink(
-        x.astype(np.float32), y.astype(np.float32), values[y, x], numbers, starts, components, values.shape
+        x.astype(np.float32), y.astype(np.float32), values[y, x], numbers, starts, components, contrast
     )
 
 

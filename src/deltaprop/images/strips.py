@@ -49,12 +49,16 @@ class Strip(NamedTuple):
     Attributes:
         pixels: The ink, from 0 to 1.
         pen: The width of its strokes.
+        picture_pen: The width that they have in the picture, in its pixels.
         to_picture: The matrix that takes the strip's (x, y, 1) to the picture's (x, y).
+        sources: A column for each pixel that was drawn: its x and y in the strip, and its weight.
     """
 
     pixels: np.ndarray
     pen: float
+    picture_pen: float
     to_picture: np.ndarray
+    sources: np.ndarray
 
 
 def draw_strip(ink: Ink, chosen: np.ndarray | slice, page_tilt: float = 0.0) -> Strip:
@@ -97,7 +101,9 @@ def draw_strip(ink: Ink, chosen: np.ndarray | slice, page_tilt: float = 0.0) -> 
     pixels = np.zeros((int(strip_y.max() + margin) + 1, int(strip_x.max() + margin) + 1), f32)
     _draw_points(strip_x, strip_y, values.astype(f32), f32(radius), pixels)
     to_picture = np.column_stack([rotation.T / scale, rotation.T @ corner + centre])
-    return Strip(np.minimum(pixels, 1), pen * scale * pen_gain, to_picture)
+    return Strip(
+        np.minimum(pixels, 1), pen * scale * pen_gain, pen, to_picture, np.array([strip_x, strip_y, weights])
+    )
 
 
 def _line_tilt(

@@ -15,10 +15,12 @@ from deltaprop.metrics.evaluation import Evaluation, ScoredFold
 from deltaprop.metrics.summary import Fact
 from deltaprop.models.ensemble import Ensemble
 from deltaprop.models.image_prediction import image_examples
+from deltaprop.models.model import Model
 from deltaprop.pipeline.encoded_rows import EncodedRows, ImageRows
 from deltaprop.pipeline.job import Job
 from deltaprop.pipeline.problem import Problem
 from deltaprop.pipeline.splitting import Split, Splitter
+from deltaprop.pipeline.temperature import calibrate_confidence
 from deltaprop.recipe import DataShape, EnsemblePlan, Recipe
 
 SCORING_FOLDS = 10  # Without test images, one of this many folds is held out for the score.
@@ -108,6 +110,10 @@ class ImageProblem(Problem):
             ScoredFold(model.outputs, fold.test) for model, fold in zip(models, split.folds, strict=True)
         ]
         return Evaluation(folds, self.classes)
+
+    def finish_model(self, model: Model) -> None:
+        if self._form == "glyphs":  # `read` prints such a model's probabilities as chances of being right.
+            calibrate_confidence(model, self)
 
 
 def _checked_labels(labels: np.ndarray, name: str) -> np.ndarray:

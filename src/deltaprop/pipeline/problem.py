@@ -41,7 +41,7 @@ class Problem(ABC):
         test: The examples that the user set aside for the score, if there are any.
         classes: The label of each class, or None for quantities.
         splitter: What cuts the examples into folds, for early stopping, selection and the score alike.
-        calibration: What finishes a model of quantities. Classes need none.
+        calibration: What finishes a model of quantities.
         unfinished_layers: The hidden layers of the recipe that the final model trained again for longer.
     """
 
@@ -93,6 +93,11 @@ class Problem(ABC):
     @abstractmethod
     def evaluate(self, models: Sequence[Ensemble], split: Split) -> Evaluation:
         """Returns each model's predictions for the test examples of its fold."""
+
+    def finish_model(self, model: Model) -> None:
+        """Teaches the final model how sure it may be, once it has been scored."""
+        if self.calibration is not None:
+            self.calibration.add_intervals(model)
 
     def score_baselines(self, split: Split, evaluation: Evaluation) -> Scores:
         """Returns the scores of simple rules on the same examples, for comparison."""

@@ -88,8 +88,7 @@ def record_scores(model: Model, problem: Problem, scored: Sequence[ScoredSplit])
             if other is not lead:
                 fields = [name for name in SECOND_SCORE_FIELDS if name in other.scores]
                 model.scores["other_split"] = {name: other.scores[name] for name in fields}
-    if problem.calibration is not None:
-        problem.calibration.add_intervals(model)
+    problem.finish_model(model)
 
 
 def _score_training_rows(model: Model, problem: Problem, unseen: Evaluation) -> Scores:

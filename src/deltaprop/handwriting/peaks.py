@@ -1,0 +1,68 @@
+"""This module finds the characters in the window network's outputs.
+
+As the window slides over a character's centre, the probability of a character rises and falls again. Each
+such hill is one character.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+MIN_PROBABILITY = 0.04  # A lower window belongs to no hill.
+MAX_VALLEY_SHARE = 0.5  # A valley parts two hills if it is below this share of the lower one.
+
+
+class Hills(NamedTuple):
+    """Each array has an entry for each hill, from left to right.
+
+    Attributes:
+        centres: Its centre of mass, in windows.
+        heights: The highest probability in it.
+        masses: The sum of its probabilities.
+        classes: A row with each class's share of that sum.
+    """
+
+    centres: np.ndarray
+    heights: np.ndarray
+    masses: np.ndarray
+    classes: np.ndarray
+
+    def select(self, chosen: np.ndarray) -> "Hills":
+        """Returns some of the hills."""
+        return Hills(*(values[chosen] for values in self))
+
+
+def find_hills(probabilities: np.ndarray) -> Hills:
+    """Returns the hills in the sum of some classes' probabilities, which have a row for each window."""
+    totals = probabilities.sum(axis=1)
+    starts = _hill_starts(totals.tolist())
+    is_in_hill = totals > MIN_PROBABILITY
+    totals = totals * is_in_hill
+    masses = np.add.reduceat(totals, starts)
+    return Hills(
+        centres=np.add.reduceat(totals * np.arange(len(totals)), starts) / masses,
+        heights=np.maximum.reduceat(totals, starts),
+        masses=masses,
+        classes=np.add.reduceat(probabilities * is_in_hill[:, None], starts) / masses[:, None],
+    )
+
+
+def _hill_starts(totals: list[float]) -> np.ndarray:
+    """Returns the first window of each hill."""
+    starts = []
+    peak = valley = 0.0  # These are the present hill's highest value, and the lowest one since then.
+    valley_window = 0
+    for window, total in enumerate(totals):
+        if total <= MIN_PROBABILITY:
+            peak = 0.0
+        elif peak == 0:
+            starts.append(window)
+            peak = valley = total
+        elif valley < MAX_VALLEY_SHARE * min(peak, total):
+            starts.append(valley_window + 1)
+            peak = valley = total
+        elif total > peak:
+            peak = valley = total
+        elif total < valley:
+            valley, valley_window = total, window
+    return np.array(starts, np.int64)
