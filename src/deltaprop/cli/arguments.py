@@ -3,6 +3,7 @@
 import argparse
 import re
 import unicodedata
+from contextlib import suppress
 
 # Sizes are separated as in "200,100", "200x100", "200 100" or "200-100".
 _SIZE_SEPARATOR = re.compile(r"[,x\s]+|(?<=\d)-")
@@ -42,3 +43,12 @@ def matrix(text: str) -> list[list[float]]:
     if len(row_lengths) != 1:
         raise refusal
     return rows
+
+
+def box(text: str) -> list[float]:
+    """Parses the left, top, right and bottom of a box, such as "100,40,400,120"."""
+    with suppress(argparse.ArgumentTypeError):
+        sides = [side for row in matrix(text) for side in row]
+        if len(sides) == 4:
+            return sides
+    raise argparse.ArgumentTypeError(f"{text!r} is not a left, top, right and bottom, like 100,40,400,120")

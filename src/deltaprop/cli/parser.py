@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NoReturn, TypeAlias
 
-from deltaprop.cli.arguments import matrix, sizes
+from deltaprop.cli.arguments import box, matrix, sizes
 from deltaprop.keywords import nearest_name
 from deltaprop.maths.activations import ACTIVATIONS
 from deltaprop.maths.losses import LOSS_NAMES
@@ -225,14 +225,24 @@ def _add_train(commands: _Commands) -> None:
 def _add_read(commands: _Commands) -> None:
     read = _add_command(commands, "read", "read handwritten digits or capitals in pictures")
     read.add_argument(
-        "pictures", nargs="+", metavar="PICTURE", help="photos, scans or drawings; or folders of them"
+        "pictures",
+        nargs="+",
+        metavar="PICTURE",
+        help="photos, scans, drawings or PDF files; or folders of them",
     )
     read.add_argument(
         "--alphabet", type=str.lower, choices=("digits", "letters", "mixed"), help="default: digits"
     )
     read.add_argument("--model", metavar="MODEL", help=f"{_MODEL_HELP}, instead of an alphabet")
+    read.add_argument("--table", action="store_true", help="read rows and columns, and keep empty cells")
     read.add_argument(
-        "-o", "--output", metavar="OUT", help="a .csv or .xlsx file, with a row for each picture"
+        "--region",
+        type=box,
+        metavar="L,T,R,B",
+        help="read only this box: left, top, right, bottom, in pixels",
+    )
+    read.add_argument(
+        "-o", "--output", metavar="OUT", help="a .csv or .xlsx file: a row for each picture, or the tables"
     )
     read.add_argument(
         "--annotate",

@@ -22,9 +22,11 @@ _FORMULA_START = r"^\s*[=+\-@]"
 _SIGNED_NUMBER = r"^[+-]?[\d.,]*(\d[eE][+-]?\d+)?%?$"  # -1.5 starts like a formula, but is harmless.
 
 
-def check_table_output(path: Path, inputs: Iterable[Path]) -> None:
+def check_table_output(
+    path: Path, inputs: Iterable[Path], kind: output_kinds.OutputKind = output_kinds.PREDICTIONS
+) -> None:
     """Refuses a file that must not be replaced, and the name of a format that can't be written."""
-    files.check_output(path, output_kinds.PREDICTIONS, inputs)
+    files.check_output(path, kind, inputs)
     if path.suffix.lower() in REFUSED_SUFFIXES:
         raise SettingError(
             f"{path} is of no kind that is written: end its name with .csv, .xlsx or .parquet."
@@ -52,6 +54,15 @@ def write_workbook(path: Path, frames: dict[str, pl.DataFrame], as_text: bool) -
     return files.write(path, workbook_bytes(frames, as_text))
 
 
+def write_rows(path: Path, rows: list[list[str]]) -> Path:
+    """Writes rows of texts with no header, as TSV if the name says so, and otherwise as CSV."""
+    width = max(map(len, rows))
+    cells = [[text or None for text in row] + [None] * (width - len(row)) for row in rows]
+    frame = pl.DataFrame(cells, [(str(number), pl.String) for number in range(width)], orient="row")
+    text = _to_csv(frame, "\t" if path.suffix.lower() == ".tsv" else ",", quoted=False)
+    return files.write(path, _encode_start(text))
+
+
 def sheet_names(wanted: Iterable[str]) -> list[str]:
     """Returns names that Excel accepts: short, without certain characters, and distinct in any case."""
     names: dict[str, str] = {}
@@ -69,27 +80,30 @@ def sheet_names(wanted: Iterable[str]) -> list[str]:
 
 def csv_parts(frames: Iterable[pl.DataFrame], separator: str = ",", quoted: bool = False) -> Iterator[str]:
     """Yields the CSV text of each chunk. The first one starts with the header."""
-
-    def to_text(frame: pl.DataFrame) -> str:
-        return pl.DataFrame([_escape_formulas(column) for column in frame]).write_csv(
-            include_header=False,
-            separator=separator,
-            datetime_format="%Y-%m-%d %H:%M:%S%.f",
-            quote_style="non_numeric" if quoted else "necessary",
-        )
-
     for index, frame in enumerate(frames):
         # The header is written as a row of cells, because a name can look like a formula too.
-        header = to_text(pl.DataFrame([frame.columns], orient="row")) if index == 0 else ""
-        yield header + to_text(frame)
+        header = _to_csv(pl.DataFrame([frame.columns], orient="row"), separator, quoted) if index == 0 else ""
+        yield header + _to_csv(frame, separator, quoted)
+
+
+def _to_csv(frame: pl.DataFrame, separator: str, quoted: bool) -> str:
+    return pl.DataFrame([_escape_formulas(column) for column in frame]).write_csv(
+        include_header=False,
+        separator=separator,
+        datetime_format="%Y-%m-%d %H:%M:%S%.f",
+        quote_style="non_numeric" if quoted else "necessary",
+    )
 
 
 def csv_bytes(frames: Iterable[pl.DataFrame], separator: str = ",", quoted: bool = False) -> Iterator[bytes]:
     """Yields the CSV text of each chunk in UTF-8."""
     for index, text in enumerate(csv_parts(frames, separator, quoted)):
-        # Excel recognizes UTF-8 only by a byte order mark at the start of the file.
-        needs_mark = index == 0 and not text.isascii()
-        yield text.encode("utf-8-sig" if needs_mark else "utf-8")
+        yield _encode_start(text) if index == 0 else text.encode()
+
+
+def _encode_start(text: str) -> bytes:
+    """Excel recognizes UTF-8 only by a byte order mark at the start of the file."""
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
 
 
 def _escape_formulas(cells: pl.Series) -> pl.Series:

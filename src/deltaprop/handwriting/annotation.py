@@ -5,12 +5,14 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from deltaprop.handwriting.reading import Character, Reading
+from deltaprop.handwriting.reading import Box, Character, Reading
 from deltaprop.images.sheet import choose_font
 from deltaprop.runtime import files
 
 GREEN = (0, 130, 70)
 ORANGE = (215, 70, 0)
+PURPLE = (150, 0, 200)
+UNREAD_LABEL = "not read"
 MIN_SIDE = 500  # A smaller picture is enlarged, so that the labels can be read.
 MAX_PNG_PIXELS = 2_000_000  # Above this, PNG is slow and large.
 JPEG_QUALITY = 90
@@ -27,6 +29,8 @@ def save_annotated(picture: Image.Image, reading: Reading, destination: Path) ->
     path = destination
     if in_folder:
         stem = Path(reading.file or "picture").stem
+        if reading.page is not None:
+            stem += f"-page{reading.page}"
         suffix = ".jpg" if picture.width * picture.height > MAX_PNG_PIXELS else ".png"
         path = destination / f"{stem}-read{suffix}"
     file_format = "PNG" if path.suffix.lower() == ".png" else "JPEG"
@@ -39,23 +43,26 @@ def _annotate(picture: Image.Image, reading: Reading) -> Image.Image:
     zoom = max(1, MIN_SIDE // max(picture.size))
     size = (picture.width * zoom, picture.height * zoom)
     result = picture.convert("RGB").resize(size, Image.Resampling.NEAREST)
+    _draw_boxes(result, [(box, UNREAD_LABEL, PURPLE) for box in reading.unread], zoom, text_height=0)
     for line in reading.lines:
-        _draw_line(result, line, zoom)
+        boxes = [(each.box, _label(each), ORANGE if each.doubtful else GREEN) for each in line]
+        _draw_boxes(result, boxes, zoom, max(character.height for character in line))
     return result
 
 
-def _draw_line(picture: Image.Image, line: list[Character], zoom: int) -> None:
-    """Draws a box around each character, with its label above."""
-    line_height = zoom * max(character.height for character in line)
+def _draw_boxes(
+    picture: Image.Image, boxes: list[tuple[Box, str, tuple[int, int, int]]], zoom: int, text_height: float
+) -> None:
+    """Draws each box in its colour, with its label above. The labels' size follows that of the text."""
+    min_font_size = max(MIN_FONT_SIZE, max(picture.size) / 100)
     max_font_size = max(picture.size) / 12
-    font_size = round(min(max(MIN_FONT_SIZE, line_height / 3), max_font_size))
-    font, labels = choose_font([_label(character) for character in line], font_size)
+    font_size = round(min(max(min_font_size, zoom * text_height / 3), max_font_size))
+    font, labels = choose_font([label for _, label, _ in boxes], font_size)
     border = max(1, font_size // 12)
     label_height = LABEL_HEIGHT * font_size
     draw = ImageDraw.Draw(picture)
-    for character, label in zip(line, labels, strict=True):
-        left, top, right, bottom = (zoom * side for side in character.box)
-        colour = ORANGE if character.doubtful else GREEN
+    for (sides, _, colour), label in zip(boxes, labels, strict=True):
+        left, top, right, bottom = (zoom * side for side in sides)
         box = (left - border, top - border, right + border, bottom + border)
         draw.rectangle(box, outline=colour, width=border)
         label_top = max(0, top - border - label_height)

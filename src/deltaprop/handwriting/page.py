@@ -1,4 +1,4 @@
-"""This module reads a whole picture.
+"""This module reads a flat and upright picture. `photos.py` makes a photo into one.
 
     find the ink → group it into lines → read each line → regroup → drop clutter
 
@@ -7,7 +7,6 @@ If the result is poor, the same steps are tried on other guesses at what the ink
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +17,9 @@ from deltaprop.handwriting.clutter import drop_clutter
 from deltaprop.handwriting.evidence import net_right
 from deltaprop.handwriting.layout import find_layout
 from deltaprop.handwriting.lines import LineReading, read_line
-from deltaprop.handwriting.reading import Character
+from deltaprop.handwriting.reading import Box, Character, Reading
 from deltaprop.handwriting.regrouping import regroup_lines
+from deltaprop.handwriting.unread import find_unread
 from deltaprop.images.binarisation import ink_hypotheses, reduce_picture, reduction_factor
 from deltaprop.images.components import extents
 from deltaprop.images.ink import Ink, weighted_median
@@ -88,14 +88,35 @@ class _PageReading(NamedTuple):
     quality: float
 
 
+class Page:
+    """A page is a picture whose likeliest ink has been read. That shows whether it is worth reading on.
+
+    Attributes:
+        ink: That ink, or None if the picture seems blank.
+        quality: How well it reads, from 0 to 1.
+        evidence: About how many more of its characters are right than wrong.
+    """
+
+    def __init__(self, picture: Image.Image, classifier: Classifier) -> None:
+        self._picture = picture
+        self._classifier = classifier
+        self._view = _choose_view(picture)
+        self._first = _read_ink(self._view.ink, classifier)
+        self.ink = self._view.ink
+        self.quality = self._first.quality
+        self.evidence = net_right(self._first.lines)
+
+    def finish(self, may_retry: bool = True) -> Reading:
+        """Returns the best reading, with the ink that it leaves unread. Call it only once."""
+        page = _retry_if_poor(self._first, self._view, self._classifier) if may_retry else self._first
+        lines = [line.characters for line in page.lines]
+        reading = Reading(lines, unread=find_unread(self.ink, lines))
+        return reading.with_boxes(lambda box: _move_to_picture(box, self._view, self._picture))
+
+
 def read_page(picture: Image.Image, classifier: Classifier) -> list[list[Character]]:
-    """Returns the characters of each line in the picture, from the top line down."""
-    view = _choose_view(picture)
-    page = _read_ink(view.ink, classifier)
-    page = _retry_if_poor(page, view, classifier)
-    return [
-        [_move_to_picture(character, view, picture) for character in line.characters] for line in page.lines
-    ]
+    """Returns the characters of each line in a flat and upright picture, from the top line down."""
+    return Page(picture, classifier).finish().lines
 
 
 def _choose_view(picture: Image.Image) -> _View:
@@ -111,7 +132,7 @@ def _choose_view(picture: Image.Image) -> _View:
 
     ink_box = np.array([ink.x.min(), ink.y.min(), ink.x.max(), ink.y.max()])
     margins = np.array([-CROP_MARGIN, -CROP_MARGIN, CROP_MARGIN, CROP_MARGIN])
-    left, top, right, bottom = _clip_box((ink_box + margins) * factor, picture)
+    left, top, right, bottom = clip_box((ink_box + margins) * factor, picture)
     factor_for_writing = int(factor * height / CROP_WRITING_HEIGHT)
     min_factor = math.ceil(reduction_factor((right - left, bottom - top)) / MAX_CROP_ZOOM)
     crop_factor = max(factor_for_writing, min_factor)
@@ -179,14 +200,13 @@ def _is_nearly_same(ink: Ink, first_ink: Ink | None) -> bool:
     return abs(len(ink.x) - len(first_ink.x)) < MIN_INK_CHANGE * len(first_ink.x)
 
 
-def _move_to_picture(character: Character, view: _View, picture: Image.Image) -> Character:
-    """Returns the character with its box in the picture's own pixels."""
+def _move_to_picture(box: Box, view: _View, picture: Image.Image) -> Box:
+    """Returns a box of the view in the picture's own pixels."""
     offsets = np.array([view.left, view.top, view.left, view.top])
-    box = np.array(character.box) * view.factor + offsets
-    return replace(character, box=_clip_box(box, picture))
+    return clip_box(np.array(box) * view.factor + offsets, picture)
 
 
-def _clip_box(box: np.ndarray, picture: Image.Image) -> tuple[int, int, int, int]:
+def clip_box(box: np.ndarray, picture: Image.Image) -> tuple[int, int, int, int]:
     """Rounds a box to whole pixels inside the picture."""
     limits = [picture.width, picture.height, picture.width, picture.height]
     left, top, right, bottom = box.round().clip(0, limits).astype(int).tolist()

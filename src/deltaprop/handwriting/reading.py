@@ -1,8 +1,11 @@
 """This module holds what `read` returns."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,6 +14,11 @@ from deltaprop.models.model import Model
 
 MIN_SURE_CONFIDENCE = 0.9  # A character with less confidence is doubtful.
 MAX_HINT_EXAMPLES = 8
+MAX_GAP_IN_NUMBER = 1.2  # In a cell, digits that are closer than this many of their heights are one number.
+
+_NUMBER = re.compile(r"-?\d*[.,]?\d+")
+
+Box: TypeAlias = tuple[float, float, float, float]  # These are the left, top, right and bottom.
 
 
 @dataclass(frozen=True)
@@ -20,7 +28,7 @@ class Character:
     Attributes:
         text: What it reads as. It is "?" if it clearly lies outside the alphabet.
         confidence: The chance that it is right.
-        box: Its left, top, right and bottom, in pixels of the upright picture.
+        box: Its left, top, right and bottom, in pixels of the picture as a viewer shows it.
         starts_group: Whether it is the first of its line, or follows a space.
         resembles: A character outside the alphabet that it looks like, if any. "?" means other writing.
         probabilities: The probability of each label. It is empty for a punctuation mark.
@@ -35,7 +43,7 @@ class Character:
 
     text: str
     confidence: float
-    box: tuple[float, float, float, float]
+    box: Box
     starts_group: bool = False
     resembles: str | None = None
     probabilities: dict[str, float] = field(default_factory=dict, repr=False)
@@ -54,6 +62,51 @@ class Character:
 
 
 @dataclass(frozen=True)
+class Cell:
+    """A cell is one place of a table. `str(cell)` puts doubtful characters in square brackets.
+
+    Attributes:
+        characters: Its characters. An empty cell has none.
+        has_unread_ink: Whether something is written in it that couldn't be read.
+    """
+
+    characters: list[Character] = field(default_factory=list)
+    has_unread_ink: bool = False
+
+    def __str__(self) -> str:
+        return _join(self.characters, bracket_doubts=True) + ("[]" if self.has_unread_ink else "")
+
+    @property
+    def text(self) -> str:
+        """Returns its text, which is "" if it is empty."""
+        return _join(self.characters, bracket_doubts=False)
+
+    @property
+    def doubtful(self) -> bool:
+        """Returns whether it has a doubtful character, or ink that couldn't be read."""
+        return self.has_unread_ink or any(character.doubtful for character in self.characters)
+
+
+CellRows: TypeAlias = list[list[Cell]]  # This is one table.
+
+
+def make_cell(characters: list[Character], has_unread_ink: bool = False) -> Cell:
+    """Returns a cell of these characters. People spread a number out to fill a cell, so it stays whole."""
+    if not characters:
+        return Cell([], has_unread_ink)
+    first, *others = characters
+    if _NUMBER.fullmatch("".join(character.text for character in characters)):
+        max_gap = MAX_GAP_IN_NUMBER * max(character.height for character in characters)
+        others = [
+            replace(character, starts_group=False)
+            if character.box[0] - before.box[2] < max_gap
+            else character
+            for before, character in pairwise(characters)
+        ]
+    return Cell([replace(first, starts_group=True), *others], has_unread_ink)
+
+
+@dataclass(frozen=True)
 class Reading:
     """A reading is the text of one picture. `str(reading)` puts doubtful characters in square brackets.
 
@@ -63,6 +116,9 @@ class Reading:
         error: Why the picture couldn't be read, if it was one of several.
         annotated: The path of the picture with the characters drawn on it, if one was asked for.
         model: The model that named the characters.
+        page: The number of its page, from 1, if it is a page of a PDF file or of a TIFF file with several.
+        unread: The box of each piece of ink that looks like writing, but wasn't read.
+        cells: The tables, if they were asked for. Each is a list of rows, and a row is a list of `Cell`s.
 
     Example:
         >>> import deltaprop as dp
@@ -76,9 +132,23 @@ class Reading:
     error: str | None = None
     annotated: Path | None = None
     model: Model | None = field(default=None, repr=False, compare=False)
+    page: int | None = None
+    unread: list[Box] = field(default_factory=list)
+    cells: list[CellRows] | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
         return self._join(bracket_doubts=True)
+
+    @property
+    def name(self) -> str:
+        """Returns the file's path, with the page if it has one."""
+        file = self.file or "The picture"
+        return file if self.page is None else f"{file}, page {self.page}"
+
+    @property
+    def tables(self) -> list[list[list[str]]]:
+        """Returns the text of each cell, by table and row. There are none unless `table=True` was given."""
+        return [[[cell.text for cell in row] for row in table] for table in self.cells or []]
 
     @property
     def text(self) -> str:
@@ -96,6 +166,17 @@ class Reading:
         return min((character.confidence for character in self.characters), default=None)
 
     @property
+    def doubtful_cells(self) -> list[tuple[int, int, int]]:
+        """Returns the table, the row and the column of each doubtful cell, all counted from 0."""
+        return [
+            (table_number, row_number, column_number)
+            for table_number, table in enumerate(self.cells or [])
+            for row_number, row in enumerate(table)
+            for column_number, cell in enumerate(row)
+            if cell.doubtful
+        ]
+
+    @property
     def hint(self) -> str | None:
         """Returns advice if some of the writing seems to lie outside the alphabet, and otherwise None."""
         doubtful = [character for character in self.characters if character.doubtful]
@@ -108,6 +189,14 @@ class Reading:
                 listed = ", ".join(examples[:MAX_HINT_EXAMPLES])
                 return f"Some of it looks like {alphabet} ({listed}): try --alphabet {alphabet} or mixed."
         return "Some of it looks like other writing: try another --alphabet, or a --model of your own."
+
+    @property
+    def warning(self) -> str | None:
+        """Returns a sentence about the ink that wasn't read, or None if there is none."""
+        if not self.unread:
+            return None
+        places = "1 place" if len(self.unread) == 1 else f"{len(self.unread):,} places"
+        return f"Ink that looks like writing wasn't read in {places}: --annotate shows where."
 
     def as_dict(self) -> dict[str, Any]:
         """Returns what `deltaprop read --json` prints for this picture."""
@@ -123,21 +212,43 @@ class Reading:
             for character in line
         ]
         result: dict[str, object] = {"file": self.file, "text": self.text, "characters": characters}
+        if self.page is not None:
+            result["page"] = self.page
+        if self.cells is not None:
+            result["tables"] = self.tables
+            result["doubtful_cells"] = self.doubtful_cells
+        if self.unread:
+            result["unread"] = [list(box) for box in self.unread]
         if self.hint:
             result["hint"] = self.hint
         if self.error:
             result["error"] = self.error
         return result
 
+    def with_boxes(self, move: Callable[[Box], Box]) -> "Reading":
+        """Returns the same reading with every box moved, such as from a part of a picture to the whole."""
+
+        def move_all(characters: list[Character]) -> list[Character]:
+            return [replace(character, box=move(character.box)) for character in characters]
+
+        def move_row(row: list[Cell]) -> list[Cell]:
+            return [replace(cell, characters=move_all(cell.characters)) for cell in row]
+
+        cells = None if self.cells is None else [list(map(move_row, table)) for table in self.cells]
+        lines = list(map(move_all, self.lines))
+        return replace(self, lines=lines, unread=list(map(move, self.unread)), cells=cells)
+
     def _join(self, bracket_doubts: bool) -> str:
-        """Joins the characters into text. A user's model may have words as labels, and those get spaces."""
         has_words = any(len(character.text) > 1 for character in self.characters)
-        texts = []
-        for line in self.lines:
-            text = ""
-            for character in line:
-                if character.starts_group or has_words:
-                    text += " "
-                text += f"[{character.text}]" if bracket_doubts and character.doubtful else character.text
-            texts.append(text.lstrip(" "))
-        return "\n".join(texts)
+        return "\n".join(_join(line, bracket_doubts, has_words) for line in self.lines)
+
+
+def _join(characters: list[Character], bracket_doubts: bool, has_words: bool = False) -> str:
+    """Joins characters into text. A user's model may have words as labels, and those get spaces."""
+    has_words = has_words or any(len(character.text) > 1 for character in characters)
+    text = ""
+    for character in characters:
+        if character.starts_group or has_words:
+            text += " "
+        text += f"[{character.text}]" if bracket_doubts and character.doubtful else character.text
+    return text.lstrip(" ")

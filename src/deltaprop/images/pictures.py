@@ -4,11 +4,12 @@ import io
 import os
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import IO, TypeAlias
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from deltaprop.errors import DataError
 from deltaprop.runtime.files import PathLike
@@ -20,6 +21,12 @@ MAX_PIXELS = 170_000_000
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "AVIF", "HEIF")
 _PNG_AND_JPEG_SIGNATURES = (b"\x89PNG", b"\xff\xd8")
 _HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
+# Pillow raises any of these for a damaged file.
+DAMAGE_ERRORS = (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, OverflowError)
+
+MAX_PREVIEW_SIDE = 512
+_SUBFILE_TYPE_TAG = 254
+_REDUCED_FLAG = 1
 
 # The opaque part of a picture is a sheet of paper if it is broad and solid, and has more than one colour.
 SHEET_SAMPLES = 200
@@ -29,10 +36,11 @@ MIN_SOLID_SHARE = 0.9
 MIN_SHEET_COLOUR_RANGE = 20
 
 
-def open_picture(source: PictureSource, name: str = "The picture") -> Image.Image:
+def open_picture(source: PictureSource, name: str = "The picture", frame: int | None = None) -> Image.Image:
     """Opens a path, a file's bytes, an open file, a Pillow image or an array, in mode L or RGB.
 
-    Error messages call the picture by its path or, if it has none, by `name`.
+    Error messages call the picture by its path or, if it has none, by `name`. A TIFF file of several pages
+    needs a `frame`.
     """
     if isinstance(source, np.ndarray):
         image = _from_array(source)
@@ -43,17 +51,17 @@ def open_picture(source: PictureSource, name: str = "The picture") -> Image.Imag
         if not path.is_file():
             raise DataError(f"There is no picture {source}: check the path.")
         with path.open("rb") as file:
-            image = _decode(file, str(source))
+            image = _decode(file, str(source), frame)
     elif isinstance(source, bytes | bytearray):
-        image = _decode(io.BytesIO(source), name)
+        image = _decode(io.BytesIO(source), name, frame)
     elif hasattr(source, "read"):
-        image = _decode(io.BytesIO(source.read()), name)
+        image = _decode(io.BytesIO(source.read()), name, frame)
     else:
         raise DataError(f"A {type(source).__name__} is not a picture: give a path, an image or an array.")
     return _make_opaque(image)
 
 
-def _decode(file: IO[bytes], name: str) -> Image.Image:
+def _decode(file: IO[bytes], name: str, frame: int | None) -> Image.Image:
     """Decodes a picture file and turns it upright. Any fault of the file becomes a `DataError`."""
     header = file.read(16)
     is_heic = header[4:].startswith(_HEIC_BRANDS)
@@ -61,9 +69,11 @@ def _decode(file: IO[bytes], name: str) -> Image.Image:
     formats = ["PNG", "JPEG"] if header.startswith(_PNG_AND_JPEG_SIGNATURES) else _load_formats(is_heic)
     try:
         image = Image.open(file, formats=formats)
+        if frame is not None:
+            image.seek(frame)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        if image.format == "TIFF" and _has_more_pages(image):
+        if image.format == "TIFF" and frame is None and len(page_frames(image, 2)) > 1:
             raise DataError(f"{name} has several pages: save each as a picture of its own.")
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
@@ -79,7 +89,7 @@ def _decode(file: IO[bytes], name: str) -> Image.Image:
             ) from None
         problem = "not a picture that can be read" if header else "empty"
         raise DataError(f"{name} is {problem}: give a JPEG, PNG, BMP, TIFF or WebP file.") from None
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, OverflowError) as error:
+    except DAMAGE_ERRORS as error:
         raise DataError(f"{name} is damaged or cut short ({error}): copy or save it again.") from None
 
 
@@ -95,15 +105,20 @@ def _load_formats(with_heic: bool) -> list[str]:
     return [name for name in _FORMATS if name in Image.OPEN]
 
 
-def _has_more_pages(image: Image.Image) -> bool:
-    """Returns whether the file has a second page. A second, much smaller frame is only a preview."""
-    if not getattr(image, "is_animated", False):
-        return False
-    first_side = max(image.size)
-    image.seek(1)
-    second_side = max(image.size)
+def page_frames(image: Image.Image, limit: int) -> list[int]:
+    """Returns the frames of a TIFF file that are pages, up to a limit. The others are previews.
+
+    A preview says that it is one, or it is the only other frame and much smaller than the first.
+    """
+    sides = {}
+    for index, frame in enumerate(islice(ImageSequence.Iterator(image), 2 * limit)):
+        is_preview = getattr(frame, "tag_v2", {}).get(_SUBFILE_TYPE_TAG, 0) & _REDUCED_FLAG
+        if not is_preview:
+            sides[index] = max(frame.size)
     image.seek(0)
-    return second_side > first_side / 2
+    if list(sides) == [0, 1] and sides[1] <= min(sides[0] / 2, MAX_PREVIEW_SIDE):
+        return [0]
+    return list(sides)[:limit]
 
 
 def _from_array(array: np.ndarray) -> Image.Image:

@@ -51,10 +51,17 @@ def _is_table_of_predictions(path: Path) -> bool:
     if path.suffix.lower() == ".xlsx":  # The first release left the author empty.
         return _read_workbook_facts(path) in [(WORKBOOK_AUTHOR, "predictions"), ("", "predictions")]
     names = _read_column_names(path)
-    if names == ["file", "text", "confidence", "doubtful", "note"]:  # The command `read` writes these.
+    # The command `read` writes these.
+    if [name for name in names if name != "page"] == ["file", "text", "confidence", "doubtful", "note"]:
         return True
     has_prediction = any(re.fullmatch(r"prediction(_.*)?", name, re.DOTALL) for name in names)
     return has_prediction and names[-1].split("_")[0] in ("prediction", "confidence", "upper", "warning")
+
+
+def _is_workbook_of_read_tables(path: Path) -> bool:
+    """Such tables have no header of their own, so as CSV they can't be told from the user's data."""
+    author, sheet = _read_workbook_facts(path) or ("", "")
+    return author == WORKBOOK_AUTHOR and sheet.startswith("table 1")
 
 
 def _read_workbook_facts(path: Path) -> tuple[str, str] | None:
@@ -90,6 +97,7 @@ MODEL = OutputKind("model", _is_model)
 PAGE = OutputKind("report", _is_page)
 REPORT_WORKBOOK = OutputKind("report", _is_report_workbook)
 PREDICTIONS = OutputKind("table of predictions", _is_table_of_predictions)
+READ_TABLES = OutputKind("workbook of read --table", _is_workbook_of_read_tables)
 EXPLANATION = starting_with("explanation", b"One step of backpropagation", b"# One step of backpropagation")
 # A picture doesn't say what made it, so any picture counts.
 PICTURE = starting_with("picture", b"\x89PNG", b"\xff\xd8\xff")

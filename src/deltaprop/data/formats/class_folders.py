@@ -68,7 +68,7 @@ def is_zip(path: Path) -> bool:
     return path.suffix.lower() == ".zip" and path.is_file()
 
 
-def picture_names(source: Path) -> list[str]:
+def picture_names(source: Path, is_wanted: Callable[[str], bool] = is_picture_name) -> list[str]:
     """Returns the paths of the pictures inside a folder or a zip file, with 2.png before 10.png."""
     if is_zip(source):
         with _open_zip(source) as archive:
@@ -77,7 +77,7 @@ def picture_names(source: Path) -> list[str]:
         names = list(islice(_walk_files(source), MAX_FILES + 1))
     if len(names) > MAX_FILES:
         raise DataError(f"{source} holds over {MAX_FILES:,} files: give a part of it.")
-    return sorted(filter(is_picture_name, names), key=counting_order)
+    return sorted(filter(is_wanted, names), key=counting_order)
 
 
 def parts_of(source: Path, names: list[str]) -> tuple[Pictures | None, Pictures | None]:

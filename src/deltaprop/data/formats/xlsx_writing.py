@@ -31,6 +31,7 @@ MIN_WIDTH = 12
 MAX_WIDTH = 30
 DATETIME_WIDTH = 19
 WIDTH_SAMPLE_ROWS = 9  # A column is made wide enough for the texts and times in its first rows.
+MARK_COLOUR = "#FFD699"  # This is a light orange.
 
 _DATE_FORMATS: dict[type[pl.DataType], str] = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss"}
 # This leaves out 007 and long IDs, which would change if they became numbers.
@@ -61,6 +62,30 @@ def workbook_bytes(frames: dict[str, pl.DataFrame], as_text: bool) -> bytes:
             if member.filename in sheets:
                 xml = b"".join(_fill_sheet(xml.decode(), sheets[member.filename], as_text))
             filled.writestr(member, xml, compresslevel=COMPRESSION_LEVEL)
+    return content.getvalue()
+
+
+def marked_workbook_bytes(sheets: dict[str, list[list[tuple[str, bool]]]]) -> bytes:
+    """Returns a workbook of small tables with no header. A cell is its text, and whether it is coloured.
+
+    A text that is plainly a number becomes one. All others stay as they are, dates and times too.
+    """
+    content = io.BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
+        book.set_properties({"author": WORKBOOK_AUTHOR})
+        colour = book.add_format({"bg_color": MARK_COLOUR})
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for row, cells in enumerate(rows):
+                for column, (text, is_marked) in enumerate(cells):
+                    style = colour if is_marked else None
+                    if not text:
+                        sheet.write_blank(row, column, None, style)
+                    elif re.match(_PLAIN_NUMBER, text) and "E" not in text.upper():  # 1E5 may be a code.
+                        sheet.write_number(row, column, float(text), style)
+                    else:
+                        sheet.write_string(row, column, text, style)
+            sheet.autofit()
     return content.getvalue()
 
 

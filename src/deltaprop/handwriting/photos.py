@@ -1,0 +1,229 @@
+"""This module reads a photo as people take it: on a desk, at any angle, and often of a table.
+
+    find the sheet and its grids → flatten each → turn it upright → read it → map the boxes back
+
+A page that is flat and upright already is read as it is.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from deltaprop.handwriting.aligned_columns import find_tables
+from deltaprop.handwriting.classifiers import Classifier
+from deltaprop.handwriting.evidence import sure_count
+from deltaprop.handwriting.grid_choice import find_grids
+from deltaprop.handwriting.grid_reading import FilledGrid, fill_grid, read_grid
+from deltaprop.handwriting.orientation import choose_sample, draw_sample, find_angle, read_sample
+from deltaprop.handwriting.page import CrowdedPageError, Page, clip_box
+from deltaprop.handwriting.reading import Box, CellRows, Character, Reading
+from deltaprop.handwriting.unread import component_boxes, enclose, join_boxes, looks_like_writing
+from deltaprop.images.binarisation import find_ink, reduce_picture, reduction_factor
+from deltaprop.images.perspective import Warp, contains, corners_of, rectify, rotation, view_around
+from deltaprop.images.sheet_outline import Outline, find_outline
+
+UPRIGHT_QUALITY = 0.95  # A page that reads this well is taken to be upright.
+MAX_PIXELS_BESIDE_GRIDS = 3_000_000
+PAPER_SAMPLE_STEP = 8
+
+# Beyond the outline, writing is ink that has about the size of that on the sheet, and that reads well.
+MAX_SIZE_RATIO = 2
+MIN_SURE_SHARE = 0.3
+MAX_SHARE_BEYOND_SHEET = 0.2  # With more writing there than this, the whole picture is read.
+
+MIN_CONFIDENCE_BESIDE_GRIDS = 0.6  # A line that reads worse is probably print, such as a form's title.
+MIN_UNRULED_SIDE = 2  # Beside a grid, aligned columns need this many rows and columns to be a table.
+
+
+class _Part(NamedTuple):
+    """A part is a grid or a block of lines. Its place is its box in the upright page."""
+
+    place: Box
+    reading: Reading
+
+
+def read_photo(picture: Image.Image, classifier: Classifier) -> Reading:
+    """Returns the lines of the picture, and the same writing as tables."""
+    outline = find_outline(picture)
+    grids, cut_off = find_grids(picture, outline)
+    if grids:
+        return _read_form(picture, outline, grids, cut_off, classifier)
+    reading = _read_sheet(picture, outline, classifier) if outline else None
+    return reading or _read_upright(picture, classifier)[0]
+
+
+def _with_aligned_tables(reading: Reading) -> Reading:
+    """Returns an upright reading with the tables that its lines form."""
+    return replace(reading, cells=[table for table, _ in find_tables(reading.lines)])
+
+
+def _read_upright(picture: Image.Image, classifier: Classifier) -> tuple[Reading, float]:
+    """Reads a flat picture, turned if that is clearly better. Returns the angle of that turn too."""
+    page = Page(picture, classifier)
+    angle = 0.0
+    if page.ink is not None and page.quality < UPRIGHT_QUALITY:
+        angle = find_angle(page.ink, classifier)
+    if angle:
+        corners = corners_of(picture.size)
+        warp = view_around(corners, rotation(angle))
+        turned_page = Page(_draw_paper(picture, warp, corners), classifier)
+        if turned_page.evidence > page.evidence:
+            return _to_picture(_with_aligned_tables(turned_page.finish()), warp, picture), angle
+    return _with_aligned_tables(page.finish()), 0.0
+
+
+def _read_sheet(picture: Image.Image, outline: Outline, classifier: Classifier) -> Reading | None:
+    """Reads what is inside the outline. Returns None if that would leave much of the writing out."""
+    axes = rectify(outline.corners[None]) if outline.is_complete else np.eye(3)
+    warp = view_around(_visible_part(outline.corners, picture), axes)
+    reading, angle = _read_upright(_draw_paper(picture, warp, outline.corners), classifier)
+    reading = _to_picture(reading, warp, picture)
+    if not reading.characters:
+        return None
+    angle += float(np.angle(warp.direction))
+    count, boxes = _find_writing_beyond(picture, outline, reading, angle, classifier)
+    allowed = MAX_SHARE_BEYOND_SHEET * len(reading.characters) if outline.is_complete else 0
+    return None if count > allowed else replace(reading, unread=reading.unread + boxes)
+
+
+def _find_writing_beyond(
+    picture: Image.Image, outline: Outline, reading: Reading, angle: float, classifier: Classifier
+) -> tuple[float, list[Box]]:
+    """Returns about how many characters are beyond the outline, and their boxes.
+
+    The outline may be only a shadow or a fold, or another sheet may lie beside this one.
+    """
+    ink = find_ink(reduce_picture(picture))
+    if ink is None:
+        return 0, []
+    boxes = component_boxes(ink) * reduction_factor(picture.size)
+    sizes = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
+    read_boxes = np.array([character.box for character in reading.characters])
+    ratios = sizes / max(1, np.median((read_boxes[:, 2:] - read_boxes[:, :2]).max(axis=1)))
+    is_beyond = ~contains(outline.corners, (boxes[:, :2] + boxes[:, 2:]) / 2) & ~ink.components.at_border
+    is_alike = (ratios > 1 / MAX_SIZE_RATIO) & (ratios < MAX_SIZE_RATIO)
+    is_candidate = is_beyond & is_alike & looks_like_writing(ink)
+    chosen = choose_sample(ink, is_candidate)
+    if not len(chosen):
+        return 0, []
+    lines = read_sample(draw_sample(ink, chosen, angle), classifier)
+    sure_share = sum(map(sure_count, lines)) / len(chosen)
+    if sure_share < MIN_SURE_SHARE:
+        return 0, []
+    joined = [clip_box(np.array(box), picture) for box in join_boxes(boxes[is_candidate])]
+    return sure_share * np.count_nonzero(is_candidate), list(joined)
+
+
+def _read_form(
+    picture: Image.Image,
+    outline: Outline | None,
+    grids: list[FilledGrid],
+    cut_off: list[np.ndarray],
+    classifier: Classifier,
+) -> Reading:
+    """Reads the grids, and then what is written beside them. The first grid shows which way up they are."""
+    upright = grids[0].grid.warp.turned(grids[0].quarter_turns(classifier))
+    grid_outlines = [filled.grid.outline() for filled in grids]
+    paper = corners_of(picture.size)
+    if outline and contains(outline.corners, np.vstack(grid_outlines)).mean() > 0.5:
+        paper = outline.corners
+    page_warp = view_around(_visible_part(paper, picture), upright.to_picture)
+    page_warp = page_warp.scaled(min(1, math.sqrt(MAX_PIXELS_BESIDE_GRIDS / math.prod(page_warp.size))))
+
+    parts = []
+    for filled, grid_outline in zip(grids, grid_outlines, strict=True):
+        turns = filled.grid.warp.turns_towards(upright.direction)
+        if turns:
+            filled = fill_grid(filled.grid.turned(turns))
+        reading = _to_picture(read_grid(filled, classifier), filled.grid.warp, picture)
+        parts.append(_Part(enclose(np.tile(page_warp.to_view(grid_outline), 2)), reading))
+
+    rest = _draw_paper(picture, page_warp, paper, hidden=grid_outlines + cut_off)
+    lines, unread = _read_beside_grids(rest, classifier)
+    for table, block in find_tables(lines):
+        place = enclose(np.array([character.box for line in block for character in line]))
+        cells = [table] if _is_unruled_table(table) else []
+        parts.append(_Part(place, _to_picture(Reading(block, cells=cells), page_warp, picture)))
+
+    readings = _in_reading_order(parts)
+    unread = _to_picture(Reading([], unread=unread), page_warp, picture).unread
+    unread += [clip_box(np.array(enclose(np.tile(corners, 2))), picture) for corners in cut_off]
+    return Reading(
+        [line for reading in readings for line in reading.lines],
+        unread=[box for reading in readings for box in reading.unread] + unread,
+        cells=[table for reading in readings for table in reading.cells or []],
+    )
+
+
+def _read_beside_grids(rest: Image.Image, classifier: Classifier) -> tuple[list[list[Character]], list[Box]]:
+    """Returns the lines that read well, and the boxes of all other writing."""
+    try:
+        reading = Page(rest, classifier).finish(may_retry=False)
+    except CrowdedPageError:  # This is a rough desk, which must not cost the user the table.
+        return [], []
+    lines, unread = [], list(reading.unread)
+    for line in reading.lines:
+        if np.mean([character.confidence for character in line]) > MIN_CONFIDENCE_BESIDE_GRIDS:
+            lines.append(line)
+        else:
+            unread += join_boxes(np.array([character.box for character in line]))
+    return lines, unread
+
+
+def _is_unruled_table(table: CellRows) -> bool:
+    """Returns whether a few rows have a few cells each. Scattered notes don't."""
+    filled_counts = [sum(bool(cell.characters) for cell in row) for row in table]
+    full_rows = sum(count >= MIN_UNRULED_SIDE for count in filled_counts)
+    return full_rows >= MIN_UNRULED_SIDE and sum(filled_counts) > len(table) * len(table[0]) / 2
+
+
+def _in_reading_order(parts: list[_Part]) -> list[Reading]:
+    """Sorts the parts from the top down. Those that stand side by side go from left to right."""
+    shelves: list[list[_Part]] = []
+    for part in sorted(parts, key=lambda part: part.place[1]):
+        if shelves and _are_side_by_side(shelves[-1][0].place, part.place):
+            shelves[-1].append(part)
+        else:
+            shelves.append([part])
+    return [part.reading for shelf in shelves for part in sorted(shelf, key=lambda part: part.place[0])]
+
+
+def _are_side_by_side(box: Box, other: Box) -> bool:
+    """Returns whether two boxes share over half of the lower one's height."""
+    (_, top, _, bottom), (_, other_top, _, other_bottom) = box, other
+    return min(bottom, other_bottom) - max(top, other_top) > min(bottom - top, other_bottom - other_top) / 2
+
+
+def _visible_part(polygon: np.ndarray, picture: Image.Image) -> np.ndarray:
+    """Returns the corners of the part of a convex polygon that is in the picture."""
+    border = corners_of(picture.size)
+    area, corners = cv2.intersectConvexConvex(polygon.astype(np.float32), border.astype(np.float32))
+    return corners.reshape(-1, 2) if area > 0 else border
+
+
+def _draw_paper(
+    picture: Image.Image, warp: Warp, paper: np.ndarray, hidden: list[np.ndarray] | None = None
+) -> Image.Image:
+    """Draws a view with blank paper in the place of all that is beyond `paper`, or inside of `hidden`."""
+    pixels = warp.draw(picture)
+    is_blank = np.ones(pixels.shape[:2], np.uint8)
+    cv2.fillPoly(is_blank, [warp.to_view(_visible_part(paper, picture)).round().astype(np.int32)], 0)
+    for polygon in hidden or []:
+        cv2.fillPoly(is_blank, [warp.to_view(polygon).round().astype(np.int32)], 1)
+    every = np.s_[::PAPER_SAMPLE_STEP, ::PAPER_SAMPLE_STEP]
+    sample = pixels[every][is_blank[every] == 0]
+    colour = np.median(sample, axis=0) if len(sample) else pixels[0, 0]
+    view = Image.fromarray(pixels)
+    view.paste(
+        tuple(np.atleast_1d(colour).astype(int).tolist()), mask=Image.fromarray(is_blank * np.uint8(255))
+    )
+    return view
+
+
+def _to_picture(reading: Reading, warp: Warp, picture: Image.Image) -> Reading:
+    """Moves the boxes of a view's reading to the picture."""
+    return reading.with_boxes(lambda box: clip_box(warp.to_picture_box(box), picture))

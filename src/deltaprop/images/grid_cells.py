@@ -1,0 +1,154 @@
+"""This module finds where a picture has grids. `grid_lines.py` then traces their lines.
+
+A cell is a four-sided hole in the picture's dark lines, and a grid is a group of neighbouring cells. Not
+every cell has to be found, since a few are enough to show the grid's place and its perspective.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from deltaprop.images.background import separate_from_paper
+from deltaprop.images.binarisation import reduction_factor
+from deltaprop.images.perspective import area_of, contains, scaling, transform
+
+# These are in pixels of the reduced picture.
+LINE_WIDTH = 3
+MIN_CELL_SIDE = 9
+NOISE_BLOCK = 8  # The paper's noise is the median over several blocks of this size.
+NOISE_BLOCKS = 9
+
+# A pixel is on a line if its contrast is this many times the noise, and this much more.
+LINE_OVER_NOISE = 1.7
+MIN_LINE_CONTRAST = 6
+# A line is bold if it has this share of the contrast of the darkest strokes.
+BOLD_SHARE = 0.5
+DARKEST_QUANTILE = 0.95
+
+MIN_HULL_SHARE = 0.9  # A cell's convex hull fills this share of its quadrilateral. An oval fills 0.79.
+MIN_HOLE_SHARE = 0.6  # Writing that touches its walls takes some of the hole away.
+MAX_CORNER_COSINE = 0.6
+MAX_GAP = 1.2  # Boxes of one form may be this many of their shorter sides apart.
+MIN_CELLS = 2
+
+
+class CellGroup(NamedTuple):
+    """A group of cells is the first sign of a grid.
+
+    Attributes:
+        cells: The four corners of each cell, in the picture's pixels.
+        walls: A reduced picture that is 255 on the lines around those cells, and on all that touches them.
+        to_walls: The homography from the picture to `walls`.
+    """
+
+    cells: np.ndarray
+    walls: np.ndarray
+    to_walls: np.ndarray
+
+    def outline(self) -> np.ndarray:
+        """Returns the convex hull of the walls, in the picture's pixels."""
+        hull = cv2.convexHull(cv2.findNonZero(self.walls)).reshape(-1, 2)
+        return transform(np.linalg.inv(self.to_walls), hull)
+
+
+def find_cell_groups(picture: Image.Image, only_bold: bool = False) -> list[CellGroup]:
+    """Returns the groups of cells, with the largest first. With `only_bold`, faint lines don't count."""
+    factor = reduction_factor(picture.size)
+    mask = _line_mask(np.asarray(picture.reduce(factor).convert("L")), only_bold)
+    cells, wall_points = _find_cells(mask)
+    if len(cells) < MIN_CELLS:
+        return []
+    _, components = cv2.connectedComponents(mask)
+    wall_components = components[wall_points[:, 1], wall_points[:, 0]]
+    numbers = _group_numbers(cells, wall_components, mask.shape)
+    groups = []
+    for number in np.flatnonzero(np.bincount(numbers) >= MIN_CELLS):
+        is_member = numbers == number
+        is_wall = np.zeros(components.max() + 1, np.uint8)
+        is_wall[wall_components[is_member]] = 255
+        in_picture = transform(scaling(factor), cells[is_member])
+        groups.append(
+            CellGroup(
+                in_picture, np.take(is_wall, components.astype(np.int32, copy=False)), scaling(1 / factor)
+            )
+        )
+    return sorted(groups, key=lambda group: -sum(map(area_of, group.cells)))
+
+
+def shorter_sides(cells: np.ndarray) -> np.ndarray:
+    """Returns the length of each cell's shortest side."""
+    return np.linalg.norm(cells - np.roll(cells, 1, axis=1), axis=2).min(axis=1)
+
+
+def _line_mask(grey: np.ndarray, only_bold: bool) -> np.ndarray:
+    """Returns 1 wherever a thin dark line stands out from the paper near it."""
+    contrast = separate_from_paper(cv2.GaussianBlur(grey, (3, 3), 0.6)[None], LINE_WIDTH).contrast
+    noise = cv2.medianBlur(np.ascontiguousarray(contrast[::NOISE_BLOCK, ::NOISE_BLOCK]), NOISE_BLOCKS)
+    threshold = cv2.convertScaleAbs(noise, alpha=LINE_OVER_NOISE, beta=MIN_LINE_CONTRAST)
+    mask = contrast > cv2.resize(threshold, contrast.shape[::-1])
+    if only_bold and mask.any():
+        mask &= contrast > BOLD_SHARE * np.quantile(contrast[mask], DARKEST_QUANTILE)
+    # Closing mends the small breaks in faint and dotted lines.
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+
+
+def _find_cells(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the corners of each four-sided hole in the mask, and one point of its wall."""
+    contours, hierarchy = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    cells, wall_points = [], []
+    for index in np.flatnonzero(hierarchy[0, :, 3] >= 0).tolist() if contours else []:  # A hole has a parent.
+        corners = _as_quadrilateral(contours[index])
+        if corners is not None:
+            cells.append(corners)
+            wall_points.append(contours[index][0, 0])
+    if not cells:
+        return np.empty((0, 4, 2)), np.empty((0, 2), int)
+    # A frame around several cells is not a cell itself.
+    centres = np.mean(cells, axis=1)
+    areas = np.array([area_of(cell) for cell in cells])
+    is_cell = np.ones(len(cells), bool)
+    for index in np.flatnonzero(areas > MIN_CELLS * np.median(areas)):
+        is_cell[index] = np.count_nonzero(contains(cells[index], centres)) <= MIN_CELLS
+    return np.array(cells)[is_cell], np.array(wall_points)[is_cell]
+
+
+def _as_quadrilateral(contour: np.ndarray) -> np.ndarray | None:
+    """Returns the corners of a hole, or None if it isn't shaped like a cell."""
+    area = cv2.contourArea(contour)
+    if area < MIN_CELL_SIDE**2:
+        return None
+    hull = cv2.convexHull(contour)
+    if len(hull) < 4 or area < MIN_HOLE_SHARE * cv2.contourArea(hull):
+        return None
+    corners = cv2.approxPolyN(hull.astype(np.float32), 4).reshape(-1, 2).astype(float)
+    if len(corners) != 4 or cv2.contourArea(hull) < MIN_HULL_SHARE * area_of(corners):
+        return None
+    sides = corners - np.roll(corners, 1, axis=0)
+    lengths = np.linalg.norm(sides, axis=1)
+    if lengths.min() < MIN_CELL_SIDE:
+        return None
+    directions = sides / lengths[:, None]
+    cosines = np.sum(directions * np.roll(directions, 1, axis=0), axis=1)
+    return corners if np.abs(cosines).max() < MAX_CORNER_COSINE else None
+
+
+def _group_numbers(cells: np.ndarray, wall_components: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Returns each cell's group. Cells belong together if their walls are joined, or if they are near.
+
+    Only boxes that stand alone reach out far. So two grids stay apart, even with little room between them.
+    """
+    is_alone = np.bincount(wall_components)[wall_components] == 1
+    canvas = np.zeros(shape, np.uint8)
+    for cell, side, alone in zip(cells.round().astype(np.int32), shorter_sides(cells), is_alone, strict=True):
+        cv2.fillConvexPoly(canvas, cell, 1)
+        if alone:
+            cv2.polylines(canvas, [cell], True, 1, round(MAX_GAP * side))
+    _, patches = cv2.connectedComponents(canvas)
+    x, y = cells.mean(axis=1).astype(int).T
+    numbers = patches[y.clip(0, shape[0] - 1), x.clip(0, shape[1] - 1)]
+    for component in np.unique(wall_components[~is_alone]):
+        joined = numbers[wall_components == component]
+        numbers[np.isin(numbers, joined)] = joined[0]
+    return numbers
