@@ -7,13 +7,13 @@ from PIL import Image
 
 from deltaprop.handwriting.classifiers import Classifier
 from deltaprop.handwriting.lines import read_line
-from deltaprop.handwriting.orientation import find_quarter_turns
 from deltaprop.handwriting.page import MAX_COMPONENTS, CrowdedPageError
 from deltaprop.handwriting.reading import Box, Cell, Reading, make_cell
 from deltaprop.handwriting.unread import component_boxes, enclose, looks_like_writing
 from deltaprop.images.binarisation import find_ink
 from deltaprop.images.grids import OUTSIDE, FlatGrid
 from deltaprop.images.ink import Ink, weighted_median
+from deltaprop.images.perspective import transform
 
 MIN_OWNER_SHARE = 0.7  # A component belongs wholly to the cell that has this share of it.
 MAX_SHARE_ON_LINES = 0.7  # A component with more of its pixels on the lines is a rest of them.
@@ -29,26 +29,32 @@ class FilledGrid(NamedTuple):
 
     Attributes:
         grid: The grid.
+        outline: Its outline in the picture.
         ink: Its ink, or None if it is blank.
         owners: The cell of each pixel of the ink, or `OUTSIDE` for a pixel that isn't writing in a cell.
         straddling_share: The share of the writing that lies across the lines.
     """
 
     grid: FlatGrid
+    outline: np.ndarray
     ink: Ink | None
     owners: np.ndarray
     straddling_share: float
 
-    def quarter_turns(self, classifier: Classifier) -> int:
-        """Returns how many quarter turns anticlockwise make the writing upright."""
-        return 0 if self.ink is None else find_quarter_turns(self.ink, classifier)
+    def written_places(self) -> np.ndarray:
+        """Returns a point of the picture in each cell that has writing."""
+        if self.ink is None:
+            return np.empty((0, 2))
+        numbers, pixels = np.unique(self.owners, return_index=True)
+        points = np.column_stack([self.ink.x, self.ink.y])[pixels[numbers != OUTSIDE]]
+        return transform(self.grid.warp.to_picture, points) if len(points) else points
 
 
 def fill_grid(grid: FlatGrid) -> FilledGrid:
     """Finds the grid's ink, and gives each piece of it to a cell."""
     ink = find_ink(Image.fromarray(grid.writing))
     if ink is None:
-        return FilledGrid(grid, None, np.empty(0, int), 0.0)
+        return FilledGrid(grid, grid.outline(), None, np.empty(0, int), 0.0)
     count = len(ink.starts) - 1
     if count > MAX_COMPONENTS:
         raise CrowdedPageError(f"over {MAX_COMPONENTS:,} separate marks")
@@ -66,7 +72,7 @@ def fill_grid(grid: FlatGrid) -> FilledGrid:
     is_writing = ~is_rest_of_line & (ink.components.tone > MIN_TONE)
     owners[~is_writing[ink.component]] = OUTSIDE
     is_straddling = (~is_whole & looks_like_writing(ink))[ink.component][owners != OUTSIDE]
-    return FilledGrid(grid, ink, owners, float(is_straddling.mean()) if len(is_straddling) else 0.0)
+    return FilledGrid(grid, grid.outline(), ink, owners, float(is_straddling.mean()) if len(is_straddling) else 0.0)
 
 
 def read_grid(filled: FilledGrid, classifier: Classifier) -> Reading:

@@ -10,9 +10,10 @@ import numpy as np
 from PIL import Image
 
 from deltaprop.handwriting.classifiers import Classifier
-from deltaprop.handwriting.evidence import net_right
+from deltaprop.handwriting.evidence import BARE_STROKES
 from deltaprop.handwriting.layout import find_layout
 from deltaprop.handwriting.lines import LineReading, read_line
+from deltaprop.handwriting.reading import Character
 from deltaprop.handwriting.unread import component_boxes, looks_like_writing
 from deltaprop.images.binarisation import find_ink
 from deltaprop.images.ink import Ink, weighted_median
@@ -26,40 +27,71 @@ MIN_COMPONENTS_FOR_SLANT = 4
 MIN_AGREEMENT = 0.5  # This is the length of the mean of the neighbours' directions, as unit vectors.
 MAX_LEVEL_SLANT = math.radians(20)  # Lines with less slant are read well as they are.
 
-# A turn must make this many more characters right than wrong, and this share of the sample too.
-MIN_GAIN = 1.2
-MIN_GAIN_SHARE = 0.1
-MIN_SCORE_SHARE = 0.25  # Ink that reads badly every way up isn't turned.
+# A sample's score is the sum of the log-odds that its characters are right, within these limits.
+MIN_LOG_ODDS = -2
+MAX_LOG_ODDS = 7
+MAX_LOG_ODDS_OF_BARE_STROKE = 4  # Any scratch reads as 1 or I.
+LINE_COST = 1.5  # A line on its side falls into many short ones.
+MIN_MEAN_SCORE = 1.5  # Ink that reads badly every way up isn't turned.
+# A turn must gain this much on one character, and more on many. A sheet on a desk often lies any way up.
+MIN_GAIN = 4.5
+GAIN_GROWTH = 0.3
+DESK_DISCOUNT = 0.3
 
 
-def find_angle(ink: Ink, classifier: Classifier) -> float:
+def find_angle(ink: Ink, classifier: Classifier, is_on_desk: bool) -> float:
     """Returns the radians by which the ink should be turned anticlockwise. On weak evidence that is 0."""
     chosen = choose_sample(ink, looks_like_writing(ink))
     if not len(chosen):
         return 0.0
     slant = _slant(component_boxes(ink)[chosen])
-    quarter_turns = _count_quarter_turns(draw_sample(ink, chosen, slant), len(chosen), classifier)
-    return slant + quarter_turns * math.pi / 2
+    sample = draw_sample(ink, chosen, slant)
+    return slant + _choose_turns(sample, len(chosen), classifier, is_on_desk) * math.pi / 2
 
 
 def find_quarter_turns(ink: Ink, classifier: Classifier) -> int:
     """Returns how many quarter turns anticlockwise make level ink upright."""
     chosen = choose_sample(ink, looks_like_writing(ink))
-    return _count_quarter_turns(draw_sample(ink, chosen), len(chosen), classifier) if len(chosen) else 0
+    return _choose_turns(draw_sample(ink, chosen), len(chosen), classifier, False) if len(chosen) else 0
 
 
-def _count_quarter_turns(sample: Image.Image, size: int, classifier: Classifier) -> int:
-    """Judges a level sample of `size` components, by how well it reads each way up."""
-    scores = [
-        net_right(read_sample(sample.rotate(90 * turns, expand=True), classifier)) for turns in range(4)
-    ]
+def _choose_turns(sample: Image.Image, size: int, classifier: Classifier, is_on_desk: bool) -> int:
+    """Returns the number of quarter turns for a level sample of `size` components."""
+    scores = _judge_turns(sample, size, classifier)
     best = int(np.argmax(scores))
-    min_gain = max(MIN_GAIN, MIN_GAIN_SHARE * size)
-    if scores[best] < max(scores[0] + min_gain, MIN_SCORE_SHARE * size):
+    min_gain = MIN_GAIN * size**GAIN_GROWTH
+    may_be_six_or_nine = size == 1 and best == 2
+    if is_on_desk and not may_be_six_or_nine:
+        min_gain *= DESK_DISCOUNT
+    if scores[best] < max(scores[0] + min_gain, MIN_MEAN_SCORE * size):
         return 0
     # Upright letters read badly as digits, but some look like digits when turned: E like 3, and L like 7.
-    as_any_character = net_right(read_sample(sample, Classifier("mixed")))
-    return best if scores[best] > as_any_character + min_gain / 2 else 0
+    as_any_character = _score(read_sample(sample, Classifier("mixed")), size)
+    return best if scores[best] > as_any_character else 0
+
+
+def _judge_turns(sample: Image.Image, size: int, classifier: Classifier) -> list[float]:
+    """Returns the evidence that the sample is upright, and that it needs 1, 2 or 3 quarter turns."""
+    turned = [sample.rotate(90 * turns, expand=True) for turns in range(4)]
+    return [_score(read_sample(each, classifier), size) for each in turned]
+
+
+def _score(lines: list[LineReading], size: int) -> float:
+    """Returns how well a sample reads. Each line counts by its ink, however many characters it gives."""
+    if not lines:
+        return MIN_LOG_ODDS * size
+    means = []
+    for line in lines:
+        mean = np.mean([_log_odds(character) for character in line.written] or [MIN_LOG_ODDS])
+        means.append(mean + line.unread_share * (MIN_LOG_ODDS - mean))
+    mean = np.average(means, weights=[len(line.pixels) for line in lines])
+    return float(size * mean - LINE_COST * len(lines))
+
+
+def _log_odds(character: Character) -> float:
+    limit = MAX_LOG_ODDS_OF_BARE_STROKE if character.text in BARE_STROKES else MAX_LOG_ODDS
+    odds = character.confidence / (1 - character.confidence + math.exp(-MAX_LOG_ODDS))
+    return min(math.log(max(odds, math.exp(MIN_LOG_ODDS))), limit)
 
 
 def read_sample(sample: Image.Image, classifier: Classifier) -> list[LineReading]:

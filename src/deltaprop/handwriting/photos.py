@@ -9,7 +9,6 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from PIL import Image
 
@@ -18,17 +17,25 @@ from deltaprop.handwriting.classifiers import Classifier
 from deltaprop.handwriting.evidence import sure_count
 from deltaprop.handwriting.grid_choice import find_grids
 from deltaprop.handwriting.grid_reading import FilledGrid, fill_grid, read_grid
-from deltaprop.handwriting.orientation import choose_sample, draw_sample, find_angle, read_sample
+from deltaprop.handwriting.orientation import (
+    choose_sample,
+    draw_sample,
+    find_angle,
+    find_quarter_turns,
+    read_sample,
+)
 from deltaprop.handwriting.page import CrowdedPageError, Page, clip_box
 from deltaprop.handwriting.reading import Box, CellRows, Character, Reading
 from deltaprop.handwriting.unread import component_boxes, enclose, join_boxes, looks_like_writing
 from deltaprop.images.binarisation import find_ink, reduce_picture, reduction_factor
+from deltaprop.images.grids import OUTSIDE
+from deltaprop.images.paper_view import draw_paper, visible_part
 from deltaprop.images.perspective import Warp, contains, corners_of, rectify, rotation, view_around
 from deltaprop.images.sheet_outline import Outline, find_outline
 
 UPRIGHT_QUALITY = 0.95  # A page that reads this well is taken to be upright.
+MAX_TURNING_LOSS = 1  # A turn is taken back if the whole page has this many fewer right characters.
 MAX_PIXELS_BESIDE_GRIDS = 3_000_000
-PAPER_SAMPLE_STEP = 8
 
 # Beyond the outline, writing is ink that has about the size of that on the sheet, and that reads well.
 MAX_SIZE_RATIO = 2
@@ -49,11 +56,11 @@ class _Part(NamedTuple):
 def read_photo(picture: Image.Image, classifier: Classifier) -> Reading:
     """Returns the lines of the picture, and the same writing as tables."""
     outline = find_outline(picture)
-    grids, cut_off = find_grids(picture, outline)
+    grids, background = find_grids(picture, outline)
     if grids:
-        return _read_form(picture, outline, grids, cut_off, classifier)
+        return _read_form(picture, outline, grids, background, classifier)
     reading = _read_sheet(picture, outline, classifier) if outline else None
-    return reading or _read_upright(picture, classifier)[0]
+    return reading or _read_upright(picture, classifier, is_on_desk=False)[0]
 
 
 def _with_aligned_tables(reading: Reading) -> Reading:
@@ -61,17 +68,17 @@ def _with_aligned_tables(reading: Reading) -> Reading:
     return replace(reading, cells=[table for table, _ in find_tables(reading.lines)])
 
 
-def _read_upright(picture: Image.Image, classifier: Classifier) -> tuple[Reading, float]:
+def _read_upright(picture: Image.Image, classifier: Classifier, is_on_desk: bool) -> tuple[Reading, float]:
     """Reads a flat picture, turned if that is clearly better. Returns the angle of that turn too."""
     page = Page(picture, classifier)
     angle = 0.0
-    if page.ink is not None and page.quality < UPRIGHT_QUALITY:
-        angle = find_angle(page.ink, classifier)
+    if page.ink is not None and (is_on_desk or page.quality < UPRIGHT_QUALITY):
+        angle = find_angle(page.ink, classifier, is_on_desk)
     if angle:
         corners = corners_of(picture.size)
         warp = view_around(corners, rotation(angle))
-        turned_page = Page(_draw_paper(picture, warp, corners), classifier)
-        if turned_page.evidence > page.evidence:
+        turned_page = Page(draw_paper(picture, warp, corners), classifier)
+        if turned_page.evidence > page.evidence - MAX_TURNING_LOSS:
             return _to_picture(_with_aligned_tables(turned_page.finish()), warp, picture), angle
     return _with_aligned_tables(page.finish()), 0.0
 
@@ -79,8 +86,9 @@ def _read_upright(picture: Image.Image, classifier: Classifier) -> tuple[Reading
 def _read_sheet(picture: Image.Image, outline: Outline, classifier: Classifier) -> Reading | None:
     """Reads what is inside the outline. Returns None if that would leave much of the writing out."""
     axes = rectify(outline.corners[None]) if outline.is_complete else np.eye(3)
-    warp = view_around(_visible_part(outline.corners, picture), axes)
-    reading, angle = _read_upright(_draw_paper(picture, warp, outline.corners), classifier)
+    warp = view_around(visible_part(outline.corners, picture), axes)
+    sheet = draw_paper(picture, warp, outline.corners)
+    reading, angle = _read_upright(sheet, classifier, is_on_desk=outline.is_complete)
     reading = _to_picture(reading, warp, picture)
     if not reading.characters:
         return None
@@ -122,27 +130,28 @@ def _read_form(
     picture: Image.Image,
     outline: Outline | None,
     grids: list[FilledGrid],
-    cut_off: list[np.ndarray],
+    background: list[np.ndarray],
     classifier: Classifier,
 ) -> Reading:
     """Reads the grids, and then what is written beside them. The first grid shows which way up they are."""
-    upright = grids[0].grid.warp.turned(grids[0].quarter_turns(classifier))
-    grid_outlines = [filled.grid.outline() for filled in grids]
+    grid_outlines = [filled.outline for filled in grids]
     paper = corners_of(picture.size)
-    if outline and contains(outline.corners, np.vstack(grid_outlines)).mean() > 0.5:
+    if outline and contains(outline.corners, np.vstack(grid_outlines)).all():
         paper = outline.corners
-    page_warp = view_around(_visible_part(paper, picture), upright.to_picture)
+    page_warp = view_around(visible_part(paper, picture), grids[0].grid.warp.to_picture)
     page_warp = page_warp.scaled(min(1, math.sqrt(MAX_PIXELS_BESIDE_GRIDS / math.prod(page_warp.size))))
+    rest = draw_paper(picture, page_warp, paper, hidden=grid_outlines + background)
+    page_turns = _find_form_turns(grids[0], rest, classifier)
+    page_warp, rest = page_warp.turned(page_turns), rest.rotate(90 * page_turns, expand=True)
 
     parts = []
     for filled, grid_outline in zip(grids, grid_outlines, strict=True):
-        turns = filled.grid.warp.turns_towards(upright.direction)
+        turns = filled.grid.warp.turns_towards(page_warp.direction)
         if turns:
             filled = fill_grid(filled.grid.turned(turns))
         reading = _to_picture(read_grid(filled, classifier), filled.grid.warp, picture)
         parts.append(_Part(enclose(np.tile(page_warp.to_view(grid_outline), 2)), reading))
 
-    rest = _draw_paper(picture, page_warp, paper, hidden=grid_outlines + cut_off)
     lines, unread = _read_beside_grids(rest, classifier)
     for table, block in find_tables(lines):
         place = enclose(np.array([character.box for line in block for character in line]))
@@ -151,12 +160,18 @@ def _read_form(
 
     readings = _in_reading_order(parts)
     unread = _to_picture(Reading([], unread=unread), page_warp, picture).unread
-    unread += [clip_box(np.array(enclose(np.tile(corners, 2))), picture) for corners in cut_off]
+    unread += [clip_box(np.array(enclose(np.tile(corners, 2))), picture) for corners in background]
     return Reading(
         [line for reading in readings for line in reading.lines],
         unread=[box for reading in readings for box in reading.unread] + unread,
         cells=[table for reading in readings for table in reading.cells or []],
     )
+
+
+def _find_form_turns(main: FilledGrid, rest: Image.Image, classifier: Classifier) -> int:
+    """Returns the quarter turns that the main grid needs. If it is blank, the writing beside it decides."""
+    ink = main.ink if (main.owners != OUTSIDE).any() else find_ink(reduce_picture(rest))
+    return 0 if ink is None else find_quarter_turns(ink, classifier)
 
 
 def _read_beside_grids(rest: Image.Image, classifier: Classifier) -> tuple[list[list[Character]], list[Box]]:
@@ -196,32 +211,6 @@ def _are_side_by_side(box: Box, other: Box) -> bool:
     """Returns whether two boxes share over half of the lower one's height."""
     (_, top, _, bottom), (_, other_top, _, other_bottom) = box, other
     return min(bottom, other_bottom) - max(top, other_top) > min(bottom - top, other_bottom - other_top) / 2
-
-
-def _visible_part(polygon: np.ndarray, picture: Image.Image) -> np.ndarray:
-    """Returns the corners of the part of a convex polygon that is in the picture."""
-    border = corners_of(picture.size)
-    area, corners = cv2.intersectConvexConvex(polygon.astype(np.float32), border.astype(np.float32))
-    return corners.reshape(-1, 2) if area > 0 else border
-
-
-def _draw_paper(
-    picture: Image.Image, warp: Warp, paper: np.ndarray, hidden: list[np.ndarray] | None = None
-) -> Image.Image:
-    """Draws a view with blank paper in the place of all that is beyond `paper`, or inside of `hidden`."""
-    pixels = warp.draw(picture)
-    is_blank = np.ones(pixels.shape[:2], np.uint8)
-    cv2.fillPoly(is_blank, [warp.to_view(_visible_part(paper, picture)).round().astype(np.int32)], 0)
-    for polygon in hidden or []:
-        cv2.fillPoly(is_blank, [warp.to_view(polygon).round().astype(np.int32)], 1)
-    every = np.s_[::PAPER_SAMPLE_STEP, ::PAPER_SAMPLE_STEP]
-    sample = pixels[every][is_blank[every] == 0]
-    colour = np.median(sample, axis=0) if len(sample) else pixels[0, 0]
-    view = Image.fromarray(pixels)
-    view.paste(
-        tuple(np.atleast_1d(colour).astype(int).tolist()), mask=Image.fromarray(is_blank * np.uint8(255))
-    )
-    return view
 
 
 def _to_picture(reading: Reading, warp: Warp, picture: Image.Image) -> Reading:

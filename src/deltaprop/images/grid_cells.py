@@ -4,18 +4,21 @@ A cell is a four-sided hole in the picture's dark lines, and a grid is a group o
 every cell has to be found, since a few are enough to show the grid's place and its perspective.
 """
 
+from collections import Counter
+from functools import reduce
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from deltaprop.images.background import separate_from_paper
+from deltaprop.images.background import MIN_PAPER_BRIGHTNESS
 from deltaprop.images.binarisation import reduction_factor
+from deltaprop.images.ink import weighted_median
 from deltaprop.images.perspective import area_of, contains, scaling, transform
 
 # These are in pixels of the reduced picture.
-LINE_WIDTH = 3
+MAX_LINE_WIDTH = 15
 MIN_CELL_SIDE = 9
 NOISE_BLOCK = 8  # The paper's noise is the median over several blocks of this size.
 NOISE_BLOCKS = 9
@@ -32,6 +35,8 @@ MIN_HOLE_SHARE = 0.6  # Writing that touches its walls takes some of the hole aw
 MAX_CORNER_COSINE = 0.6
 MAX_GAP = 1.2  # Boxes of one form may be this many of their shorter sides apart.
 MIN_CELLS = 2
+MAX_PIECES_OF_BOX = 3  # Writing that touches both sides of a box cuts it into pieces.
+MIN_HOLLOW_SHARE = 0.4  # This share of a box is holes.
 
 
 class CellGroup(NamedTuple):
@@ -77,14 +82,31 @@ def find_cell_groups(picture: Image.Image, only_bold: bool = False) -> list[Cell
     return sorted(groups, key=lambda group: -sum(map(area_of, group.cells)))
 
 
-def shorter_sides(cells: np.ndarray) -> np.ndarray:
+def _shorter_sides(cells: np.ndarray) -> np.ndarray:
     """Returns the length of each cell's shortest side."""
     return np.linalg.norm(cells - np.roll(cells, 1, axis=1), axis=2).min(axis=1)
 
 
+def usual_side(cells: np.ndarray) -> float:
+    """Returns a usual cell's shorter side. Large cells count most, since writing may cut a cell to bits."""
+    return weighted_median(_shorter_sides(cells), np.array([area_of(cell) for cell in cells]))
+
+
+def stroke_contrast(pixels: np.ndarray, max_width: int) -> np.ndarray:
+    """Returns the share of the paper's light, of 255, that each pixel lacks in its darkest channel.
+
+    Only shapes up to this width count, so a shaded row is paper. This is a black top-hat transform.
+    """
+    paper = cv2.morphologyEx(pixels, cv2.MORPH_CLOSE, np.ones((max_width | 1,) * 2, np.uint8))
+    darkening = reduce(np.maximum, cv2.split(paper - pixels))
+    brightness = reduce(np.maximum, cv2.split(paper))
+    min_brightness = max(MIN_PAPER_BRIGHTNESS, int(brightness.max()) // 3)
+    return cv2.divide(darkening, np.maximum(brightness, min_brightness), scale=255)
+
+
 def _line_mask(grey: np.ndarray, only_bold: bool) -> np.ndarray:
     """Returns 1 wherever a thin dark line stands out from the paper near it."""
-    contrast = separate_from_paper(cv2.GaussianBlur(grey, (3, 3), 0.6)[None], LINE_WIDTH).contrast
+    contrast = stroke_contrast(cv2.GaussianBlur(grey, (3, 3), 0.6), MAX_LINE_WIDTH)
     noise = cv2.medianBlur(np.ascontiguousarray(contrast[::NOISE_BLOCK, ::NOISE_BLOCK]), NOISE_BLOCKS)
     threshold = cv2.convertScaleAbs(noise, alpha=LINE_OVER_NOISE, beta=MIN_LINE_CONTRAST)
     mask = contrast > cv2.resize(threshold, contrast.shape[::-1])
@@ -97,28 +119,38 @@ def _line_mask(grey: np.ndarray, only_bold: bool) -> np.ndarray:
 def _find_cells(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns the corners of each four-sided hole in the mask, and one point of its wall."""
     contours, hierarchy = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    cells, wall_points = [], []
-    for index in np.flatnonzero(hierarchy[0, :, 3] >= 0).tolist() if contours else []:  # A hole has a parent.
-        corners = _as_quadrilateral(contours[index])
-        if corners is not None:
-            cells.append(corners)
-            wall_points.append(contours[index][0, 0])
-    if not cells:
+    if not contours:
         return np.empty((0, 4, 2)), np.empty((0, 2), int)
-    # A frame around several cells is not a cell itself.
-    centres = np.mean(cells, axis=1)
+    areas = np.array([cv2.contourArea(contour) for contour in contours])
+    parents = hierarchy[0, :, 3]
+    is_hole = parents >= 0
+    hollow_areas = np.bincount(parents[is_hole], areas[is_hole], len(areas))
+    is_candidate = (areas > MIN_CELL_SIDE**2) & (is_hole | (hollow_areas > MIN_HOLLOW_SHARE * areas))
+    shapes = {index: _as_quadrilateral(contours[index]) for index in np.flatnonzero(is_candidate).tolist()}
+    found = {index: corners for index, corners in shapes.items() if corners is not None}
+    # A box that is nearly filled by its writing has no such hole, but its outer contour still shows it.
+    hole_counts = Counter(parents[list(found)].tolist())
+    is_box = {index for index in found if not is_hole[index] and hole_counts[index] <= 1}
+    chosen = [index for index in found if index in is_box or (is_hole[index] and parents[index] not in is_box)]
+    cells = np.array([found[index] for index in chosen]).reshape(-1, 4, 2)
+    wall_points = np.array([contours[index][0, 0] for index in chosen], int).reshape(-1, 2)
+    is_cell = ~_is_frame(cells)
+    return cells[is_cell], wall_points[is_cell]
+
+
+def _is_frame(cells: np.ndarray) -> np.ndarray:
+    """Returns whether each quadrilateral is a frame around several cells, and so not a cell itself."""
+    centres = cells.mean(axis=1)
     areas = np.array([area_of(cell) for cell in cells])
-    is_cell = np.ones(len(cells), bool)
-    for index in np.flatnonzero(areas > MIN_CELLS * np.median(areas)):
-        is_cell[index] = np.count_nonzero(contains(cells[index], centres)) <= MIN_CELLS
-    return np.array(cells)[is_cell], np.array(wall_points)[is_cell]
+    is_frame = np.zeros(len(cells), bool)
+    for index in np.flatnonzero(areas > MIN_CELLS * np.median(areas)) if len(cells) else []:
+        is_frame[index] = np.count_nonzero(contains(cells[index], centres)) > MIN_CELLS
+    return is_frame
 
 
 def _as_quadrilateral(contour: np.ndarray) -> np.ndarray | None:
     """Returns the corners of a hole, or None if it isn't shaped like a cell."""
     area = cv2.contourArea(contour)
-    if area < MIN_CELL_SIDE**2:
-        return None
     hull = cv2.convexHull(contour)
     if len(hull) < 4 or area < MIN_HOLE_SHARE * cv2.contourArea(hull):
         return None
@@ -139,16 +171,16 @@ def _group_numbers(cells: np.ndarray, wall_components: np.ndarray, shape: tuple[
 
     Only boxes that stand alone reach out far. So two grids stay apart, even with little room between them.
     """
-    is_alone = np.bincount(wall_components)[wall_components] == 1
+    is_alone = np.bincount(wall_components)[wall_components] <= MAX_PIECES_OF_BOX
     canvas = np.zeros(shape, np.uint8)
-    for cell, side, alone in zip(cells.round().astype(np.int32), shorter_sides(cells), is_alone, strict=True):
+    for cell, side, alone in zip(cells.round().astype(np.int32), _shorter_sides(cells), is_alone, strict=True):
         cv2.fillConvexPoly(canvas, cell, 1)
         if alone:
             cv2.polylines(canvas, [cell], True, 1, round(MAX_GAP * side))
     _, patches = cv2.connectedComponents(canvas)
     x, y = cells.mean(axis=1).astype(int).T
     numbers = patches[y.clip(0, shape[0] - 1), x.clip(0, shape[1] - 1)]
-    for component in np.unique(wall_components[~is_alone]):
+    for component in np.flatnonzero(np.bincount(wall_components) > 1):
         joined = numbers[wall_components == component]
         numbers[np.isin(numbers, joined)] = joined[0]
     return numbers

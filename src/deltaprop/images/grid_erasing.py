@@ -4,10 +4,9 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from deltaprop.images.grid_lines import BLOCK, MIN_LINE_DISTANCE, Rules, strip_along, strip_index
+from deltaprop.images.grid_lines import BLOCK, LINE_REACH, Rules, half_width, strip_along, strip_index
 
 PROFILE_LENGTH = 1.5  # A line's usual darkness is taken over this many sides of a cell.
-LINE_EDGE_SHARE = 0.25  # A line reaches sideways until its contrast has fallen to this share.
 DARKER_THAN_LINE = 1.5  # A pixel that is this many times as dark as its line is writing.
 
 
@@ -32,11 +31,10 @@ def erase_grid(
 
 def _mark_line(contrast: np.ndarray, limits: np.ndarray, line: np.ndarray, cell_side: float) -> int:
     """Raises the contrast up to which the line's pixels are erased. Returns how far it reaches sideways."""
-    reach = max(3, round(MIN_LINE_DISTANCE * cell_side))
+    reach = max(3, round(LINE_REACH * cell_side))
     strip = strip_along(contrast, line, reach)
     profile = np.quantile(strip[:, strip[reach] >= np.median(strip[reach])], 0.5, axis=1)
-    is_line = profile - profile.min() >= LINE_EDGE_SHARE * np.ptp(profile)
-    radius = int(np.abs(np.flatnonzero(is_line) - reach).max()) + 1
+    radius = half_width(profile) + 1
 
     # The running median along the line follows shadows and fading ink, but not the writing.
     darkest = strip_along(contrast, line, radius).max(axis=0)

@@ -18,8 +18,13 @@ STEP_COST = 0.15  # A block that is fully on a wall gains 1.
 
 # These are shares of a path's length.
 MIN_COVERAGE = 0.25  # A path that is on a wall for less isn't even a candidate.
-MIN_LEAD = 0.45  # A line is on a wall for this much more than it is inside of cells.
-MAX_INSIDE_SHORT_LINE = 0.02
+MIN_STRAIGHT_SHARE = 0.35
+MIN_STRAIGHT_SHARE_OF_PART = 0.8
+
+# A path is straight where the contrast changes this many times as much across it as along it.
+STRAIGHTNESS = 3
+INSIDE_WEIGHT = 0.5  # A straight stretch counts less inside a cell, where it may be a 1.
+LINE_EDGE_SHARE = 0.3  # A line reaches sideways until it has faded to this share.
 
 MIN_WALL_COVERAGE = 0.8  # A wall is drawn if it is this complete.
 MAX_MISSING_COVERAGE = 0.7  # Writing may cover this much of a missing wall's place.
@@ -27,8 +32,9 @@ MAX_MISSING_CONTRAST = 0.2  # This is a share of the contrast of the wall's line
 MIN_DRAWN_SHARE = 0.4  # A row of cells needs this share of the walls across it.
 
 # These are shares of a usual cell's shorter side.
-MIN_LINE_DISTANCE = 0.2
-MIN_SHORT_LINE = 2.5  # A line that crosses only a part of the grid must be unbroken for so long.
+LINE_REACH = 0.2  # A line is looked at up to this far sideways.
+MIN_PART = 2.5  # A line may cross only a part of the grid, if that is this long.
+STRAIGHTNESS_REACH = 0.1
 WALL_WIDTH = 0.25
 MIN_BAND = 0.4  # A narrower band is the inside of a double line.
 MIN_OPEN_BAND = 0.6  # Lines that run on so far, with no frame to end them, have cells between them.
@@ -45,13 +51,24 @@ class Rules(NamedTuple):
     lines: list[np.ndarray]
     bands: list[tuple[np.ndarray, np.ndarray]]
 
+    def without_blank_ends(self, is_writing: np.ndarray) -> "Rules":
+        """Drops a first or last row that has neither a frame nor any writing. Its lines only ran on."""
+
+        def is_row(upper: np.ndarray, lower: np.ndarray) -> bool:
+            if upper[0] >= self.lines[0][0] and lower[0] <= self.lines[-1][0]:
+                return True
+            radius = max(0, int(lower[0] - upper[0]) // 2 - BLOCK)
+            return bool(strip_along(is_writing, (upper + lower) // 2, radius).any())
+
+        return Rules(self.lines, [band for band in self.bands if is_row(*band)])
+
     @property
     def is_framed(self) -> bool:
         """Returns whether the first and the last row end at a drawn line."""
         return self.bands[0][0][0] >= self.lines[0][0] and self.bands[-1][1][0] <= self.lines[-1][0]
 
 
-def trace_grid(walls: np.ndarray, cells: np.ndarray, cell_side: float) -> tuple[Rules, Rules]:
+def trace_grid(walls: np.ndarray, contrast: np.ndarray, cells: np.ndarray, cell_side: float) -> tuple[Rules, Rules]:
     """Returns the rules across and the rules down. `cells` has the corners of the cells that are known."""
     left, top = cells.min(axis=(0, 1)).clip(0).astype(int)
     right, bottom = cells.max(axis=(0, 1)).astype(int)
@@ -60,27 +77,27 @@ def trace_grid(walls: np.ndarray, cells: np.ndarray, cell_side: float) -> tuple[
         cv2.fillConvexPoly(insides, cell, 1)
     cv2.polylines(insides, list(cells.round().astype(np.int32)), True, 0, max(1, int(WALL_WIDTH * cell_side)))
     transposed = cv2.transpose(walls)
-    across_lines = _find_lines(walls, insides, slice(left, right), cell_side)
-    down_lines = _find_lines(transposed, insides.T, slice(top, bottom), cell_side)
+    across_lines = _find_lines(walls, contrast, insides, slice(left, right), cell_side)
+    down_lines = _find_lines(transposed, contrast.T, insides.T, slice(top, bottom), cell_side)
     return (
         Rules(across_lines, _find_bands(transposed, across_lines, down_lines, cell_side)),
         Rules(down_lines, _find_bands(walls, down_lines, across_lines, cell_side)),
     )
 
 
-def _find_lines(walls: np.ndarray, insides: np.ndarray, span: slice, cell_side: float) -> list[np.ndarray]:
-    """Returns the paths that run between the cells, from the top down.
-
-    Writing that touches its walls makes paths too, but those run through the inside of cells.
-    """
+def _find_lines(
+    walls: np.ndarray, contrast: np.ndarray, insides: np.ndarray, span: slice, cell_side: float
+) -> list[np.ndarray]:
+    """Returns the paths that are lines, from the top down. Writing that touches its walls makes paths too."""
     lines = []
+    reach = max(2, round(STRAIGHTNESS_REACH * cell_side))
+    part = round(MIN_PART * cell_side)
     for line in _trace_paths(walls, span, cell_side):
-        is_on_wall = strip_along(walls, line, 0)[0, span] > HALF
-        is_inside = strip_along(insides, line, 0)[0, span] > 0
-        longest_run = np.diff(np.flatnonzero(np.pad(~is_on_wall, 1, constant_values=True))).max()
-        keeps_out_of_cells = np.mean(is_on_wall & is_inside) < MAX_INSIDE_SHORT_LINE
-        is_short_line = keeps_out_of_cells and longest_run > MIN_SHORT_LINE * cell_side
-        if is_on_wall.mean() - is_inside.mean() > MIN_LEAD or is_short_line:
+        across, along = np.abs(np.gradient(strip_along(contrast, line, reach).astype(np.float32))).sum(axis=1)
+        is_straight = (strip_along(walls, line, 0)[0] > HALF) & (across > STRAIGHTNESS * along)
+        evidence = (is_straight * np.where(strip_along(insides, line, 0)[0], INSIDE_WEIGHT, 1))[span]
+        best_part = np.convolve(evidence, np.ones(part)).max() / part
+        if evidence.mean() > MIN_STRAIGHT_SHARE or best_part > MIN_STRAIGHT_SHARE_OF_PART:
             lines.append(line)
     return sorted(lines, key=lambda line: line[span].mean())
 
@@ -91,12 +108,12 @@ def _trace_paths(walls: np.ndarray, span: slice, cell_side: float) -> list[np.nd
     blocks = cv2.resize(walls, (max(1, width // BLOCK), height), interpolation=cv2.INTER_AREA)
     on_wall = np.ascontiguousarray(blocks.T, np.float32) / 255
     # The blur leads a path along the middle of a thick line.
-    gains = on_wall + cv2.GaussianBlur(on_wall, (0, 1), cell_side / 15)
+    gains = on_wall + cv2.GaussianBlur(on_wall, (0, 1), cell_side / 25)
     columns = np.arange(len(gains))
     block_x = (columns + 0.5) * width / len(gains) - 0.5
     is_in_span = (span.start - BLOCK <= block_x) & (block_x <= span.stop + BLOCK)
     gains[~is_in_span] /= 2
-    reach = max(2, round(MIN_LINE_DISTANCE * cell_side))
+    reach = max(2, round(LINE_REACH * cell_side))
     totals = np.empty_like(gains)
     path = np.empty(len(gains), np.int64)
     lines: list[np.ndarray] = []
@@ -106,9 +123,10 @@ def _trace_paths(walls: np.ndarray, span: slice, cell_side: float) -> list[np.nd
             break
         smooth_path = np.convolve(np.pad(path, 1, "edge"), np.ones(3) / 3, "valid")
         lines.append(np.interp(np.arange(width), block_x, smooth_path).round().astype(int))
-        used = columns, (path + np.arange(-reach, reach + 1)[:, None]).clip(0, height - 1)
-        gains[used] = -1  # No other line may come near this one, or cross it.
-        on_wall[used] = 0
+        radius = half_width(strip_along(on_wall.T, path, reach)[:, is_in_span].mean(axis=1)) + 1
+        used = strip_index(path, radius, height)
+        gains.T[used] = -1  # No other line may touch this one, or cross it.
+        on_wall.T[used] = 0
     return lines
 
 
@@ -182,7 +200,7 @@ def find_open_walls(
 ) -> np.ndarray:
     """Returns whether the wall under each cell is missing, with writing in its place, as in a merged cell."""
     is_open = np.zeros((len(rules.bands) - 1, len(other_rules.bands)), bool)
-    reach = max(2, round(MIN_LINE_DISTANCE * cell_side))
+    reach = max(2, round(LINE_REACH * cell_side))
     for row, (_, line) in enumerate(rules.bands[:-1]):
         strip = strip_along(contrast, line, reach).astype(int)
         ridge = strip[reach - 2 : reach + 3].max(axis=0) - strip.min(axis=0)
@@ -194,6 +212,14 @@ def find_open_walls(
             is_missing = np.sum(ridge[wall] > min_ridge) < MAX_MISSING_COVERAGE * len(line[wall])
             is_open[row, column] = is_missing and is_written[wall].any()
     return is_open
+
+
+def half_width(profile: np.ndarray) -> int:
+    """Returns how far the peak in the middle of a line's cross-section reaches to its wider side."""
+    middle = len(profile) // 2
+    floor = profile.min()
+    is_line = profile - floor > LINE_EDGE_SHARE * (profile[middle - 1 : middle + 2].max() - floor)
+    return max(int(np.append(side, False).argmin()) for side in (is_line[middle + 1 :], is_line[middle - 1 :: -1]))
 
 
 def strip_index(line: np.ndarray, radius: int, height: int) -> tuple[np.ndarray, np.ndarray]:

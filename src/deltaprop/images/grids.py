@@ -10,9 +10,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from deltaprop.images.background import separate_from_paper
 from deltaprop.images.filters import quantile
-from deltaprop.images.grid_cells import CellGroup, shorter_sides
+from deltaprop.images.grid_cells import MIN_CELLS, CellGroup, stroke_contrast, usual_side
 from deltaprop.images.grid_erasing import erase_grid
 from deltaprop.images.grid_lines import Rules, find_open_walls, trace_grid
 from deltaprop.images.perspective import Warp, area_of, rectify, transform, view_around
@@ -26,7 +25,8 @@ MAX_ZOOM = 2
 # These are in usual cells' shorter sides.
 MAX_REACH = 4  # The lines are followed this far beyond the cells that were found.
 MARGIN = 0.4
-PEN = 0.08
+FRAME_WIDTH = 0.15
+MAX_STROKE_WIDTH = 0.4
 
 # A cell holds writing if its darkest stroke passes both of these. Fainter marks have been rubbed out.
 MIN_WRITING_OVER_NOISE = 2
@@ -35,8 +35,8 @@ MIN_NOISE = 8
 WRITING_CONTRAST = 200  # Each cell's writing is brought to this contrast.
 
 # Strokes on ruled paper enclose a few cells too. But the cells of a grid fill much of it.
-MIN_KNOWN_SHARE = 0.25
-MIN_KNOWN_SHARE_IF_FEW = 0.8
+MIN_KNOWN_SHARE = 0.1
+MIN_KNOWN_SHARE_IF_FEW = 0.4
 FEW_CELLS = 6
 MAX_ROWS_OF_STROKE = 2
 
@@ -69,10 +69,10 @@ class FlatGrid(NamedTuple):
         return FlatGrid(self.warp.turned(quarter_turns), writing, is_on_line, cells, numbers, self.cell_side)
 
     def outline(self) -> np.ndarray:
-        """Returns the convex hull of the cells, in the picture's pixels."""
-        contours, _ = cv2.findContours(
-            (self.cells != OUTSIDE).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-        )
+        """Returns the convex hull of the cells and their frame, in the picture's pixels."""
+        frame = np.ones((2 * round(FRAME_WIDTH * self.cell_side) + 1,) * 2, np.uint8)
+        is_inside = cv2.dilate((self.cells != OUTSIDE).astype(np.uint8), frame)
+        contours, _ = cv2.findContours(is_inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         return transform(self.warp.to_picture, cv2.convexHull(np.concatenate(contours)).reshape(-1, 2))
 
 
@@ -80,32 +80,39 @@ def flatten_grid(picture: Image.Image, group: CellGroup) -> FlatGrid | None:
     """Returns the grid that the cells are part of, or None if their walls don't form one."""
     warp = _choose_view(group)
     known_cells = warp.to_view(group.cells)
-    cell_side = float(np.median(shorter_sides(known_cells)))
+    cell_side = usual_side(known_cells)
     walls = warp.draw_array(group.walls, group.to_walls, cv2.BORDER_CONSTANT)
-    across, down = trace_grid(walls, known_cells, cell_side)
-    shape = len(across.bands), len(down.bands)
-    if math.prod(shape) < 2 or _may_be_ruled_paper(across, down) or _may_be_ruled_paper(down, across):
-        return None
-    rows = _band_numbers(across, walls.shape)
-    columns = _band_numbers(down, walls.T.shape).T
-    cells = np.where((rows == OUTSIDE) | (columns == OUTSIDE), OUTSIDE, rows * shape[1] + columns)
-    min_known_share = MIN_KNOWN_SHARE_IF_FEW if len(known_cells) < FEW_CELLS else MIN_KNOWN_SHARE
-    if sum(map(area_of, known_cells)) < min_known_share * np.count_nonzero(cells != OUTSIDE):
-        return None
-
-    planes = np.atleast_3d(warp.draw(picture)).transpose(2, 0, 1)
-    contrast = separate_from_paper(np.ascontiguousarray(planes), round(PEN * cell_side)).contrast
+    contrast = stroke_contrast(warp.draw(picture), round(MAX_STROKE_WIDTH * cell_side))
     floor = quantile(contrast, 0.5)
     contrast = np.maximum(contrast, floor) - np.uint8(floor)
-    writing, is_on_line = erase_grid(contrast, across, down, cell_side)
-    writing = _even_out(writing, is_on_line, cells, math.prod(shape))
+    across, down = trace_grid(walls, contrast, known_cells, cell_side)
+    if not _is_grid(across, down, known_cells):
+        return None
 
-    is_writing = writing > WRITING_CONTRAST // 2
+    writing, is_on_line = erase_grid(contrast, across, down, cell_side)
+    cells = _cell_numbers(across, down, walls.shape)
+    writing = _even_out(writing, is_on_line, cells)
+    is_writing = (writing > WRITING_CONTRAST // 2) & (cells != OUTSIDE) & ~is_on_line
+    across, down = across.without_blank_ends(is_writing), down.without_blank_ends(is_writing.T)
+    if len(across.bands) * len(down.bands) < MIN_CELLS:
+        return None
+
     is_open_below = find_open_walls(contrast, is_writing, across, down, cell_side)
     is_open_right = find_open_walls(contrast.T, is_writing.T, down, across, cell_side).T
     numbers = _merge_cells(is_open_below, is_open_right)
-    cells = np.append(numbers, OUTSIDE)[cells]
+    cells = np.append(numbers, OUTSIDE)[_cell_numbers(across, down, walls.shape)]
     return FlatGrid(warp, 255 - writing, is_on_line, cells, numbers, cell_side)
+
+
+def _is_grid(across: Rules, down: Rules, known_cells: np.ndarray) -> bool:
+    """Returns whether the lines form a grid, and aren't just strokes on ruled paper."""
+    if len(across.bands) * len(down.bands) < MIN_CELLS:
+        return False
+    if _may_be_ruled_paper(across, down) or _may_be_ruled_paper(down, across):
+        return False
+    height, width = (sum(np.mean(lower - upper) for upper, lower in rules.bands) for rules in (across, down))
+    min_known_share = MIN_KNOWN_SHARE_IF_FEW if len(known_cells) < FEW_CELLS else MIN_KNOWN_SHARE
+    return bool(sum(map(area_of, known_cells)) > min_known_share * height * width)
 
 
 def _may_be_ruled_paper(rules: Rules, other_rules: Rules) -> bool:
@@ -126,7 +133,7 @@ def _merge_cells(is_open_below: np.ndarray, is_open_right: np.ndarray) -> np.nda
 
 def _choose_view(group: CellGroup) -> Warp:
     """Returns a flat view of the cells, and of as much of their walls as lies near them."""
-    side = float(np.median(shorter_sides(group.cells)))
+    side = usual_side(group.cells)
     longer_side = np.linalg.norm(group.cells - np.roll(group.cells, 1, axis=1), axis=2).max()
     near = view_around(group.cells.reshape(-1, 2), rectify(group.cells), max(MAX_REACH * side, longer_side))
     outline = near.to_view(group.outline()).clip(0, near.size)
@@ -134,6 +141,13 @@ def _choose_view(group: CellGroup) -> Warp:
     pixels = math.prod(warp.size)
     zoom = max(min(1, math.sqrt(USUAL_PIXELS / pixels)), min(MAX_ZOOM, MIN_CELL_SIDE / side))
     return warp.scaled(min(zoom, math.sqrt(MAX_PIXELS / pixels)))
+
+
+def _cell_numbers(across: Rules, down: Rules, shape: tuple[int, ...]) -> np.ndarray:
+    """Returns the number of each pixel's cell, counted row by row, or `OUTSIDE`."""
+    rows = _band_numbers(across, shape)
+    columns = _band_numbers(down, shape[::-1]).T
+    return np.where((rows == OUTSIDE) | (columns == OUTSIDE), OUTSIDE, rows * len(down.bands) + columns)
 
 
 def _band_numbers(rules: Rules, shape: tuple[int, ...]) -> np.ndarray:
@@ -146,11 +160,11 @@ def _band_numbers(rules: Rules, shape: tuple[int, ...]) -> np.ndarray:
     return numbers
 
 
-def _even_out(contrast: np.ndarray, is_on_line: np.ndarray, cells: np.ndarray, count: int) -> np.ndarray:
+def _even_out(contrast: np.ndarray, is_on_line: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """Makes the writing of every cell equally dark, so that pencil beside print isn't taken for a smudge."""
     is_inside = (cells != OUTSIDE) & ~is_on_line
     smooth = cv2.blur(contrast, (3, 3))[is_inside]
-    peaks = np.zeros(count + 1, np.uint8)  # The last one is for `OUTSIDE`.
+    peaks = np.zeros(cells.max() + 2, np.uint8)  # The last one is for `OUTSIDE`.
     np.maximum.at(peaks, cells[is_inside], smooth)
     noise = max(MIN_NOISE, np.quantile(smooth[::7], 0.6)) if len(smooth) else MIN_NOISE
     is_written = peaks > MIN_WRITING_OVER_NOISE * noise

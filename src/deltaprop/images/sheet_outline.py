@@ -35,6 +35,7 @@ MAX_CONVERGENCE = math.radians(35)  # Opposite sides differ by at most this much
 MIN_CORNER = math.radians(55)
 
 GAP_COST = 0.7  # Each pixel of a side that has no edge costs this much. One with a full edge gains 1.
+BORDER_COST = 0.25  # Each pixel of a side that is only the picture's border costs this much.
 DARKER_INSIDE_WEIGHT = 0.6  # Paper is usually brighter than the desk.
 MIN_EDGE_SHARE = 0.55  # A side needs an edge along this share of its visible length.
 MIN_REAL_SIDES = 2
@@ -165,6 +166,7 @@ def _best_quadrilateral(lines: np.ndarray, edges: _EdgePixels, size: tuple[int, 
     depths = np.sort(offsets * np.where(is_inside_ahead, 1, -1)[..., None], axis=2)
     is_convex = (depths[..., 0] > -1) & (depths[..., 2] > MIN_SIDE)
     is_real = sides >= BORDERS
+    gains -= BORDER_COST * (last - first) * ~is_real
     is_seen = (on_edge > MIN_EDGE_SHARE * visible) & (visible > MIN_SIDE / 2)
     is_valid = (is_convex & (is_seen | ~is_real)).all(axis=1) & (is_real.sum(axis=1) >= MIN_REAL_SIDES)
     if not is_valid.any():
