@@ -3,7 +3,18 @@
 import numpy as np
 from PIL import Image, ImageChops, ImageDraw
 
-STYLES = ("printed", "hand-drawn", "open sides", "boxes", "shaded", "on ruled paper", "rows only", "no lines")
+STYLES = (
+    "printed",
+    "hand-drawn",
+    "open sides",
+    "boxes",
+    "shaded",
+    "on ruled paper",
+    "columns only",
+    "no frame",
+    "rows only",
+    "no lines",
+)
 DIGIT_HEIGHT = 34
 MARGIN = 90
 
@@ -78,12 +89,14 @@ def _draw_lines(draw, xs, ys, style, gap, random):
     lines = {
         "open sides": across + down[1:-1],
         "on ruled paper": across[1:2] + down,
+        "columns only": across[:2] + across[-1:] + down,
+        "no frame": across[1:2] + down[1:-1],
         "rows only": across,
         "no lines": [],
     }.get(style, across + down)
     for start, end in lines:
         points = np.linspace(start, end, 2 + int(np.hypot(*np.subtract(end, start)) / 90))
-        if style == "hand-drawn":
+        if style in ("hand-drawn", "no frame"):
             points += random.normal(0, 1.5, points.shape)
             points[[0, -1]] += random.normal(0, 3, (2, 2))
-        draw.line(points.ravel().tolist(), grey, max(width, 2 if style == "hand-drawn" else 1))
+        draw.line(points.ravel().tolist(), grey, max(width, 2 if style in ("hand-drawn", "no frame") else 1))

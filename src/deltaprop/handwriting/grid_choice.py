@@ -1,5 +1,6 @@
 """This module decides which of a picture's grids are tables. Squared paper and tiled floors are not."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -26,14 +27,15 @@ MAX_SQUARE_AREA_RATIO = 1.5  # The largest square has at most this many times th
 MANY_SQUARES = 150
 MIN_WRITTEN_SHARE_OF_MANY = 0.5
 MIN_WRITTEN_SHARE_IF_CUT_OFF = 0.15
+MIN_LINE_LENGTH = 2.5  # On ruled paper, a line of fewer heights of the writing may be a stroke.
 MIN_EMPTY_CELLS = 6  # A smaller grid with nothing in it may be a character, such as a square 8.
 
 
 class _Found(NamedTuple):
-    """This is a grid that was found, with a point of the picture in each of its written cells."""
+    """This is a grid that was found, with the number of its cells that have writing."""
 
     filled: FilledGrid
-    written: np.ndarray
+    written: int
     is_cut_off: bool
 
 
@@ -48,7 +50,7 @@ def find_grids(picture: Image.Image, outline: Outline | None) -> tuple[list[Fill
     else:
         tables, beside = _find_tables_on_sheet(picture, groups, outline)
 
-    tables.sort(key=lambda table: (not len(table.written), -area_of(table.filled.outline)))
+    tables.sort(key=lambda table: (not table.written, -area_of(table.filled.outline)))
     kept = []
     for table in tables:
         is_small = area_of(table.filled.outline) < MAX_BACKGROUND_SHARE * area_of(tables[0].filled.outline)
@@ -56,48 +58,49 @@ def find_grids(picture: Image.Image, outline: Outline | None) -> tuple[list[Fill
             beside.append(table)
         else:
             kept.append(table.filled)
-    return kept, [table.filled.outline for table in beside if len(table.written)]
+    return kept, [table.filled.outline for table in beside if table.written]
 
 
 def _find_tables_on_sheet(
     picture: Image.Image, groups: list[CellGroup], outline: Outline
 ) -> tuple[list[_Found], list[_Found]]:
-    """Returns the tables on the sheet, and those beside it. The desk is hidden, or its lines would join in.
+    """Returns the tables on the sheet, and those beside it. Large ones there are on a second sheet."""
+    is_on_sheet = [bool(contains(outline.corners, group.cells.mean(axis=1)).any()) for group in groups]
+    inner_groups = list(compress(groups, is_on_sheet))
+    if any(_is_cut_off(group, picture) for group in inner_groups):
+        # The desk's own lines have joined in, so the desk is hidden.
+        sheet = draw_paper(picture, Warp(np.eye(3), picture.size), outline.corners)
+        on_sheet = _find_tables(sheet, find_cell_groups(sheet))
+    else:
+        on_sheet = _find_tables(picture, inner_groups)
 
-    If much is written beside it, then all count: it is one sheet of several, or only a table's shaded row.
-    """
-    if all(contains(outline.corners, group.outline()).all() for group in groups):
-        return _find_tables(picture, groups), []
-    sheet = draw_paper(picture, Warp(np.eye(3), picture.size), outline.corners)
-    on_sheet = _find_tables(sheet, find_cell_groups(sheet))
-
-    straying = [group for group in groups if not contains(outline.corners, group.cells.mean(axis=1)).all()]
-    beside = []
-    written_beside = 0
-    for table in _find_tables(picture, straying, may_retry=False):
-        count = int(np.count_nonzero(~contains(outline.corners, table.written)))
-        if count > MIN_WRITTEN_SHARE_BESIDE_SHEET * table.filled.grid.numbers.size:
-            beside.append(table)
-            written_beside += count
-    if written_beside > MAX_BACKGROUND_SHARE * sum(len(table.written) for table in on_sheet):
-        return _find_tables(picture, groups), []
+    outer_groups = [group for group, is_inner in zip(groups, is_on_sheet, strict=True) if not is_inner]
+    beside = [
+        table
+        for table in _find_tables(picture, outer_groups, may_retry=False)
+        if table.written > MIN_WRITTEN_SHARE_BESIDE_SHEET * table.filled.grid.numbers.size
+    ]
+    area_on_sheet = sum(area_of(table.filled.outline) for table in on_sheet)
+    area_beside = sum(area_of(table.filled.outline) for table in beside if not table.is_cut_off)
+    if area_beside > MAX_BACKGROUND_SHARE * area_on_sheet:
+        return on_sheet + beside, []
     return on_sheet, beside
 
 
 def _find_tables(picture: Image.Image, groups: list[CellGroup], may_retry: bool = True) -> list[_Found]:
     """Returns the table of each group that is one, unless it lies inside of an earlier table."""
     tables: list[_Found] = []
-    border = BORDER * max(picture.size) + 1
     for group in groups:
         if any(contains(table.filled.outline, group.cells.mean(axis=1)).any() for table in tables):
+            continue
+        is_cut_off = _is_cut_off(group, picture)
+        if is_cut_off and len(group.cells) == 1:  # Lines that close no cell and never end are rulings.
             continue
         grid = flatten_grid(picture, group)
         if grid is None:
             continue
         filled = fill_grid(grid)
-        walls = group.outline()
-        is_cut_off = (walls < border).any() or (walls > np.subtract(picture.size, border + 1)).any()
-        found = _Found(filled, filled.written_places(), bool(is_cut_off))
+        found = _Found(filled, len(np.setdiff1d(filled.owners, [OUTSIDE])), is_cut_off)
         if _is_table(found):
             tables.append(found)
         if len(tables) > MAX_TABLES:
@@ -108,13 +111,26 @@ def _find_tables(picture: Image.Image, groups: list[CellGroup], may_retry: bool 
     return tables
 
 
+def _is_cut_off(group: CellGroup, picture: Image.Image) -> bool:
+    """Returns whether the lines around the cells reach the picture's border."""
+    walls = group.outline()
+    border = BORDER * max(picture.size) + 1
+    return bool((walls < border).any() or (walls > np.subtract(picture.size, border + 1)).any())
+
+
 def _is_table(found: _Found) -> bool:
     """Returns whether the writing uses the cells."""
     grid = found.filled.grid
-    areas = np.bincount(grid.cells[grid.cells != OUTSIDE])
-    written_share = len(found.written) / len(areas)
+    is_inside = grid.cells != OUTSIDE
+    areas = np.bincount(grid.cells[is_inside])
+    written_share = found.written / len(areas)
     is_small_and_blank = not written_share and len(areas) < MIN_EMPTY_CELLS
     if found.filled.straddling_share > MAX_STRADDLING_SHARE or is_small_and_blank:
+        return False
+    shorter_side = min(np.count_nonzero(is_inside.any(axis=axis)) for axis in (0, 1))
+    if not grid.is_framed and (
+        not written_share or shorter_side < MIN_LINE_LENGTH * found.filled.writing_height
+    ):
         return False
     are_squares = np.quantile(areas, 0.98) < MAX_SQUARE_AREA_RATIO * grid.cell_side**2
     if are_squares and len(areas) > MANY_SQUARES:

@@ -1,19 +1,21 @@
 """This module reads the cells of a ruled table or a boxed form. `images/grids.py` has flattened it."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from deltaprop.handwriting.classifiers import Classifier
+from deltaprop.handwriting.layout import find_layout
 from deltaprop.handwriting.lines import read_line
 from deltaprop.handwriting.page import MAX_COMPONENTS, CrowdedPageError
-from deltaprop.handwriting.reading import Box, Cell, Reading, make_cell
+from deltaprop.handwriting.reading import Box, Cell, Character, Reading, make_cell
 from deltaprop.handwriting.unread import component_boxes, enclose, looks_like_writing
 from deltaprop.images.binarisation import find_ink
+from deltaprop.images.components import extents
 from deltaprop.images.grids import OUTSIDE, FlatGrid
 from deltaprop.images.ink import Ink, weighted_median
-from deltaprop.images.perspective import transform
 
 MIN_OWNER_SHARE = 0.7  # A component belongs wholly to the cell that has this share of it.
 MAX_SHARE_ON_LINES = 0.7  # A component with more of its pixels on the lines is a rest of them.
@@ -22,6 +24,10 @@ MIN_TONE = 0.45
 # These are in heights of the grid's usual writing. A cell with nothing larger holds only specks.
 MIN_WRITING_HEIGHT = 0.35
 MIN_DASH_WIDTH = 0.4
+MAX_LINE_HEIGHT = 2  # Taller writing in a cell may be several lines.
+
+MAX_BANDS_WITHOUT_ROW_LINES = 3  # These are a header, a body and a total.
+MIN_USUAL_HEIGHT = 16  # This is in pixels. It keeps the specks of a blank grid from setting the standard.
 
 
 class FilledGrid(NamedTuple):
@@ -33,6 +39,7 @@ class FilledGrid(NamedTuple):
         ink: Its ink, or None if it is blank.
         owners: The cell of each pixel of the ink, or `OUTSIDE` for a pixel that isn't writing in a cell.
         straddling_share: The share of the writing that lies across the lines.
+        writing_height: The usual height of the writing, or 0 if there is none.
     """
 
     grid: FlatGrid
@@ -40,21 +47,14 @@ class FilledGrid(NamedTuple):
     ink: Ink | None
     owners: np.ndarray
     straddling_share: float
-
-    def written_places(self) -> np.ndarray:
-        """Returns a point of the picture in each cell that has writing."""
-        if self.ink is None:
-            return np.empty((0, 2))
-        numbers, pixels = np.unique(self.owners, return_index=True)
-        points = np.column_stack([self.ink.x, self.ink.y])[pixels[numbers != OUTSIDE]]
-        return transform(self.grid.warp.to_picture, points) if len(points) else points
+    writing_height: float
 
 
 def fill_grid(grid: FlatGrid) -> FilledGrid:
     """Finds the grid's ink, and gives each piece of it to a cell."""
     ink = find_ink(Image.fromarray(grid.writing))
     if ink is None:
-        return FilledGrid(grid, grid.outline(), None, np.empty(0, int), 0.0)
+        return FilledGrid(grid, grid.outline(), None, np.empty(0, int), 0.0, 0.0)
     count = len(ink.starts) - 1
     if count > MAX_COMPONENTS:
         raise CrowdedPageError(f"over {MAX_COMPONENTS:,} separate marks")
@@ -71,40 +71,82 @@ def fill_grid(grid: FlatGrid) -> FilledGrid:
     is_rest_of_line = np.bincount(ink.component, grid.is_on_line[pixels]) > MAX_SHARE_ON_LINES * sizes
     is_writing = ~is_rest_of_line & (ink.components.tone > MIN_TONE)
     owners[~is_writing[ink.component]] = OUTSIDE
-    is_straddling = (~is_whole & looks_like_writing(ink))[ink.component][owners != OUTSIDE]
-    return FilledGrid(grid, grid.outline(), ink, owners, float(is_straddling.mean()) if len(is_straddling) else 0.0)
+    written = ink.component[owners != OUTSIDE]
+    if not len(written):
+        return FilledGrid(grid, grid.outline(), ink, owners, 0.0, 0.0)
+    straddling_share = float((~is_whole & looks_like_writing(ink))[written].mean())
+    top, bottom = extents(ink.y, ink.starts)
+    writing_height = weighted_median((bottom - top)[written], ink.weights(np.flatnonzero(owners != OUTSIDE)))
+    return FilledGrid(grid, grid.outline(), ink, owners, straddling_share, writing_height)
 
 
 def read_grid(filled: FilledGrid, classifier: Classifier) -> Reading:
     """Returns the cells of an upright grid, and a line for each row. The boxes are in the grid's view."""
-    cells, unread = _read_cells(filled, classifier)
-    # A merged cell's text goes to its first place.
-    rows = [[cells.pop(number, Cell()) for number in row] for row in filled.grid.numbers.tolist()]
+    if filled.ink is None:
+        return Reading([], cells=[[[Cell() for _ in row] for row in filled.grid.numbers]])
+    reader = _CellReader(filled, filled.ink, classifier)
+    rows = [row for numbers in filled.grid.numbers.tolist() for row in reader.read_band(numbers)]
     lines = [[character for cell in row for character in cell.characters] for row in rows]
-    return Reading([line for line in lines if line], unread=unread, cells=[rows])
+    return Reading([line for line in lines if line], unread=reader.unread, cells=[rows])
 
 
-def _read_cells(filled: FilledGrid, classifier: Classifier) -> tuple[dict[int, Cell], list[Box]]:
-    """Returns the cells that aren't empty, by their numbers, and the boxes of the ink that wasn't read."""
-    ink, owners = filled.ink, filled.owners
-    if ink is None or (owners == OUTSIDE).all():
-        return {}, []
-    boxes = component_boxes(ink)
-    widths, heights = (boxes[:, 2:] - boxes[:, :2]).T
-    in_cells = np.unique(ink.component[owners != OUTSIDE])
-    usual_height = weighted_median(heights[in_cells], ink.components.weights()[in_cells])
-    usual_height = max(usual_height, MIN_WRITING_HEIGHT * filled.grid.cell_side)
+class _CellReader:
+    """This reads the cells of one grid. `unread` collects the boxes of the ink that reads as nothing."""
 
-    order = owners.argsort(kind="stable")
-    numbers, starts = np.unique(owners[order], return_index=True)
-    cells, unread = {}, []
-    for number, pixels in zip(numbers.tolist(), np.split(order, starts[1:]), strict=True):
-        components = np.unique(ink.component[pixels])
-        is_tall = heights[components].max() > MIN_WRITING_HEIGHT * usual_height
-        if number == OUTSIDE or not (is_tall or widths[components].max() > MIN_DASH_WIDTH * usual_height):
-            continue
-        characters = read_line(ink, pixels, 0.0, classifier).characters if is_tall else []
-        cells[number] = make_cell(characters, has_unread_ink=not characters)
-        if not characters:
-            unread.append(enclose(boxes[components]))
-    return cells, unread
+    def __init__(self, filled: FilledGrid, ink: Ink, classifier: Classifier) -> None:
+        self.unread: list[Box] = []
+        self._ink = ink
+        self._classifier = classifier
+        self._height = max(filled.writing_height, MIN_USUAL_HEIGHT)
+        self._boxes = component_boxes(ink)
+        self._has_row_lines = len(filled.grid.numbers) > MAX_BANDS_WITHOUT_ROW_LINES
+        order = filled.owners.argsort(kind="stable")
+        numbers, starts = np.unique(filled.owners[order], return_index=True)
+        self._pixels_of_cell = dict(zip(numbers.tolist(), np.split(order, starts[1:]), strict=True))
+
+    @cached_property
+    def _line_numbers(self) -> np.ndarray:
+        """Returns the line of writing that each pixel is in, from the top down, or `OUTSIDE`."""
+        numbers = np.full(len(self._ink.x), OUTSIDE)
+        for number, pixels in enumerate(find_layout(self._ink).lines):
+            numbers[pixels] = number
+        return numbers
+
+    def read_band(self, numbers: list[int]) -> list[list[Cell]]:
+        """Returns the row between two of the grid's lines, or several rows if only the columns are ruled."""
+        # A merged cell's ink goes to its first place.
+        cells = [self._pixels_of_cell.pop(number, np.empty(0, int)) for number in numbers]
+        are_tall = [
+            len(pixels) and np.ptp(self._ink.y[pixels]) > MAX_LINE_HEIGHT * self._height for pixels in cells
+        ]
+        if self._has_row_lines or not any(are_tall):
+            return [
+                [
+                    self._read_cell(self._split(pixels, pixels) if is_tall else [pixels])
+                    for pixels, is_tall in zip(cells, are_tall, strict=True)
+                ]
+            ]
+        band = np.concatenate(cells)
+        columns = [[self._read_cell([line]) for line in self._split(pixels, band)] for pixels in cells]
+        rows = [list(row) for row in zip(*columns, strict=True)]
+        return [row for row in rows if any(cell.characters or cell.doubtful for cell in row)]
+
+    def _split(self, pixels: np.ndarray, band: np.ndarray) -> list[np.ndarray]:
+        """Returns those of the pixels that are in each of the band's lines of writing."""
+        numbers = np.setdiff1d(self._line_numbers[band], [OUTSIDE])
+        return [pixels[self._line_numbers[pixels] == number] for number in numbers] or [pixels]
+
+    def _read_cell(self, lines: list[np.ndarray]) -> Cell:
+        """Reads the pixels of each line in a cell. Specks alone leave it empty."""
+        characters: list[Character] = []
+        has_unread_ink = False
+        for pixels in filter(len, lines):
+            boxes = self._boxes[np.unique(self._ink.component[pixels])]
+            width, height = (boxes[:, 2:] - boxes[:, :2]).max(axis=0) / self._height
+            is_tall = height > MIN_WRITING_HEIGHT
+            line = read_line(self._ink, pixels, 0.0, self._classifier).characters if is_tall else []
+            characters += make_cell(line).characters
+            if not line and (is_tall or width > MIN_DASH_WIDTH):
+                has_unread_ink = True
+                self.unread.append(enclose(boxes))
+        return Cell(characters, has_unread_ink)

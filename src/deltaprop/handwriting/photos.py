@@ -6,6 +6,7 @@ A page that is flat and upright already is read as it is.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,8 +14,9 @@ import numpy as np
 from PIL import Image
 
 from deltaprop.handwriting.aligned_columns import find_tables
+from deltaprop.handwriting.classes import MARKS
 from deltaprop.handwriting.classifiers import Classifier
-from deltaprop.handwriting.evidence import sure_count
+from deltaprop.handwriting.evidence import BARE_STROKES, sure_count
 from deltaprop.handwriting.grid_choice import find_grids
 from deltaprop.handwriting.grid_reading import FilledGrid, fill_grid, read_grid
 from deltaprop.handwriting.orientation import (
@@ -30,19 +32,22 @@ from deltaprop.handwriting.unread import component_boxes, enclose, join_boxes, l
 from deltaprop.images.binarisation import find_ink, reduce_picture, reduction_factor
 from deltaprop.images.grids import OUTSIDE
 from deltaprop.images.paper_view import draw_paper, visible_part
-from deltaprop.images.perspective import Warp, contains, corners_of, rectify, rotation, view_around
+from deltaprop.images.perspective import Warp, area_of, contains, corners_of, rectify, rotation, view_around
 from deltaprop.images.sheet_outline import Outline, find_outline
 
 UPRIGHT_QUALITY = 0.95  # A page that reads this well is taken to be upright.
-MAX_TURNING_LOSS = 1  # A turn is taken back if the whole page has this many fewer right characters.
+ENOUGH_EVIDENCE = 12  # This and the next are numbers of right characters.
+MAX_LOSS = 1  # A turn, a sheet or a grid is given up if that wins more than this.
 MAX_PIXELS_BESIDE_GRIDS = 3_000_000
+MAX_CHARACTER_SHARE = 0.8  # This is a share of the sheet's longer side.
 
 # Beyond the outline, writing is ink that has about the size of that on the sheet, and that reads well.
 MAX_SIZE_RATIO = 2
 MIN_SURE_SHARE = 0.3
 MAX_SHARE_BEYOND_SHEET = 0.2  # With more writing there than this, the whole picture is read.
 
-MIN_CONFIDENCE_BESIDE_GRIDS = 0.6  # A line that reads worse is probably print, such as a form's title.
+# Beside a grid, a line that reads worse is probably print, such as the form's title.
+MIN_CONFIDENCE_BESIDE_GRIDS = 0.6
 MIN_UNRULED_SIDE = 2  # Beside a grid, aligned columns need this many rows and columns to be a table.
 
 
@@ -55,12 +60,35 @@ class _Part(NamedTuple):
 
 def read_photo(picture: Image.Image, classifier: Classifier) -> Reading:
     """Returns the lines of the picture, and the same writing as tables."""
+    # A sheet or a grid with little writing may be a false one. Then a plainer reading is tried too.
+    best = None
+    for reading in _readings(picture, classifier):
+        if best is None or _evidence(reading) > _evidence(best) + MAX_LOSS:
+            best = reading
+        if _evidence(best) >= ENOUGH_EVIDENCE:
+            break
+    assert best is not None
+    return best
+
+
+def _readings(picture: Image.Image, classifier: Classifier) -> Iterator[Reading]:
+    """Yields the picture read as a form with grids, as a sheet on a desk, and as it is, where those apply."""
     outline = find_outline(picture)
     grids, background = find_grids(picture, outline)
     if grids:
-        return _read_form(picture, outline, grids, background, classifier)
-    reading = _read_sheet(picture, outline, classifier) if outline else None
-    return reading or _read_upright(picture, classifier, is_on_desk=False)[0]
+        yield _read_form(picture, outline, grids, background, classifier)
+    sheet = _read_sheet(picture, outline, classifier) if outline else None
+    if sheet:
+        yield sheet
+    is_on_desk = sheet is not None and outline is not None and outline.is_complete
+    if not is_on_desk:
+        yield _read_upright(picture, classifier, is_on_desk=False)[0]
+
+
+def _evidence(reading: Reading) -> float:
+    """Returns about how many characters are surely right, without those that any ruling reads as."""
+    written = [each for each in reading.characters if each.text not in (*MARKS, *BARE_STROKES)]
+    return sum(max(0, 2 * character.confidence - 1) for character in written)
 
 
 def _with_aligned_tables(reading: Reading) -> Reading:
@@ -78,7 +106,7 @@ def _read_upright(picture: Image.Image, classifier: Classifier, is_on_desk: bool
         corners = corners_of(picture.size)
         warp = view_around(corners, rotation(angle))
         turned_page = Page(draw_paper(picture, warp, corners), classifier)
-        if turned_page.evidence > page.evidence - MAX_TURNING_LOSS:
+        if turned_page.evidence > page.evidence - MAX_LOSS:
             return _to_picture(_with_aligned_tables(turned_page.finish()), warp, picture), angle
     return _with_aligned_tables(page.finish()), 0.0
 
@@ -89,9 +117,10 @@ def _read_sheet(picture: Image.Image, outline: Outline, classifier: Classifier) 
     warp = view_around(visible_part(outline.corners, picture), axes)
     sheet = draw_paper(picture, warp, outline.corners)
     reading, angle = _read_upright(sheet, classifier, is_on_desk=outline.is_complete)
-    reading = _to_picture(reading, warp, picture)
-    if not reading.characters:
+    # A false sheet, such as the inside of a large 0, has no writing or only its own edge.
+    if all(character.height > MAX_CHARACTER_SHARE * max(sheet.size) for character in reading.characters):
         return None
+    reading = _to_picture(reading, warp, picture)
     angle += float(np.angle(warp.direction))
     count, boxes = _find_writing_beyond(picture, outline, reading, angle, classifier)
     allowed = MAX_SHARE_BEYOND_SHEET * len(reading.characters) if outline.is_complete else 0
@@ -152,7 +181,7 @@ def _read_form(
         reading = _to_picture(read_grid(filled, classifier), filled.grid.warp, picture)
         parts.append(_Part(enclose(np.tile(page_warp.to_view(grid_outline), 2)), reading))
 
-    lines, unread = _read_beside_grids(rest, classifier)
+    lines, unread = _read_beside_grids(rest, _writing_height(grids[0], page_warp), classifier)
     for table, block in find_tables(lines):
         place = enclose(np.array([character.box for line in block for character in line]))
         cells = [table] if _is_unruled_table(table) else []
@@ -161,11 +190,21 @@ def _read_form(
     readings = _in_reading_order(parts)
     unread = _to_picture(Reading([], unread=unread), page_warp, picture).unread
     unread += [clip_box(np.array(enclose(np.tile(corners, 2))), picture) for corners in background]
-    return Reading(
+    form = Reading(
         [line for reading in readings for line in reading.lines],
         unread=[box for reading in readings for box in reading.unread] + unread,
         cells=[table for reading in readings for table in reading.cells or []],
     )
+    if outline and paper is outline.corners and form.characters:
+        angle = float(np.angle(page_warp.direction))
+        form.unread.extend(_find_writing_beyond(picture, outline, form, angle, classifier)[1])
+    return form
+
+
+def _writing_height(filled: FilledGrid, warp: Warp) -> float:
+    """Returns the height that a grid's writing has in another view."""
+    own_area = area_of(filled.grid.warp.to_view(filled.outline))
+    return filled.writing_height * math.sqrt(area_of(warp.to_view(filled.outline)) / own_area)
 
 
 def _find_form_turns(main: FilledGrid, rest: Image.Image, classifier: Classifier) -> int:
@@ -174,7 +213,9 @@ def _find_form_turns(main: FilledGrid, rest: Image.Image, classifier: Classifier
     return 0 if ink is None else find_quarter_turns(ink, classifier)
 
 
-def _read_beside_grids(rest: Image.Image, classifier: Classifier) -> tuple[list[list[Character]], list[Box]]:
+def _read_beside_grids(
+    rest: Image.Image, writing_height: float, classifier: Classifier
+) -> tuple[list[list[Character]], list[Box]]:
     """Returns the lines that read well, and the boxes of all other writing."""
     try:
         reading = Page(rest, classifier).finish(may_retry=False)
@@ -182,7 +223,10 @@ def _read_beside_grids(rest: Image.Image, classifier: Classifier) -> tuple[list[
         return [], []
     lines, unread = [], list(reading.unread)
     for line in reading.lines:
-        if np.mean([character.confidence for character in line]) > MIN_CONFIDENCE_BESIDE_GRIDS:
+        reads_well = np.mean([character.confidence for character in line]) > MIN_CONFIDENCE_BESIDE_GRIDS
+        height = max(character.height for character in line)
+        is_alike = not writing_height or 1 / MAX_SIZE_RATIO < height / writing_height < 2 * MAX_SIZE_RATIO
+        if reads_well and is_alike and _evidence(Reading([line])):
             lines.append(line)
         else:
             unread += join_boxes(np.array([character.box for character in line]))

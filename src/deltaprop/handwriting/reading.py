@@ -90,10 +90,12 @@ class Cell:
 CellRows: TypeAlias = list[list[Cell]]  # This is one table.
 
 
-def make_cell(characters: list[Character], has_unread_ink: bool = False) -> Cell:
+def make_cell(characters: list[Character]) -> Cell:
     """Returns a cell of these characters. People spread a number out to fill a cell, so it stays whole."""
+    if len(characters) > 1 and characters[-1].text in (".", ",") and characters[-1].doubtful:
+        characters = characters[:-1]  # No number ends like that, so it is a speck.
     if not characters:
-        return Cell([], has_unread_ink)
+        return Cell()
     first, *others = characters
     if _NUMBER.fullmatch("".join(character.text for character in characters)):
         max_gap = MAX_GAP_IN_NUMBER * max(character.height for character in characters)
@@ -103,7 +105,7 @@ def make_cell(characters: list[Character], has_unread_ink: bool = False) -> Cell
             else character
             for before, character in pairwise(characters)
         ]
-    return Cell([replace(first, starts_group=True), *others], has_unread_ink)
+    return Cell([replace(first, starts_group=True), *others])
 
 
 @dataclass(frozen=True)

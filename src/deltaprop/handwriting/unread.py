@@ -11,7 +11,10 @@ MIN_TONE = 0.5
 MIN_PAPER_BRIGHTNESS = 0.5
 MIN_SIZE = 8  # This is in pixels.
 MIN_SIZE_IN_STROKES = 3.5
-MAX_LENGTH_OVER_WIDTH = 8  # A longer one is a ruling or an underline, unless it is as short as a 1.
+
+# A long and straight component is a ruling or an underline. At the border, it may be the desk's edge too.
+MAX_LENGTH_OVER_WIDTH = 8
+MAX_STRAIGHT_PERIMETER = 1.1  # This is a multiple of the perimeter of a stroke along its box's diagonal.
 
 # These are in heights of the characters that were read.
 MIN_RELATIVE_SIZE = 0.4
@@ -59,9 +62,11 @@ def find_unread(ink: Ink | None, lines: list[list[Character]]) -> list[Box]:
     boxes = component_boxes(ink)
     sides = boxes[:, 2:] - boxes[:, :2]
     sizes = sides.max(axis=1)
-    is_straight = ink.components.perimeter < 2.2 * np.hypot(*sides.T) + 4 * ink.components.stroke_widths()
+    straight_perimeters = 2 * np.hypot(*sides.T) + 4 * ink.components.stroke_widths()
+    is_straight = ink.components.perimeter < MAX_STRAIGHT_PERIMETER * straight_perimeters
     is_thin = is_straight | (sizes > MAX_LENGTH_OVER_WIDTH * sides.min(axis=1))
-    is_ruling = is_thin & (ink.components.at_border | (sizes > MAX_SIZE_OF_STRAIGHT_STROKE * height))
+    is_long = sizes > MAX_SIZE_OF_STRAIGHT_STROKE * height
+    is_ruling = (is_thin & is_long) | (ink.components.at_border & (is_thin | is_long))
     is_unread &= looks_like_writing(ink) & ~is_ruling & (sizes > MIN_RELATIVE_SIZE * height)
     return join_boxes(boxes[is_unread])
 

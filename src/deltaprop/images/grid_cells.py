@@ -15,7 +15,7 @@ from PIL import Image
 from deltaprop.images.background import MIN_PAPER_BRIGHTNESS
 from deltaprop.images.binarisation import reduction_factor
 from deltaprop.images.ink import weighted_median
-from deltaprop.images.perspective import area_of, contains, scaling, transform
+from deltaprop.images.perspective import area_of, contains, rotation, scaling, shift, transform, view_around
 
 # These are in pixels of the reduced picture.
 MAX_LINE_WIDTH = 15
@@ -38,17 +38,26 @@ MIN_CELLS = 2
 MAX_PIECES_OF_BOX = 3  # Writing that touches both sides of a box cuts it into pieces.
 MIN_HOLLOW_SHARE = 0.4  # This share of a box is holes.
 
+# Lines that close no cell may still be a table's, if they are long and thin and keep to two directions.
+MIN_OPEN_GRID_SIDE = 80
+MAX_OPEN_GRID_INK = 0.2  # This is a share of their box.
+MIN_AGREEMENT = 0.35
+MAX_AGREEMENT_IN_ONE_DIRECTION = 0.9
+OPEN_CELL_SHARE = 0.2  # Their cells are taken to be this share of their shorter side.
+
 
 class CellGroup(NamedTuple):
     """A group of cells is the first sign of a grid.
 
     Attributes:
-        cells: The four corners of each cell, in the picture's pixels.
+        cells: The four corners of each cell, in the picture's pixels. With no closed cell, it has one frame.
+        side: The shorter side of a usual cell, in those pixels.
         walls: A reduced picture that is 255 on the lines around those cells, and on all that touches them.
         to_walls: The homography from the picture to `walls`.
     """
 
     cells: np.ndarray
+    side: float
     walls: np.ndarray
     to_walls: np.ndarray
 
@@ -63,31 +72,67 @@ def find_cell_groups(picture: Image.Image, only_bold: bool = False) -> list[Cell
     factor = reduction_factor(picture.size)
     mask = _line_mask(np.asarray(picture.reduce(factor).convert("L")), only_bold)
     cells, wall_points = _find_cells(mask)
-    if len(cells) < MIN_CELLS:
-        return []
-    _, components = cv2.connectedComponents(mask)
+    count, components, statistics, _ = cv2.connectedComponentsWithStats(mask)
     wall_components = components[wall_points[:, 1], wall_points[:, 0]]
-    numbers = _group_numbers(cells, wall_components, mask.shape)
+
+    def make_group(corners: np.ndarray, members: np.ndarray, side: float) -> CellGroup:
+        is_member = np.zeros(count, bool)
+        is_member[members] = True
+        y, x = (slice(start, stop) for start, stop in _extent(statistics[is_member]))
+        walls = np.take(is_member, components[y, x].astype(np.int32)) * np.uint8(255)
+        to_walls = shift(-x.start, -y.start) @ scaling(1 / factor)
+        return CellGroup(transform(scaling(factor), corners), side * factor, walls, to_walls)
+
     groups = []
+    is_free = np.arange(count) > 0  # The first component is the paper.
+    numbers = _group_numbers(cells, wall_components, mask.shape)
     for number in np.flatnonzero(np.bincount(numbers) >= MIN_CELLS):
-        is_member = numbers == number
-        is_wall = np.zeros(components.max() + 1, np.uint8)
-        is_wall[wall_components[is_member]] = 255
-        in_picture = transform(scaling(factor), cells[is_member])
-        groups.append(
-            CellGroup(
-                in_picture, np.take(is_wall, components.astype(np.int32, copy=False)), scaling(1 / factor)
-            )
-        )
-    return sorted(groups, key=lambda group: -sum(map(area_of, group.cells)))
+        members = numbers == number
+        groups.append(make_group(cells[members], wall_components[members], _usual_side(cells[members])))
+        is_free[wall_components[members]] = False
+    groups.sort(key=lambda group: -sum(map(area_of, group.cells)))
+
+    sides = statistics[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]]
+    is_sparse = statistics[:, cv2.CC_STAT_AREA] < MAX_OPEN_GRID_INK * sides.prod(axis=1)
+    for component in np.flatnonzero(is_free & is_sparse & (sides.min(axis=1) > MIN_OPEN_GRID_SIDE)):
+        (top, bottom), (left, right) = _extent(statistics[[component]])
+        corners = _frame_crossing_lines(components[top:bottom, left:right] == component)
+        if corners is not None:
+            frame = corners[None] + [left, top]
+            groups.append(make_group(frame, np.array([component]), OPEN_CELL_SHARE * _usual_side(frame)))
+    return groups
+
+
+def _extent(statistics: np.ndarray) -> list[tuple[int, int]]:
+    """Returns the range of y and the range of x that these components take up."""
+    starts = statistics[:, [cv2.CC_STAT_TOP, cv2.CC_STAT_LEFT]]
+    stops = starts + statistics[:, [cv2.CC_STAT_HEIGHT, cv2.CC_STAT_WIDTH]]
+    return list(zip(starts.min(axis=0).tolist(), stops.max(axis=0).tolist(), strict=True))
+
+
+def _frame_crossing_lines(mask: np.ndarray) -> np.ndarray | None:
+    """Returns a rectangle around lines that cross at right angles, or None if they aren't such lines.
+
+    A table with no frame, such as a cross under "x" and "y", has no closed cell.
+    """
+    down, across = np.gradient(cv2.GaussianBlur(np.pad(mask, 3).astype(np.float32), (0, 0), 1.5))
+    gradients = (across + 1j * down)[np.pad(mask, 3)]
+    weights = np.abs(gradients) + 1e-9
+    # Twice the angle is the same along one line, and four times the angle is the same across it too.
+    along_one, along_both = (
+        np.average(np.exp(1j * n * np.angle(gradients)), weights=weights) for n in (2, 4)
+    )
+    if abs(along_both) < MIN_AGREEMENT or abs(along_one) > MAX_AGREEMENT_IN_ONE_DIRECTION * abs(along_both):
+        return None
+    frame = view_around(np.argwhere(mask)[:, ::-1], rotation(float(np.angle(along_both)) / 4))
+    return frame.corners if min(frame.size) > MIN_OPEN_GRID_SIDE else None
 
 
 def _shorter_sides(cells: np.ndarray) -> np.ndarray:
-    """Returns the length of each cell's shortest side."""
     return np.linalg.norm(cells - np.roll(cells, 1, axis=1), axis=2).min(axis=1)
 
 
-def usual_side(cells: np.ndarray) -> float:
+def _usual_side(cells: np.ndarray) -> float:
     """Returns a usual cell's shorter side. Large cells count most, since writing may cut a cell to bits."""
     return weighted_median(_shorter_sides(cells), np.array([area_of(cell) for cell in cells]))
 
@@ -131,7 +176,9 @@ def _find_cells(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # A box that is nearly filled by its writing has no such hole, but its outer contour still shows it.
     hole_counts = Counter(parents[list(found)].tolist())
     is_box = {index for index in found if not is_hole[index] and hole_counts[index] <= 1}
-    chosen = [index for index in found if index in is_box or (is_hole[index] and parents[index] not in is_box)]
+    chosen = [
+        index for index in found if index in is_box or (is_hole[index] and parents[index] not in is_box)
+    ]
     cells = np.array([found[index] for index in chosen]).reshape(-1, 4, 2)
     wall_points = np.array([contours[index][0, 0] for index in chosen], int).reshape(-1, 2)
     is_cell = ~_is_frame(cells)
@@ -173,7 +220,9 @@ def _group_numbers(cells: np.ndarray, wall_components: np.ndarray, shape: tuple[
     """
     is_alone = np.bincount(wall_components)[wall_components] <= MAX_PIECES_OF_BOX
     canvas = np.zeros(shape, np.uint8)
-    for cell, side, alone in zip(cells.round().astype(np.int32), _shorter_sides(cells), is_alone, strict=True):
+    for cell, side, alone in zip(
+        cells.round().astype(np.int32), _shorter_sides(cells), is_alone, strict=True
+    ):
         cv2.fillConvexPoly(canvas, cell, 1)
         if alone:
             cv2.polylines(canvas, [cell], True, 1, round(MAX_GAP * side))

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from deltaprop.images.grid_lines import BLOCK, LINE_REACH, Rules, half_width, strip_along, strip_index
 
 PROFILE_LENGTH = 1.5  # A line's usual darkness is taken over this many sides of a cell.
+MIN_LIMIT = 5  # Where less contrast than this is erased, the line isn't drawn.
 DARKER_THAN_LINE = 1.5  # A pixel that is this many times as dark as its line is writing.
 
 
@@ -26,7 +27,7 @@ def erase_grid(
         _restore_crossings(result, contrast, erased, line, radius)
     for line, radius in zip(down.lines, radii_down, strict=True):
         _restore_crossings(result.T, contrast.T, erased.T, line, radius)
-    return result, cv2.dilate(limits, np.ones((5, 5), np.uint8)) > 0
+    return result, cv2.dilate(limits, np.ones((5, 5), np.uint8)) > MIN_LIMIT
 
 
 def _mark_line(contrast: np.ndarray, limits: np.ndarray, line: np.ndarray, cell_side: float) -> int:

@@ -27,7 +27,7 @@ INSIDE_WEIGHT = 0.5  # A straight stretch counts less inside a cell, where it ma
 LINE_EDGE_SHARE = 0.3  # A line reaches sideways until it has faded to this share.
 
 MIN_WALL_COVERAGE = 0.8  # A wall is drawn if it is this complete.
-MAX_MISSING_COVERAGE = 0.7  # Writing may cover this much of a missing wall's place.
+MAX_MISSING_COVERAGE = 0.75  # Writing may cover this much of a missing wall's place.
 MAX_MISSING_CONTRAST = 0.2  # This is a share of the contrast of the wall's line.
 MIN_DRAWN_SHARE = 0.4  # A row of cells needs this share of the walls across it.
 
@@ -35,7 +35,10 @@ MIN_DRAWN_SHARE = 0.4  # A row of cells needs this share of the walls across it.
 LINE_REACH = 0.2  # A line is looked at up to this far sideways.
 MIN_PART = 2.5  # A line may cross only a part of the grid, if that is this long.
 STRAIGHTNESS_REACH = 0.1
+STRAIGHTNESS_BLUR = 0.025
 WALL_WIDTH = 0.25
+
+MAX_ROW_HEIGHT = 60  # The next two are shares of that side, or of this many pixels if that is less.
 MIN_BAND = 0.4  # A narrower band is the inside of a double line.
 MIN_OPEN_BAND = 0.6  # Lines that run on so far, with no frame to end them, have cells between them.
 
@@ -68,14 +71,18 @@ class Rules(NamedTuple):
         return self.bands[0][0][0] >= self.lines[0][0] and self.bands[-1][1][0] <= self.lines[-1][0]
 
 
-def trace_grid(walls: np.ndarray, contrast: np.ndarray, cells: np.ndarray, cell_side: float) -> tuple[Rules, Rules]:
+def trace_grid(
+    walls: np.ndarray, contrast: np.ndarray, cells: np.ndarray, cell_side: float
+) -> tuple[Rules, Rules]:
     """Returns the rules across and the rules down. `cells` has the corners of the cells that are known."""
     left, top = cells.min(axis=(0, 1)).clip(0).astype(int)
     right, bottom = cells.max(axis=(0, 1)).astype(int)
     insides = np.zeros_like(walls)
-    for cell in cells.round().astype(np.int32):
-        cv2.fillConvexPoly(insides, cell, 1)
-    cv2.polylines(insides, list(cells.round().astype(np.int32)), True, 0, max(1, int(WALL_WIDTH * cell_side)))
+    if len(cells) > 1:  # One alone is only a frame.
+        polygons = list(cells.round().astype(np.int32))
+        for polygon in polygons:
+            cv2.fillConvexPoly(insides, polygon, 1)
+        cv2.polylines(insides, polygons, True, 0, max(1, int(WALL_WIDTH * cell_side)))
     transposed = cv2.transpose(walls)
     across_lines = _find_lines(walls, contrast, insides, slice(left, right), cell_side)
     down_lines = _find_lines(transposed, contrast.T, insides.T, slice(top, bottom), cell_side)
@@ -89,17 +96,31 @@ def _find_lines(
     walls: np.ndarray, contrast: np.ndarray, insides: np.ndarray, span: slice, cell_side: float
 ) -> list[np.ndarray]:
     """Returns the paths that are lines, from the top down. Writing that touches its walls makes paths too."""
-    lines = []
-    reach = max(2, round(STRAIGHTNESS_REACH * cell_side))
-    part = round(MIN_PART * cell_side)
-    for line in _trace_paths(walls, span, cell_side):
-        across, along = np.abs(np.gradient(strip_along(contrast, line, reach).astype(np.float32))).sum(axis=1)
-        is_straight = (strip_along(walls, line, 0)[0] > HALF) & (across > STRAIGHTNESS * along)
-        evidence = (is_straight * np.where(strip_along(insides, line, 0)[0], INSIDE_WEIGHT, 1))[span]
-        best_part = np.convolve(evidence, np.ones(part)).max() / part
-        if evidence.mean() > MIN_STRAIGHT_SHARE or best_part > MIN_STRAIGHT_SHARE_OF_PART:
-            lines.append(line)
+    paths = _trace_paths(walls, span, cell_side)
+    lines = [path for path in paths if _is_line(path, walls, contrast, insides, span, cell_side)]
     return sorted(lines, key=lambda line: line[span].mean())
+
+
+def _is_line(
+    path: np.ndarray,
+    walls: np.ndarray,
+    contrast: np.ndarray,
+    insides: np.ndarray,
+    span: slice,
+    cell_side: float,
+) -> bool:
+    """Returns whether much of the path is straight, or nearly all of a long part of it."""
+    is_on_wall = strip_along(walls, path, 0)[0, span] > HALF
+    is_inside = strip_along(insides, path, 0)[0, span] > 0
+    strip = strip_along(contrast, path, max(2, round(STRAIGHTNESS_REACH * cell_side))).astype(np.float32)
+    blur = STRAIGHTNESS_BLUR * cell_side
+    across, along = np.abs(np.gradient(cv2.GaussianBlur(strip, (0, 0), blur, sigmaY=blur / 2))).sum(axis=1)
+    is_straight = is_on_wall & (across > STRAIGHTNESS * along)[span]
+    evidence = is_straight * np.where(is_inside, INSIDE_WEIGHT, 1)
+    if evidence.mean() > MIN_STRAIGHT_SHARE:
+        return True
+    part = round(MIN_PART * cell_side)
+    return bool(np.convolve(evidence, np.ones(part)).max() > MIN_STRAIGHT_SHARE_OF_PART * part)
 
 
 def _trace_paths(walls: np.ndarray, span: slice, cell_side: float) -> list[np.ndarray]:
@@ -171,20 +192,21 @@ def _find_bands(
     """Returns the bands that the other lines run through. They don't cross the gap between two boxes."""
     if not lines or not others:
         return []
+    row_height = min(cell_side, MAX_ROW_HEIGHT)
     are_on_wall = [_is_on_wall(transposed_walls, other) for other in others]
     crossings = np.array([[_crossing(other, line) for other in others] for line in lines])
     bands = []
     for (upper, lower), (starts, stops) in zip(pairwise(lines), pairwise(crossings), strict=True):
         pieces = [wall[start:stop] for wall, start, stop in zip(are_on_wall, starts, stops, strict=True)]
         is_drawn = [piece.sum() > MIN_WALL_COVERAGE * len(piece) for piece in pieces]
-        if np.mean(is_drawn) > MIN_DRAWN_SHARE and np.median(stops - starts) > MIN_BAND * cell_side:
+        if np.mean(is_drawn) > MIN_DRAWN_SHARE and np.median(stops - starts) > MIN_BAND * row_height:
             bands.append((upper, lower))
 
     above = _overshoot([wall[:start][::-1] for wall, start in zip(are_on_wall, crossings[0], strict=True)])
     below = _overshoot([wall[start:] for wall, start in zip(are_on_wall, crossings[-1], strict=True)])
-    if above > MIN_OPEN_BAND * cell_side:
+    if above > MIN_OPEN_BAND * row_height:
         bands.insert(0, (lines[0] - above, lines[0]))
-    if below > MIN_OPEN_BAND * cell_side:
+    if below > MIN_OPEN_BAND * row_height:
         bands.append((lines[-1], lines[-1] + below))
     return bands
 
@@ -198,19 +220,19 @@ def _overshoot(are_on_wall: list[np.ndarray]) -> int:
 def find_open_walls(
     contrast: np.ndarray, is_writing: np.ndarray, rules: Rules, other_rules: Rules, cell_side: float
 ) -> np.ndarray:
-    """Returns whether the wall under each cell is missing, with writing in its place, as in a merged cell."""
+    """Returns whether writing runs across the place of the wall under each cell, as in a merged cell."""
     is_open = np.zeros((len(rules.bands) - 1, len(other_rules.bands)), bool)
     reach = max(2, round(LINE_REACH * cell_side))
     for row, (_, line) in enumerate(rules.bands[:-1]):
         strip = strip_along(contrast, line, reach).astype(int)
         ridge = strip[reach - 2 : reach + 3].max(axis=0) - strip.min(axis=0)
         min_ridge = MAX_MISSING_CONTRAST * np.quantile(ridge, 0.75)
-        is_written = strip_along(is_writing, line, reach).max(axis=0)
+        is_written = strip_along(is_writing, line, reach // 2)
         for column, sides in enumerate(other_rules.bands):
             left, right = (_crossing(line, side.clip(0, len(line) - 1)) for side in sides)
-            wall = slice(left + reach, right - reach)
+            wall = slice(left + reach // 2, right - reach // 2)
             is_missing = np.sum(ridge[wall] > min_ridge) < MAX_MISSING_COVERAGE * len(line[wall])
-            is_open[row, column] = is_missing and is_written[wall].any()
+            is_open[row, column] = is_missing and is_written[:, wall].any(axis=1).all()
     return is_open
 
 
@@ -219,7 +241,9 @@ def half_width(profile: np.ndarray) -> int:
     middle = len(profile) // 2
     floor = profile.min()
     is_line = profile - floor > LINE_EDGE_SHARE * (profile[middle - 1 : middle + 2].max() - floor)
-    return max(int(np.append(side, False).argmin()) for side in (is_line[middle + 1 :], is_line[middle - 1 :: -1]))
+    return max(
+        int(np.append(side, False).argmin()) for side in (is_line[middle + 1 :], is_line[middle - 1 :: -1])
+    )
 
 
 def strip_index(line: np.ndarray, radius: int, height: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,19 +11,20 @@ import numpy as np
 from PIL import Image
 
 from deltaprop.images.filters import quantile
-from deltaprop.images.grid_cells import MIN_CELLS, CellGroup, stroke_contrast, usual_side
+from deltaprop.images.grid_cells import MIN_CELLS, CellGroup, stroke_contrast
 from deltaprop.images.grid_erasing import erase_grid
 from deltaprop.images.grid_lines import Rules, find_open_walls, trace_grid
 from deltaprop.images.perspective import Warp, area_of, rectify, transform, view_around
 
 # A grid is drawn with about so many pixels, or with more if its cells would be too small.
-USUAL_PIXELS = 600_000
+USUAL_PIXELS = 1_000_000
 MAX_PIXELS = 6_000_000
 MIN_CELL_SIDE = 52
 MAX_ZOOM = 2
 
+MAX_REACH = 2  # The lines are followed beyond the known cells, by this many times their longest side.
+
 # These are in usual cells' shorter sides.
-MAX_REACH = 4  # The lines are followed this far beyond the cells that were found.
 MARGIN = 0.4
 FRAME_WIDTH = 0.15
 MAX_STROKE_WIDTH = 0.4
@@ -36,9 +37,6 @@ WRITING_CONTRAST = 200  # Each cell's writing is brought to this contrast.
 
 # Strokes on ruled paper enclose a few cells too. But the cells of a grid fill much of it.
 MIN_KNOWN_SHARE = 0.1
-MIN_KNOWN_SHARE_IF_FEW = 0.4
-FEW_CELLS = 6
-MAX_ROWS_OF_STROKE = 2
 
 OUTSIDE = -1
 
@@ -53,6 +51,7 @@ class FlatGrid(NamedTuple):
         cells: The number of each pixel's cell, or `OUTSIDE`.
         numbers: The cells' numbers, by row and column. A merged cell has its number in several places.
         cell_side: The shorter side of a usual cell.
+        is_framed: Whether its lines end at a frame, and don't run on.
     """
 
     warp: Warp
@@ -61,12 +60,21 @@ class FlatGrid(NamedTuple):
     cells: np.ndarray
     numbers: np.ndarray
     cell_side: float
+    is_framed: bool
 
     def turned(self, quarter_turns: int) -> "FlatGrid":
         """Returns the same grid, turned anticlockwise."""
         arrays = (self.writing, self.is_on_line, self.cells, self.numbers)
         writing, is_on_line, cells, numbers = (np.rot90(array, quarter_turns) for array in arrays)
-        return FlatGrid(self.warp.turned(quarter_turns), writing, is_on_line, cells, numbers, self.cell_side)
+        return FlatGrid(
+            self.warp.turned(quarter_turns),
+            writing,
+            is_on_line,
+            cells,
+            numbers,
+            self.cell_side,
+            self.is_framed,
+        )
 
     def outline(self) -> np.ndarray:
         """Returns the convex hull of the cells and their frame, in the picture's pixels."""
@@ -80,7 +88,7 @@ def flatten_grid(picture: Image.Image, group: CellGroup) -> FlatGrid | None:
     """Returns the grid that the cells are part of, or None if their walls don't form one."""
     warp = _choose_view(group)
     known_cells = warp.to_view(group.cells)
-    cell_side = usual_side(known_cells)
+    cell_side = group.side * math.sqrt(sum(map(area_of, known_cells)) / sum(map(area_of, group.cells)))
     walls = warp.draw_array(group.walls, group.to_walls, cv2.BORDER_CONSTANT)
     contrast = stroke_contrast(warp.draw(picture), round(MAX_STROKE_WIDTH * cell_side))
     floor = quantile(contrast, 0.5)
@@ -92,32 +100,27 @@ def flatten_grid(picture: Image.Image, group: CellGroup) -> FlatGrid | None:
     writing, is_on_line = erase_grid(contrast, across, down, cell_side)
     cells = _cell_numbers(across, down, walls.shape)
     writing = _even_out(writing, is_on_line, cells)
-    is_writing = (writing > WRITING_CONTRAST // 2) & (cells != OUTSIDE) & ~is_on_line
-    across, down = across.without_blank_ends(is_writing), down.without_blank_ends(is_writing.T)
-    if len(across.bands) * len(down.bands) < MIN_CELLS:
+    is_writing = writing > WRITING_CONTRAST // 2
+    is_in_cell = is_writing & (cells != OUTSIDE) & ~is_on_line
+    is_framed = across.is_framed and down.is_framed
+    across, down = across.without_blank_ends(is_in_cell), down.without_blank_ends(is_in_cell.T)
+    # Ruled paper with a margin has lines that run on, and only one column.
+    if min(len(across.bands), len(down.bands)) < (1 if is_framed else MIN_CELLS):
         return None
 
     is_open_below = find_open_walls(contrast, is_writing, across, down, cell_side)
     is_open_right = find_open_walls(contrast.T, is_writing.T, down, across, cell_side).T
     numbers = _merge_cells(is_open_below, is_open_right)
     cells = np.append(numbers, OUTSIDE)[_cell_numbers(across, down, walls.shape)]
-    return FlatGrid(warp, 255 - writing, is_on_line, cells, numbers, cell_side)
+    return FlatGrid(warp, 255 - writing, is_on_line, cells, numbers, cell_side, is_framed)
 
 
 def _is_grid(across: Rules, down: Rules, known_cells: np.ndarray) -> bool:
     """Returns whether the lines form a grid, and aren't just strokes on ruled paper."""
     if len(across.bands) * len(down.bands) < MIN_CELLS:
         return False
-    if _may_be_ruled_paper(across, down) or _may_be_ruled_paper(down, across):
-        return False
     height, width = (sum(np.mean(lower - upper) for upper, lower in rules.bands) for rules in (across, down))
-    min_known_share = MIN_KNOWN_SHARE_IF_FEW if len(known_cells) < FEW_CELLS else MIN_KNOWN_SHARE
-    return bool(sum(map(area_of, known_cells)) > min_known_share * height * width)
-
-
-def _may_be_ruled_paper(rules: Rules, other_rules: Rules) -> bool:
-    """Returns whether the lines run on, and those across them are so short that they may be strokes."""
-    return len(rules.bands) <= MAX_ROWS_OF_STROKE and not other_rules.is_framed
+    return bool(sum(map(area_of, known_cells)) > MIN_KNOWN_SHARE * height * width)
 
 
 def _merge_cells(is_open_below: np.ndarray, is_open_right: np.ndarray) -> np.ndarray:
@@ -133,9 +136,9 @@ def _merge_cells(is_open_below: np.ndarray, is_open_right: np.ndarray) -> np.nda
 
 def _choose_view(group: CellGroup) -> Warp:
     """Returns a flat view of the cells, and of as much of their walls as lies near them."""
-    side = usual_side(group.cells)
+    side = group.side
     longer_side = np.linalg.norm(group.cells - np.roll(group.cells, 1, axis=1), axis=2).max()
-    near = view_around(group.cells.reshape(-1, 2), rectify(group.cells), max(MAX_REACH * side, longer_side))
+    near = view_around(group.cells.reshape(-1, 2), rectify(group.cells), MAX_REACH * longer_side)
     outline = near.to_view(group.outline()).clip(0, near.size)
     warp = view_around(transform(near.to_picture, outline), near.to_picture, MARGIN * side)
     pixels = math.prod(warp.size)

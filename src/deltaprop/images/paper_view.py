@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from deltaprop.arithmetic import ceil_div
 from deltaprop.images.perspective import Warp, corners_of
 
-PAPER_SAMPLE_STEP = 8
+PAPER_SAMPLES = 100  # The paper is sampled at this many places along the longer side.
 
 
 def visible_part(polygon: np.ndarray, picture: Image.Image) -> np.ndarray:
@@ -25,11 +26,17 @@ def draw_paper(
     cv2.fillPoly(is_blank, [warp.to_view(visible_part(paper, picture)).round().astype(np.int32)], 0)
     for polygon in hidden or []:
         cv2.fillPoly(is_blank, [warp.to_view(polygon).round().astype(np.int32)], 1)
-    every = np.s_[::PAPER_SAMPLE_STEP, ::PAPER_SAMPLE_STEP]
-    sample = pixels[every][is_blank[every] == 0]
-    colour = np.median(sample, axis=0) if len(sample) else pixels[0, 0]
-    view = Image.fromarray(pixels)
-    view.paste(
-        tuple(np.atleast_1d(colour).astype(int).tolist()), mask=Image.fromarray(is_blank * np.uint8(255))
-    )
-    return view
+    if is_blank.any():
+        cv2.copyTo(_extend_paper(pixels, is_blank), is_blank, pixels)
+    return Image.fromarray(pixels)
+
+
+def _extend_paper(pixels: np.ndarray, is_blank: np.ndarray) -> np.ndarray:
+    """Returns bare paper that goes on smoothly into the blank parts, so that a shadow gets no new edge."""
+    height, width = is_blank.shape
+    step = ceil_div(max(height, width), PAPER_SAMPLES)
+    sample, is_unknown = pixels[::step, ::step].copy(), is_blank[::step, ::step].copy()
+    sample[is_unknown > 0] = 0
+    without_ink = cv2.dilate(sample, np.ones((3, 3), np.uint8))
+    paper = cv2.inpaint(without_ink, is_unknown, 2, cv2.INPAINT_NS)
+    return cv2.resize(cv2.blur(paper, (3, 3)), (width, height))

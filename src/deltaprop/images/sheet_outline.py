@@ -26,6 +26,7 @@ INSET = 1.5  # The outline keeps this far inside the sheet, so that no strip of 
 # These are steps of brightness, of 255.
 MIN_STEP = 5
 FULL_STEP = 30  # A stronger edge counts no more than this one.
+MIN_STEP_BESIDE_STROKE = 0.2  # This is a share of the stroke's contrast.
 SOBEL_GAIN = 3  # A slightly blurred step gives about this many times its height.
 
 MAX_LINES = 20
@@ -39,6 +40,8 @@ BORDER_COST = 0.25  # Each pixel of a side that is only the picture's border cos
 DARKER_INSIDE_WEIGHT = 0.6  # Paper is usually brighter than the desk.
 MIN_EDGE_SHARE = 0.55  # A side needs an edge along this share of its visible length.
 MIN_REAL_SIDES = 2
+MIN_AREA = 0.05  # This and the next are shares of the picture.
+MIN_AREA_IF_CUT_OFF = 0.3
 BORDERS = 4  # The first lines are the picture's borders.
 
 
@@ -91,9 +94,13 @@ def _find_edges(pixels: np.ndarray) -> _EdgePixels:
     )
     gradients = along_x + 1j * along_y
     strongest = gradients[np.arange(len(x)), np.abs(gradients).argmax(axis=1)]  # This picks a channel.
-    normals = np.column_stack([strongest.real, strongest.imag]) / (np.abs(strongest)[:, None] + 1e-9)
-    strengths = np.minimum(1, np.abs(strongest) / (SOBEL_GAIN * FULL_STEP)) ** 0.5
-    return _EdgePixels(np.column_stack([x, y]), normals, strengths)
+    steps = np.abs(strongest) / SOBEL_GAIN
+    # A camera sharpens a dark line with a bright rim, and that leaves a weak edge where the line was.
+    removed = cv2.dilate(without_strokes - pixels, np.ones((MAX_STROKE_WIDTH + 2,) * 2, np.uint8))
+    is_real = steps > MIN_STEP_BESIDE_STROKE * np.atleast_3d(removed)[y, x].max(axis=1)
+    x, y, strongest, steps = x[is_real], y[is_real], strongest[is_real], steps[is_real]
+    normals = np.column_stack([strongest.real, strongest.imag]) / np.abs(strongest)[:, None]
+    return _EdgePixels(np.column_stack([x, y]), normals, np.minimum(1, steps / FULL_STEP) ** 0.5)
 
 
 def _find_lines(edges: _EdgePixels, size: tuple[int, int]) -> np.ndarray:
@@ -169,6 +176,8 @@ def _best_quadrilateral(lines: np.ndarray, edges: _EdgePixels, size: tuple[int, 
     gains -= BORDER_COST * (last - first) * ~is_real
     is_seen = (on_edge > MIN_EDGE_SHARE * visible) & (visible > MIN_SIDE / 2)
     is_valid = (is_convex & (is_seen | ~is_real)).all(axis=1) & (is_real.sum(axis=1) >= MIN_REAL_SIDES)
+    areas = np.abs(np.sum(starts[..., 0] * ends[..., 1] - starts[..., 1] * ends[..., 0], axis=1)) / 2
+    is_valid &= areas > math.prod(size) * np.where(is_real.all(axis=1), MIN_AREA, MIN_AREA_IF_CUT_OFF)
     if not is_valid.any():
         return None
     return sides[is_valid][gains.sum(axis=1)[is_valid].argmax()]

@@ -36,6 +36,7 @@ MARK_COLOUR = "#FFD699"  # This is a light orange.
 _DATE_FORMATS: dict[type[pl.DataType], str] = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss"}
 # This leaves out 007 and long IDs, which would change if they became numbers.
 _PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?$"
+_WRITTEN_NUMBER = r"^-?(0|[1-9][0-9]{0,14}|(?=\.))(\.[0-9]+)?$"  # By hand, .5 is a number, and 1E5 a code.
 _PLAIN_DAY = r"^(19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}"
 _PLAIN_TIME = r"[ T][0-2][0-9]:[0-5][0-9]:[0-5][0-9]"
 # XML can't hold most control characters, so Excel writes their codes, as in _x001B_.
@@ -81,7 +82,7 @@ def marked_workbook_bytes(sheets: dict[str, list[list[tuple[str, bool]]]]) -> by
                     style = colour if is_marked else None
                     if not text:
                         sheet.write_blank(row, column, None, style)
-                    elif re.match(_PLAIN_NUMBER, text) and "E" not in text.upper():  # 1E5 may be a code.
+                    elif re.match(_WRITTEN_NUMBER, text):
                         sheet.write_number(row, column, float(text), style)
                     else:
                         sheet.write_string(row, column, text, style)
