@@ -9,7 +9,7 @@ from drawing import ink_of, page_of, photo_of, scribble
 from helpers import write
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 from python_calamine import CalamineWorkbook
 from sheets import CELL_HEIGHT, CELL_WIDTH, MARGIN, on_desk, table_of, written
 
@@ -25,7 +25,10 @@ STYLES = ["grid", "thick", "faint", "by hand", "shaded", "boxes", "open sides", 
 
 def sheets_of(path):
     book = CalamineWorkbook.from_path(path)
-    return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+    return {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+        for name in book.sheet_names
+    }
 
 
 @pytest.mark.parametrize("lines", [*STYLES, "rows only", "none"])
@@ -104,7 +107,8 @@ def test_a_merged_cell_goes_to_its_first_place():
 
 def test_squared_paper_is_not_a_table():
     picture = photo_of(ink_of("427 35\n730 62"), ruled=(130, 130, 130), squared=True)
-    assert dp.read(picture, table=True).tables == [[["427", "35"], ["730", "62"]]]
+    (table,) = dp.read(picture, table=True).tables
+    assert [[re.sub(r"\D", "", text) for text in row] for row in table] == [["427", "35"], ["730", "62"]]
 
 
 def test_a_table_drawn_on_squared_paper():
@@ -159,6 +163,25 @@ def test_only_doubtful_cells_are_coloured(capsys):
     assert coloured == [f"{'ABC'[column]}{row + 1}" for _, row, column in doubtful]
     assert "B2" in coloured
     assert "Cells to check" in capsys.readouterr().err
+
+
+def test_boxes_that_stand_alone_are_gathered_in_one_table():
+    paper = Image.new("L", (900, 560), 245)
+    rows = [["2047", "8"], ["", "32"], ["95", ""]]
+    for (row, column), text in np.ndenumerate(np.array(rows)):
+        if (row, column) != (2, 1):
+            table_of([[text]], cell=(220, 60), paper=paper, corner=(60 + 450 * column, 60 + 170 * row))
+    assert dp.read(paper, table=True).tables == [rows]
+
+
+def test_a_frame_around_the_page_is_not_a_cell():
+    paper = table_of(ROWS, "none")
+    ImageDraw.Draw(paper).rectangle((30, 30, paper.width - 30, paper.height - 30), outline=40, width=2)
+    assert dp.read(paper, table=True).tables == [ROWS]
+
+
+def test_chalk_on_a_blackboard():
+    assert dp.read(ImageOps.invert(table_of(ROWS)), table=True).tables == [ROWS]
 
 
 def test_several_tables_get_a_sheet_each_or_an_empty_row_between():

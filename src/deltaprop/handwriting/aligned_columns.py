@@ -10,8 +10,10 @@ import numpy as np
 from deltaprop.handwriting.reading import CellRows, Character, make_cell
 
 MIN_TABLE_GAP = 2.4  # A row starts a new table if it is this many usual distances below the one before.
-MIN_WORD_GAP = 0.4  # This and the next are in heights of the characters.
-STEP = 0.1
+STEP = 0.1  # This and the next two are in heights of the characters.
+MIN_WORD_GAP = 0.4
+MAX_GAP_IN_WORD = 1.3
+WORD_GAP_SHARE = 0.3  # Between those limits, a gap parts words if it is this share of a row's widest.
 MAX_BRIDGING_SHARE = 0.2  # This share of the rows may run across a channel, as a title does.
 # Columns lean with the page, or with the writer's hand. The likeliest slopes come first.
 SLOPES = sorted(np.linspace(-0.6, 0.6, 61).tolist(), key=abs)
@@ -42,7 +44,9 @@ def _levels(lines: list[list[Character]]) -> np.ndarray:
 
 def _to_cells(lines: list[list[Character]]) -> CellRows:
     height = max(1, float(np.median([character.height for line in lines for character in line])))
-    words = [(row, word) for row, line in enumerate(lines) for word in _split_into_words(line, height)]
+    widest_gap = np.median([max(_gaps(line), default=0) for line in lines])
+    min_gap = np.clip(WORD_GAP_SHARE * widest_gap, MIN_WORD_GAP * height, MAX_GAP_IN_WORD * height)
+    words = [(row, word) for row, line in enumerate(lines) for word in _split_into_words(line, min_gap)]
     extents = np.array([[word[0].box[0], word[-1].box[2], word[0].box[1]] for _, word in words])
     left, right, y = extents.T / (STEP * height)
     # At the right slope, the words of a column pile up most.
@@ -59,10 +63,14 @@ def _to_cells(lines: list[list[Character]]) -> CellRows:
     return [[make_cell(characters) for characters in row] for row in rows]
 
 
-def _split_into_words(line: list[Character], height: float) -> list[_Word]:
+def _gaps(line: list[Character]) -> list[float]:
+    return [character.box[0] - before.box[2] for before, character in pairwise(line)]
+
+
+def _split_into_words(line: list[Character], min_gap: float) -> list[_Word]:
     words = [[line[0]]]
-    for before, character in pairwise(line):
-        if character.starts_group and character.box[0] - before.box[2] > MIN_WORD_GAP * height:
+    for character, gap in zip(line[1:], _gaps(line), strict=True):
+        if character.starts_group and gap > min_gap:
             words.append([])
         words[-1].append(character)
     return words

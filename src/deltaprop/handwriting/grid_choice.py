@@ -1,5 +1,6 @@
 """This module decides which of a picture's grids are tables. Squared paper and tiled floors are not."""
 
+import math
 from itertools import compress
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from deltaprop.images.paper_view import draw_paper
 from deltaprop.images.perspective import Warp, area_of, contains
 from deltaprop.images.sheet_outline import Outline
 
-MAX_TABLES = 300  # A picture with more is refused.
+MAX_TABLES = 500  # A picture with more is refused.
 BORDER = 0.003  # Lines that come this near to the border are cut off. It is a share of the longer side.
 
 # A grid is background if it is cut off or beside the sheet, and has less than this share of the main one.
@@ -28,7 +29,8 @@ MANY_SQUARES = 150
 MIN_WRITTEN_SHARE_OF_MANY = 0.5
 MIN_WRITTEN_SHARE_IF_CUT_OFF = 0.15
 MIN_LINE_LENGTH = 2.5  # On ruled paper, a line of fewer heights of the writing may be a stroke.
-MIN_EMPTY_CELLS = 6  # A smaller grid with nothing in it may be a character, such as a square 8.
+MIN_EMPTY_CELLS = 6  # A blank grid with fewer cells is small.
+MIN_BLANK_SIDE = 0.7  # Its cells need this share of the size of the written ones.
 
 
 class _Found(NamedTuple):
@@ -50,6 +52,11 @@ def find_grids(picture: Image.Image, outline: Outline | None) -> tuple[list[Fill
     else:
         tables, beside = _find_tables_on_sheet(picture, groups, outline)
 
+    # A small blank grid is a field only beside written ones. Otherwise it may be a character, such as a 0.
+    min_side = MIN_BLANK_SIDE * min(
+        (_cell_side(table) for table in tables if table.written), default=math.inf
+    )
+    tables = [table for table in tables if not _is_small_and_blank(table) or _cell_side(table) > min_side]
     tables.sort(key=lambda table: (not table.written, -area_of(table.filled.outline)))
     kept = []
     for table in tables:
@@ -74,7 +81,11 @@ def _find_tables_on_sheet(
     else:
         on_sheet = _find_tables(picture, inner_groups)
 
-    outer_groups = [group for group, is_inner in zip(groups, is_on_sheet, strict=True) if not is_inner]
+    outer_groups = [
+        group
+        for group, is_inner in zip(groups, is_on_sheet, strict=True)
+        if not is_inner and not _is_desk_pattern(group, outline, picture)
+    ]
     beside = [
         table
         for table in _find_tables(picture, outer_groups, may_retry=False)
@@ -91,7 +102,8 @@ def _find_tables(picture: Image.Image, groups: list[CellGroup], may_retry: bool 
     """Returns the table of each group that is one, unless it lies inside of an earlier table."""
     tables: list[_Found] = []
     for group in groups:
-        if any(contains(table.filled.outline, group.cells.mean(axis=1)).any() for table in tables):
+        centres = group.cells.mean(axis=1)
+        if any(contains(table.filled.outline, centres).any() for table in tables):
             continue
         is_cut_off = _is_cut_off(group, picture)
         if is_cut_off and len(group.cells) == 1:  # Lines that close no cell and never end are rulings.
@@ -105,10 +117,25 @@ def _find_tables(picture: Image.Image, groups: list[CellGroup], may_retry: bool 
             tables.append(found)
         if len(tables) > MAX_TABLES:
             raise CrowdedPageError(f"over {MAX_TABLES} tables")
-    if groups and not tables and may_retry:
+    if groups and may_retry and all(map(_is_small_and_blank, tables)):
         # A table may be drawn on squared or ruled paper, with lines that are darker than the paper's.
         return _find_tables(picture, find_cell_groups(picture, only_bold=True), may_retry=False)
     return tables
+
+
+def _is_small_and_blank(table: _Found) -> bool:
+    return not table.written and table.filled.grid.numbers.size < MIN_EMPTY_CELLS
+
+
+def _cell_side(table: _Found) -> float:
+    """Returns the shorter side of a usual cell, in the picture's pixels."""
+    grid = table.filled.grid
+    return grid.cell_side * math.sqrt(area_of(grid.warp.corners) / math.prod(grid.warp.size))
+
+
+def _is_desk_pattern(group: CellGroup, outline: Outline, picture: Image.Image) -> bool:
+    """Returns whether cells beside the sheet run out of the picture, and take up more room than it does."""
+    return _is_cut_off(group, picture) and area_of(group.outline()) > area_of(outline.corners)
 
 
 def _is_cut_off(group: CellGroup, picture: Image.Image) -> bool:
@@ -124,9 +151,10 @@ def _is_table(found: _Found) -> bool:
     is_inside = grid.cells != OUTSIDE
     areas = np.bincount(grid.cells[is_inside])
     written_share = found.written / len(areas)
-    is_small_and_blank = not written_share and len(areas) < MIN_EMPTY_CELLS
-    if found.filled.straddling_share > MAX_STRADDLING_SHARE or is_small_and_blank:
+    if found.filled.straddling_share > MAX_STRADDLING_SHARE:
         return False
+    if len(areas) == 1:
+        return found.filled.is_one_line() and grid.is_framed
     shorter_side = min(np.count_nonzero(is_inside.any(axis=axis)) for axis in (0, 1))
     if not grid.is_framed and (
         not written_share or shorter_side < MIN_LINE_LENGTH * found.filled.writing_height

@@ -49,6 +49,15 @@ class FilledGrid(NamedTuple):
     straddling_share: float
     writing_height: float
 
+    def is_one_line(self) -> bool:
+        """Returns whether all the writing is one line, across or down, as in the box of a form's field."""
+        if self.ink is None or not self.writing_height:
+            return True
+        x, y = (values[self.owners != OUTSIDE] for values in (self.ink.x, self.ink.y))
+        boxes = component_boxes(self.ink)[np.unique(self.ink.component[self.owners != OUTSIDE])]
+        largest = (boxes[:, 2:] - boxes[:, :2]).min(axis=1).max()
+        return bool(min(np.ptp(x), np.ptp(y)) < MAX_LINE_HEIGHT * max(largest, self.writing_height))
+
 
 def fill_grid(grid: FlatGrid) -> FilledGrid:
     """Finds the grid's ink, and gives each piece of it to a cell."""

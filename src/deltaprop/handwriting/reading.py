@@ -14,7 +14,7 @@ from deltaprop.models.model import Model
 
 MIN_SURE_CONFIDENCE = 0.9  # A character with less confidence is doubtful.
 MAX_HINT_EXAMPLES = 8
-MAX_GAP_IN_NUMBER = 1.2  # In a cell, digits that are closer than this many of their heights are one number.
+MAX_GAP_IN_NUMBER = 1.6  # In a cell, digits that are closer than this many of their heights are one number.
 
 _NUMBER = re.compile(r"-?\d*[.,]?\d+")
 

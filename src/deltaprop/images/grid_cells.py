@@ -20,6 +20,7 @@ from deltaprop.images.perspective import area_of, contains, rotation, scaling, s
 # These are in pixels of the reduced picture.
 MAX_LINE_WIDTH = 15
 MIN_CELL_SIDE = 9
+MIN_LONE_BOX_SIDE = 24
 NOISE_BLOCK = 8  # The paper's noise is the median over several blocks of this size.
 NOISE_BLOCKS = 9
 
@@ -86,8 +87,12 @@ def find_cell_groups(picture: Image.Image, only_bold: bool = False) -> list[Cell
     groups = []
     is_free = np.arange(count) > 0  # The first component is the paper.
     numbers = _group_numbers(cells, wall_components, mask.shape)
-    for number in np.flatnonzero(np.bincount(numbers) >= MIN_CELLS):
+    for number in np.unique(numbers):
         members = numbers == number
+        if np.count_nonzero(members) == 1 and not _is_lone_box(
+            cells[members], statistics[wall_components[members]]
+        ):
+            continue
         groups.append(make_group(cells[members], wall_components[members], _usual_side(cells[members])))
         is_free[wall_components[members]] = False
     groups.sort(key=lambda group: -sum(map(area_of, group.cells)))
@@ -101,6 +106,13 @@ def find_cell_groups(picture: Image.Image, only_bold: bool = False) -> list[Cell
             frame = corners[None] + [left, top]
             groups.append(make_group(frame, np.array([component]), OPEN_CELL_SHARE * _usual_side(frame)))
     return groups
+
+
+def _is_lone_box(cell: np.ndarray, statistics: np.ndarray) -> bool:
+    """Returns whether one cell is large enough to write in, and is about all that its walls form."""
+    walls_area = statistics[0, cv2.CC_STAT_WIDTH] * statistics[0, cv2.CC_STAT_HEIGHT]
+    fills_walls = np.ptp(cell[0], axis=0).prod() > MIN_HOLE_SHARE * walls_area
+    return bool(fills_walls and _usual_side(cell) > MIN_LONE_BOX_SIDE)
 
 
 def _extent(statistics: np.ndarray) -> list[tuple[int, int]]:

@@ -18,8 +18,8 @@ from deltaprop.images.perspective import Warp, area_of, rectify, transform, view
 
 # A grid is drawn with about so many pixels, or with more if its cells would be too small.
 USUAL_PIXELS = 1_000_000
-MAX_PIXELS = 6_000_000
-MIN_CELL_SIDE = 52
+MAX_PIXELS = 4_000_000
+MIN_CELL_SIDE = 48
 MAX_ZOOM = 2
 
 MAX_REACH = 2  # The lines are followed beyond the known cells, by this many times their longest side.
@@ -117,7 +117,7 @@ def flatten_grid(picture: Image.Image, group: CellGroup) -> FlatGrid | None:
 
 def _is_grid(across: Rules, down: Rules, known_cells: np.ndarray) -> bool:
     """Returns whether the lines form a grid, and aren't just strokes on ruled paper."""
-    if len(across.bands) * len(down.bands) < MIN_CELLS:
+    if not across.bands or not down.bands:
         return False
     height, width = (sum(np.mean(lower - upper) for upper, lower in rules.bands) for rules in (across, down))
     return bool(sum(map(area_of, known_cells)) > MIN_KNOWN_SHARE * height * width)
