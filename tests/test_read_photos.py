@@ -55,6 +55,12 @@ def test_weak_evidence_turns_nothing(text):
     assert dp.read(on_desk(page, 8)[0]).text == text
 
 
+def test_a_dash_is_not_turned_into_a_one():
+    page = Image.new("L", (400, 300), 255)
+    ImageDraw.Draw(page).line((150, 150, 230, 150), 0, 6)
+    assert "1" not in dp.read(page).text
+
+
 def test_capitals_are_not_turned_into_digits():
     assert "letters" in dp.read(page_of("HELLO", height=80)).hint
 

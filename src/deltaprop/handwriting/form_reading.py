@@ -10,9 +10,7 @@ from deltaprop.handwriting.aligned_columns import find_tables
 from deltaprop.handwriting.classifiers import Classifier
 from deltaprop.handwriting.flat_views import find_writing_beyond, surely_right, to_picture
 from deltaprop.handwriting.grid_reading import FilledGrid, fill_grid, read_grid
-from deltaprop.handwriting.orientation import (
-    find_quarter_turns,
-)
+from deltaprop.handwriting.orientation import find_quarter_turns
 from deltaprop.handwriting.page import CrowdedPageError, Page, clip_box
 from deltaprop.handwriting.reading import Box, Cell, CellRows, Character, Reading
 from deltaprop.handwriting.unread import enclose, join_boxes
@@ -104,7 +102,7 @@ def _read_beside_grids(
     try:
         reading = Page(rest, classifier).finish(may_retry=False)
     except CrowdedPageError:  # This is a rough desk, which must not cost the user the table.
-        return [], []
+        return [], [(0, 0, rest.width, rest.height)]
     lines, unread = [], list(reading.unread)
     for line in reading.lines:
         reads_well = np.mean([character.confidence for character in line]) > MIN_CONFIDENCE_BESIDE_GRIDS

@@ -20,9 +20,11 @@ from deltaprop.images.ink import Ink, weighted_median
 MIN_OWNER_SHARE = 0.7  # A component belongs wholly to the cell that has this share of it.
 MAX_SHARE_ON_LINES = 0.7  # A component with more of its pixels on the lines is a rest of them.
 MIN_TONE = 0.45
+MIN_POINT_TONE = 0.75
 
 # These are in heights of the grid's usual writing. A cell with nothing larger holds only specks.
 MIN_WRITING_HEIGHT = 0.35
+MAX_SPECK_SIZE = 0.3
 MIN_DASH_WIDTH = 0.4
 MAX_LINE_HEIGHT = 2  # Taller writing in a cell may be several lines.
 
@@ -105,6 +107,7 @@ class _CellReader:
     def __init__(self, filled: FilledGrid, ink: Ink, classifier: Classifier) -> None:
         self.unread: list[Box] = []
         self._ink = ink
+        self._is_on_line = filled.grid.is_on_line
         self._classifier = classifier
         self._height = max(filled.writing_height, MIN_USUAL_HEIGHT)
         self._boxes = component_boxes(ink)
@@ -145,6 +148,17 @@ class _CellReader:
         numbers = np.setdiff1d(self._line_numbers[band], [OUTSIDE])
         return [pixels[self._line_numbers[pixels] == number] for number in numbers] or [pixels]
 
+    def _without_specks(self, pixels: np.ndarray) -> np.ndarray:
+        """Leaves out the specks before and after the writing that are faint, or that touch a line."""
+        components = self._ink.component[pixels]
+        boxes = self._boxes[components]
+        is_small = (boxes[:, 2:] - boxes[:, :2]).max(axis=1) < MAX_SPECK_SIZE * self._height
+        x, y = self._ink.x[pixels], self._ink.y[pixels]
+        is_outer = (boxes[:, 0] < x[~is_small].min()) | (boxes[:, 2] > x[~is_small].max() + 1)
+        touches_line = np.isin(components, components[self._is_on_line[y.astype(int), x.astype(int)]])
+        is_faint = self._ink.components.tone[components] < MIN_POINT_TONE
+        return pixels[~(is_small & is_outer & (is_faint | touches_line))]
+
     def _read_cell(self, lines: list[np.ndarray]) -> Cell:
         """Reads the pixels of each line in a cell. Specks alone leave it empty."""
         characters: list[Character] = []
@@ -153,7 +167,9 @@ class _CellReader:
             boxes = self._boxes[np.unique(self._ink.component[pixels])]
             width, height = (boxes[:, 2:] - boxes[:, :2]).max(axis=0) / self._height
             is_tall = height > MIN_WRITING_HEIGHT
-            line = read_line(self._ink, pixels, 0.0, self._classifier).characters if is_tall else []
+            line = []
+            if is_tall:
+                line = read_line(self._ink, self._without_specks(pixels), 0.0, self._classifier).characters
             characters += make_cell(line).characters
             if not line and (is_tall or width > MIN_DASH_WIDTH):
                 has_unread_ink = True

@@ -16,9 +16,7 @@ from deltaprop.handwriting.classifiers import Classifier
 from deltaprop.handwriting.flat_views import find_writing_beyond, surely_right, to_picture
 from deltaprop.handwriting.form_reading import read_form
 from deltaprop.handwriting.grid_choice import find_grids
-from deltaprop.handwriting.orientation import (
-    find_angle,
-)
+from deltaprop.handwriting.orientation import find_angle
 from deltaprop.handwriting.page import Page
 from deltaprop.handwriting.reading import Reading
 from deltaprop.images.paper_view import draw_paper, visible_part
@@ -28,8 +26,9 @@ from deltaprop.images.sheet_outline import Outline, find_outline
 UPRIGHT_QUALITY = 0.95  # A page that reads this well is taken to be upright.
 MAX_BLACKBOARD = 100  # A picture that is darker than this, of 255, may have a grid of light lines.
 BRIGHTNESS_SAMPLES = 50
-ENOUGH_EVIDENCE = 12  # This and the next are numbers of right characters.
-MAX_LOSS = 1  # A turn, a sheet or a grid is given up if that wins more than this.
+ENOUGH_EVIDENCE = 12  # This and the next two are numbers of right characters.
+MIN_GAIN = 0.6  # A grid or a sheet is given up if a plainer reading wins this much.
+MAX_LOSS = 1  # A turn is given up if it loses this much.
 MAX_CHARACTER_SHARE = 0.8  # This is a share of the sheet's longer side.
 
 MAX_SHARE_BEYOND_SHEET = 0.2  # With more writing beyond the sheet, the whole picture is read.
@@ -40,7 +39,7 @@ def read_photo(picture: Image.Image, classifier: Classifier) -> Reading:
     # A sheet or a grid with little writing may be a false one. Then a plainer reading is tried too.
     best = None
     for reading in _readings(picture, classifier):
-        if best is None or surely_right(reading) > surely_right(best) + MAX_LOSS:
+        if best is None or surely_right(reading) > surely_right(best) + MIN_GAIN:
             best = reading
         if surely_right(best) >= ENOUGH_EVIDENCE:
             break
@@ -88,7 +87,9 @@ def _read_upright(picture: Image.Image, classifier: Classifier, is_on_desk: bool
         warp = view_around(corners, rotation(angle))
         turned_page = Page(draw_paper(picture, warp, corners), classifier)
         if turned_page.evidence > page.evidence - MAX_LOSS:
-            return to_picture(_with_aligned_tables(turned_page.finish()), warp, picture), angle
+            reading = turned_page.finish()
+            if page.quality or surely_right(reading):  # A mere dash becomes a 1 when it is turned.
+                return to_picture(_with_aligned_tables(reading), warp, picture), angle
     return _with_aligned_tables(page.finish()), 0.0
 
 

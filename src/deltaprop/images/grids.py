@@ -34,6 +34,7 @@ MIN_WRITING_OVER_NOISE = 2
 MIN_WRITING_SHARE = 0.22  # This is a share of the contrast of the grid's darker writing.
 MIN_NOISE = 8
 WRITING_CONTRAST = 200  # Each cell's writing is brought to this contrast.
+MIN_CONTRAST_ON_LINE = 80  # Where a line was, anything fainter is a rest of that line.
 
 # Strokes on ruled paper enclose a few cells too. But the cells of a grid fill much of it.
 MIN_KNOWN_SHARE = 0.1
@@ -176,4 +177,5 @@ def _even_out(contrast: np.ndarray, is_on_line: np.ndarray, cells: np.ndarray) -
     darker_writing = np.quantile(peaks[is_written], 0.9)
     is_written &= peaks > MIN_WRITING_SHARE * darker_writing
     gains = (WRITING_CONTRAST / np.where(is_written, peaks, darker_writing)).astype(np.float32)
-    return cv2.convertScaleAbs(contrast * gains[cells])
+    writing = cv2.convertScaleAbs(contrast * gains[cells])
+    return writing * (~is_on_line | (writing > MIN_CONTRAST_ON_LINE))

@@ -39,6 +39,7 @@ GAP_COST = 0.7  # Each pixel of a side that has no edge costs this much. One wit
 BORDER_COST = 0.25  # Each pixel of a side that is only the picture's border costs this much.
 DARKER_INSIDE_WEIGHT = 0.6  # Paper is usually brighter than the desk.
 MIN_EDGE_SHARE = 0.55  # A side needs an edge along this share of its visible length.
+MIN_RAGGED_EDGE_SHARE = 0.25  # If three sides have that, the fourth may be torn or held by a hand.
 MIN_REAL_SIDES = 2
 MIN_AREA = 0.05  # This and the next are shares of the picture.
 MIN_AREA_IF_CUT_OFF = 0.3
@@ -175,6 +176,8 @@ def _best_quadrilateral(lines: np.ndarray, edges: _EdgePixels, size: tuple[int, 
     is_real = sides >= BORDERS
     gains -= BORDER_COST * (last - first) * ~is_real
     is_seen = (on_edge > MIN_EDGE_SHARE * visible) & (visible > MIN_SIDE / 2)
+    is_ragged = ~is_seen & (on_edge > MIN_RAGGED_EDGE_SHARE * visible)
+    is_seen |= is_ragged & ((is_seen & is_real).sum(axis=1, keepdims=True) == 3)
     is_valid = (is_convex & (is_seen | ~is_real)).all(axis=1) & (is_real.sum(axis=1) >= MIN_REAL_SIDES)
     areas = np.abs(np.sum(starts[..., 0] * ends[..., 1] - starts[..., 1] * ends[..., 0], axis=1)) / 2
     is_valid &= areas > math.prod(size) * np.where(is_real.all(axis=1), MIN_AREA, MIN_AREA_IF_CUT_OFF)
