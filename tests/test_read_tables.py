@@ -68,6 +68,15 @@ def test_a_column_of_ones_is_not_a_line():
     assert dp.read(table_of(rows, cell=(70, 46)), table=True).tables == [rows]
 
 
+def test_a_broken_line_among_even_ones_is_found():
+    rows = [[str(20 + 3 * row + column) for column in range(3)] for row in range(7)]
+    paper = table_of(rows)
+    y = MARGIN + 3 * CELL_HEIGHT
+    for left in MARGIN + CELL_WIDTH * np.arange(3):
+        ImageDraw.Draw(paper).rectangle((left + 38, y - 3, left + CELL_WIDTH - 38, y + 3), 245)
+    assert np.shape(dp.read(paper, table=True).tables) == (1, 7, 3)
+
+
 def test_one_row_of_boxes():
     rows = [["2", "0", "1", "", "4", "7"]]
     assert dp.read(table_of(rows, cell=(56, 60)), table=True).tables == [rows]

@@ -32,7 +32,7 @@ MIN_LOG_ODDS = -2
 MAX_LOG_ODDS = 7
 MAX_LOG_ODDS_OF_BARE_STROKE = 4  # Any scratch reads as 1 or I.
 LINE_COST = 1.5  # A line on its side falls into many short ones.
-MIN_MEAN_SCORE = 0.75  # Ink that reads badly every way up isn't turned.
+MIN_MEAN_SCORE = 1.25  # Ink that reads badly every way up isn't turned.
 # A turn must gain this much on one character, and more on many. A sheet on a desk often lies any way up.
 MIN_GAIN = 4.5
 GAIN_GROWTH = 0.3

@@ -4,7 +4,7 @@ Paper bends and hands wobble, so a line is a curve. Every line here runs across 
 with the line's y for each x. Lines that run down are found in the transposed plane.
 """
 
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import cv2
@@ -25,6 +25,10 @@ MIN_STRAIGHT_SHARE_OF_PART = 0.8
 STRAIGHTNESS = 3
 INSIDE_WEIGHT = 0.5  # A straight stretch counts less inside a cell, where it may be a 1.
 LINE_EDGE_SHARE = 0.3  # A line reaches sideways until it has faded to this share.
+
+MIN_EVEN_GAPS = 4
+MAX_UNEVENNESS = 0.15  # This is a share of the usual gap between lines.
+MIN_EVIDENCE_IF_EVEN = 0.55
 
 MIN_WALL_COVERAGE = 0.8  # A wall is drawn if it is this complete.
 MAX_MISSING_COVERAGE = 0.75  # Writing may cover this much of a missing wall's place.
@@ -96,20 +100,38 @@ def _find_lines(
     walls: np.ndarray, contrast: np.ndarray, insides: np.ndarray, span: slice, cell_side: float
 ) -> list[np.ndarray]:
     """Returns the paths that are lines, from the top down. Writing that touches its walls makes paths too."""
-    paths = _trace_paths(walls, span, cell_side)
-    lines = [path for path in paths if _is_line(path, walls, contrast, insides, span, cell_side)]
-    return sorted(lines, key=lambda line: line[span].mean())
+    paths = sorted(_trace_paths(walls, span, cell_side), key=lambda path: path[span].mean())
+    evidence = np.array([_line_evidence(path, walls, contrast, insides, span, cell_side) for path in paths])
+    is_line = evidence > 1
+    places = np.array([path[span].mean() for path in paths])
+    for start, stop in _double_gaps(places[is_line]):
+        # Among evenly spaced lines, a faint one needs less evidence.
+        is_halfway = np.abs(places - (start + stop) / 2) < MAX_UNEVENNESS * (stop - start) / 2
+        best = np.argmax(evidence * is_halfway)
+        is_line[best] |= is_halfway[best] and evidence[best] > MIN_EVIDENCE_IF_EVEN
+    return list(compress(paths, is_line))
 
 
-def _is_line(
+def _double_gaps(places: np.ndarray) -> list[tuple[float, float]]:
+    """Returns the gaps that are twice as wide as usual, if most of the lines are evenly spaced."""
+    gaps = np.diff(places)
+    if len(gaps) < MIN_EVEN_GAPS:
+        return []
+    ratios = gaps / np.median(gaps)
+    if np.mean(np.abs(ratios - 1) < MAX_UNEVENNESS) < 1 / 2:
+        return []
+    return list(compress(pairwise(places), np.abs(ratios / 2 - 1) < MAX_UNEVENNESS))
+
+
+def _line_evidence(
     path: np.ndarray,
     walls: np.ndarray,
     contrast: np.ndarray,
     insides: np.ndarray,
     span: slice,
     cell_side: float,
-) -> bool:
-    """Returns whether much of the path is straight, or nearly all of a long part of it."""
+) -> float:
+    """Returns over 1 if much of the path is straight, or nearly all of a long part of it."""
     is_on_wall = strip_along(walls, path, 0)[0, span] > HALF
     is_inside = strip_along(insides, path, 0)[0, span] > 0
     strip = strip_along(contrast, path, max(2, round(STRAIGHTNESS_REACH * cell_side))).astype(np.float32)
@@ -117,10 +139,9 @@ def _is_line(
     across, along = np.abs(np.gradient(cv2.GaussianBlur(strip, (0, 0), blur, sigmaY=blur / 2))).sum(axis=1)
     is_straight = is_on_wall & (across > STRAIGHTNESS * along)[span]
     evidence = is_straight * np.where(is_inside, INSIDE_WEIGHT, 1)
-    if evidence.mean() > MIN_STRAIGHT_SHARE:
-        return True
     part = round(MIN_PART * cell_side)
-    return bool(np.convolve(evidence, np.ones(part)).max() > MIN_STRAIGHT_SHARE_OF_PART * part)
+    of_part = float(np.convolve(evidence, np.ones(part)).max()) / part / MIN_STRAIGHT_SHARE_OF_PART
+    return of_part if of_part > 1 else float(evidence.mean()) / MIN_STRAIGHT_SHARE
 
 
 def _trace_paths(walls: np.ndarray, span: slice, cell_side: float) -> list[np.ndarray]:
