@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import deltaprop as dp
+from deltaprop.data.categories import list_categories
 from deltaprop.data.cells import MAX_SHORT_COLUMN, DistinctCells
-from deltaprop.data.columns import infer_column
+from deltaprop.data.columns import Column, infer_column
 from deltaprop.data.dates import parse_dates
 from deltaprop.data.formats import csv_file
 from deltaprop.data.pixel_evidence import could_hold_images
@@ -25,6 +26,11 @@ ISO_FORMATS = ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%
 NEARLY_ISO = st.from_regex(
     r"(0001|1000|1900|1969|2023|2024|9999)-[01]?[0-9]-[0-3][0-9]([ T][0-2][0-9]:[056][09](:[056][09])?Z?)?",
     fullmatch=True,
+)
+ODD_WORDS = st.one_of(
+    st.sampled_from(["name 1", "NAME 1", "Name  1", " Name 2", "001.0", "001,", "null", "NA", "Na", "N/A"]),
+    st.sampled_from(["AaBb", "AABB", "aaron", "Aaron", "Straße", "STRASSE", "Élan", "élan", "NG", "1E5"]),
+    st.text("aAbB01.,-+eE ßÀàİ张\N{FULLWIDTH DIGIT ONE}\N{NO-BREAK SPACE}", max_size=4),
 )
 
 
@@ -81,6 +87,39 @@ def test_selected_cells_keep_their_order(rows):
     expected = [cell or "" for cell, selected in rows if selected]
     assert texts == list(dict.fromkeys(expected))
     assert [texts[position] for position in inverse] == expected
+
+
+@given(st.lists(ODD_WORDS, max_size=30))
+def test_many_texts_give_the_categories_that_few_would(odd_words):
+    cells = [f"{stem}{row}" for row in range(10) for stem in ("Name ", "00", "张三")] + odd_words
+    table = read_table(pl.DataFrame({"v": cells}))
+    expected = Column("v", "category", list_categories(DistinctCells.of(pl.Series(cells))))
+    expected_values = expected.read(table, "v").values
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("deltaprop.data.categories.MAX_SHORT_COLUMN", 0)
+        patch.setattr("deltaprop.data.columns.MAX_SHORT_COLUMN", 0)
+        assert list_categories(DistinctCells.of(pl.Series(cells))) == expected.categories
+        assert_array_equal(expected.read(table, "v").values, expected_values)
+
+
+def test_a_name_for_each_row():
+    names = [f"Name {row:04}" for row in range(LONG)]
+    column, values = read_column([*reversed(names), "Name 0007", "NAME 0007", " Name  0008", "n/a"])
+    assert column.categories == tuple(names)
+    assert_array_equal(values, [*reversed(range(LONG)), 7, 7, 8, np.nan])
+
+
+@pytest.mark.parametrize(("last", "value"), [("7", 7), ("7.5", 7.5), ("1e30", 1e30), ("9" * 20, 1e20)])
+def test_whole_numbers_may_end_in_any_other(last, value):
+    _, values = read_column([None, *map(str, range(-5, LONG)), last])
+    assert_array_equal(values, [np.nan, *range(-5, LONG), value])
+
+
+@pytest.mark.parametrize("empty_row", [",", " , ", "\N{IDEOGRAPHIC SPACE},", "\t,"])
+def test_an_empty_row_far_down_is_dropped(empty_row):
+    lines = ["name,y", *(f"温{row},{row}" for row in range(3 * LONG)), empty_row, "~z,1", ",2"]
+    table = read_table(write("t.csv", "\n".join(lines)))
+    assert table.row_numbers[-3:].tolist() == [len(lines) - 3, len(lines) - 1, len(lines)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gb18030"])

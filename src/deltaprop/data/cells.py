@@ -1,18 +1,21 @@
 """These functions read a whole column with a function that reads one cell, and call it once for each text."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
-from typing import NamedTuple, TypeVarTuple
+from typing import NamedTuple, TypeVar, TypeVarTuple
 
 import numpy as np
 import polars as pl
 
 from deltaprop.data.spellings.word_text import read_boolean
 from deltaprop.data.table import Table, once_per_table
+from deltaprop.runtime.cores import visible_cores
 
 MAX_SHORT_COLUMN = 2000  # Up to this many cells, a Python loop is quicker than a few calls to Polars.
 MIN_REPEATS = 10  # A column is repetitive if its average text comes this often.
+MIN_ROWS_FOR_THREADS = 100_000  # With fewer, threads would mostly wait for each other to run Python.
 
 SAMPLE_CELLS = 200
 # If at most this many cells of the sample pass a test, the chance that half of all do is below 1e-30.
@@ -20,6 +23,7 @@ MAX_PASSES_IN_SAMPLE = 20
 
 CELLS = pl.first()  # In an expression for `evaluate`, this stands for the column.
 
+Result = TypeVar("Result")
 Settings = TypeVarTuple("Settings")
 
 
@@ -45,8 +49,10 @@ class DistinctCells(NamedTuple):
             positions: dict[str, int] = {}
             rows = [positions.setdefault(cell or "", len(positions)) for cell in text.to_list()]
             return cls(list(positions), np.array(rows, int))
-        filled = CELLS.fill_null("")
+        filled = CELLS.fill_null("") if text.has_nulls() else CELLS
         distinct = evaluate(text, filled.unique(maintain_order=True))
+        if len(distinct) == len(text):
+            return cls(distinct.to_list(), np.arange(len(text)))
         inverse = evaluate(text, filled.cast(pl.Enum(distinct)).to_physical())
         return cls(distinct.to_list(), inverse.to_numpy().astype(int))
 
@@ -55,9 +61,10 @@ class DistinctCells(NamedTuple):
         inverse = self.inverse[is_selected]
         first_rows = np.full(len(self.texts), len(inverse))
         np.minimum.at(first_rows, inverse, np.arange(len(inverse)))
-        order = np.argsort(first_rows)
-        used = order[: np.count_nonzero(first_rows < len(inverse))]
-        return DistinctCells([self.texts[position] for position in used], np.argsort(order)[inverse])
+        used = inverse[np.sort(first_rows[first_rows < len(inverse)])]
+        new_positions = np.zeros(len(self.texts), int)
+        new_positions[used] = np.arange(len(used))
+        return DistinctCells([self.texts[position] for position in used], new_positions[inverse])
 
     def counts(self) -> dict[str, int]:
         """Returns the number of cells with each text."""
@@ -84,6 +91,15 @@ def evaluate(column: pl.Series, expression: pl.Expr) -> pl.Series:
 @once_per_table
 def distinct_cells(table: Table, name: str) -> DistinctCells:
     return DistinctCells.of(table.column(name))
+
+
+def map_columns(work: Callable[[str], Result], table: Table, names: Sequence[str]) -> list[Result]:
+    """Returns the result of `work` for each named column. Long columns are shared among the cores."""
+    if len(table) < MIN_ROWS_FOR_THREADS or not names:
+        return list(map(work, names))
+    first = work(names[0])  # This also finds what the columns have in common, such as their decimal mark.
+    with ThreadPoolExecutor(visible_cores()) as pool:
+        return [first, *pool.map(work, names[1:])]
 
 
 def select_cells(table: Table, name: str, is_selected: np.ndarray) -> DistinctCells:

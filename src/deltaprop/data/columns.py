@@ -11,7 +11,7 @@ import polars as pl
 
 from deltaprop.checks import check_choice
 from deltaprop.data.categories import has_padded_codes, list_categories
-from deltaprop.data.cells import ParsedCells, are_booleans, distinct_cells, parse_booleans
+from deltaprop.data.cells import MAX_SHORT_COLUMN, ParsedCells, are_booleans, distinct_cells, parse_booleans
 from deltaprop.data.dates import (
     DATE_TYPES,
     ParsedDates,
@@ -20,6 +20,7 @@ from deltaprop.data.dates import (
     parse_dates,
     parse_dates_or_serials,
 )
+from deltaprop.data.many_texts import find_equal_texts
 from deltaprop.data.number_columns import (
     check_sizes,
     find_limits,
@@ -138,7 +139,13 @@ class Column:
 
     def _read_categories(self, table: Table, name: str) -> ParsedCells:
         """Finds each cell among the categories. A new category is an error, and has the value `UNSEEN`."""
-        values = distinct_cells(table, name).parse(self.finder.find).values
+        texts, inverse = distinct_cells(table, name)
+        positions = np.full(len(texts), np.nan)
+        if len(texts) > MAX_SHORT_COLUMN and not self.old_rules:
+            positions = find_equal_texts(texts, self.categories)
+        others = np.flatnonzero(np.isnan(positions))
+        positions[others] = [self.finder.find(texts[other]) for other in others.tolist()]
+        values = positions[inverse]
         return ParsedCells(values, values == UNSEEN)
 
     def _read_numbers(self, table: Table, name: str) -> ParsedCells:

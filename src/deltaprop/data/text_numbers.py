@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from deltaprop.data.spellings.number_text import PROOFS, leading_mark
-from deltaprop.runtime.cores import usable_cores
+from deltaprop.runtime.cores import visible_cores
 
 LONG_COLUMN_CELLS = 2**17  # Columns are joined up to about this many cells, which fit in the cache.
 EVIDENCE_ROWS = 1000  # This many rows of each column help to choose a decimal mark.
@@ -94,7 +94,7 @@ class TextNumbers:
     def _cast_all(self, mark: str) -> dict[str, PlainNumbers]:
         if len(self.groups) == 1:  # A thread would take longer to start than a small table takes to cast.
             return _cast(self.groups[0], mark)
-        with ThreadPoolExecutor(usable_cores()) as pool:
+        with ThreadPoolExecutor(visible_cores()) as pool:
             results = pool.map(partial(_cast, mark=mark), self.groups)
             return {name: numbers for result in results for name, numbers in result.items()}
 
@@ -106,18 +106,37 @@ def _group_columns(columns: list[pl.Series], rows: int) -> list[list[pl.Series]]
 
 
 def _cast(columns: list[pl.Series], mark: str) -> dict[str, PlainNumbers]:
-    cells = pl.concat(columns).alias("cells")  # Polars would take a name such as "^a$" for a pattern.
-    with_points = cells if mark == "." else cells.str.replace(",", ".", literal=True)
-    values = with_points.cast(pl.Float64, strict=False).to_numpy()
-    if mark == ",":  # A point may be a thousands separator then, so such a cell is left over.
-        has_point = cells.str.contains(".", literal=True).fill_null(False).to_numpy()
-        values = np.where(has_point, np.nan, values)
+    # Polars would take a name such as "^a$" for a pattern.
+    cells = pl.concat(columns, rechunk=len(columns) > 1).alias("cells")
+    values = _cast_whole_numbers(cells)
+    if values is None:
+        values = _cast_decimals(cells, mark)
     is_left_over = np.isnan(values)
     if cells.null_count():
         is_left_over &= cells.is_not_null().to_numpy()
     shape = (len(columns), len(columns[0]))
     numbers = map(PlainNumbers, values.reshape(shape), is_left_over.reshape(shape))
     return dict(zip((column.name for column in columns), numbers, strict=True))
+
+
+def _cast_whole_numbers(cells: pl.Series) -> np.ndarray | None:
+    """Returns the numbers if all are whole. Reading those takes half as long as reading decimals."""
+    for part in (cells.head(FIRST_EVIDENCE_ROWS), cells):  # The first cells rule out most other columns.
+        numbers = part.cast(pl.Int64, strict=False)
+        if numbers.null_count() > part.null_count():
+            return None
+    return numbers.cast(pl.Float64).to_numpy()
+
+
+def _cast_decimals(cells: pl.Series, mark: str) -> np.ndarray:
+    if mark == ".":
+        return cells.cast(pl.Float64, strict=False).to_numpy()
+    values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
+    if "." not in cells.str.join("").item():  # One search of all the text is faster than one of each cell.
+        return values
+    # A point may be a thousands separator here, so such a cell is left over.
+    has_point = cells.str.contains(".", literal=True).fill_null(False).to_numpy()
+    return np.where(has_point, np.nan, values)
 
 
 def _count_leads(columns: list[pl.Series], rows: int) -> dict[str, int]:

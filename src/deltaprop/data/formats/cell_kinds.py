@@ -16,6 +16,7 @@ _VALUE = re.compile(
     r"[-+(\N{MINUS SIGN}$€£¥￥<>≤≥ ]*[.,．]?\d[\d\s.,．':/+\-eETZ年月日]*[%)€ ]*([AP]M)?"  # noqa: RUF001
     r"(± ?[\d.,]+)?|(?i:true|false)"
 )
+_PLAIN_VALUES = re.compile(r"(?:-?[0-9][0-9.,]*+\0?)++")
 _FEWER_DIGITS = str.maketrans("23456789", "11111111")
 _MISSING_VALUES = {*BLANKS, *NO_NUMBERS, "inf", "-inf"}
 # Laboratories write these where they measured nothing. Letter case counts, since Nd is an element.
@@ -50,8 +51,11 @@ def is_unit(cell: str) -> bool:
 
 
 def are_mostly_values(cells: Iterable[str]) -> bool:
+    joined = "\0".join(cells)
+    if _PLAIN_VALUES.fullmatch(joined):  # One match settles most columns of a wide table.
+        return True
     # Digits hardly matter to a vote. With fewer different ones, most cells repeat and are judged only once.
-    alike_cells = "\0".join(cells).translate(_FEWER_DIGITS).split("\0")
+    alike_cells = joined.translate(_FEWER_DIGITS).split("\0")
     return sum(map(_vote, alike_cells)) > 0
 
 

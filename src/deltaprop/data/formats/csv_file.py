@@ -32,6 +32,9 @@ from deltaprop.errors import DataError
 HEAD = 2**17
 BLOCK = 2**23
 MAX_LINE_LENGTH = 2**26
+# Python parses the first block, which is slow. So it is read in pieces, and may end after these lines.
+HEAD_PIECES = 8
+HEAD_LINES = 2 * SAMPLE_ROWS
 
 # Of two separators that fit equally well, the earlier wins. A comma may be a decimal mark, so it is late.
 SEPARATORS = ("\t", ";", "|", ",", "\N{FULLWIDTH COMMA}", " ")
@@ -43,7 +46,7 @@ _LINE_END = re.compile(rb"[\r\n]")
 
 def read_csv(path: Path, options: ReadOptions) -> Table:
     """Reads a whole text file as a table of text cells."""
-    with open_csv(path, options) as file:
+    with open_csv(path, options, is_read_whole=True) as file:
         return file.grid.whole(file.read_frames())
 
 
@@ -54,7 +57,9 @@ def read_csv_chunks(path: Path, options: ReadOptions) -> Iterator[Table]:
 
 
 @contextmanager
-def open_csv(path: Path, options: ReadOptions, max_scanned_bytes: float = math.inf) -> Iterator["CsvFile"]:
+def open_csv(
+    path: Path, options: ReadOptions, max_scanned_bytes: float = math.inf, is_read_whole: bool = False
+) -> Iterator["CsvFile"]:
     """Opens a text table. Unless the options name its encoding, that is detected.
 
     The search for a clue to the encoding stops after `max_scanned_bytes`.
@@ -65,7 +70,7 @@ def open_csv(path: Path, options: ReadOptions, max_scanned_bytes: float = math.i
             if not options.encoding:
                 encoding = _scan_for_encoding(stream, max_scanned_bytes)
                 stream.seek(0)
-            yield CsvFile(as_utf_8(stream, encoding), encoding, path, options)
+            yield CsvFile(as_utf_8(stream, encoding), encoding, path, options, is_read_whole)
     except UnicodeError:
         raise DataError(
             f"{path} is not a table in {encoding} text: give its encoding with --encoding."
@@ -79,7 +84,9 @@ def open_csv(path: Path, options: ReadOptions, max_scanned_bytes: float = math.i
 class CsvFile:
     """This is an open text table whose separator and header are known. Its rows can be read once."""
 
-    def __init__(self, stream: io.BufferedReader, encoding: str, path: Path, options: ReadOptions) -> None:
+    def __init__(
+        self, stream: io.BufferedReader, encoding: str, path: Path, options: ReadOptions, is_read_whole: bool
+    ) -> None:
         """The stream is in UTF-8, whatever `encoding` the file itself has."""
         self._stream = stream
         self._path = path
@@ -91,7 +98,7 @@ class CsvFile:
         if options.decimal == ",":
             self._number_types.remove(pl.Float32)  # Polars would take 1.000 for one.
 
-        head = next(self._read_blocks(HEAD), b"").removeprefix(codecs.BOM_UTF8)
+        head = self._read_head(is_read_whole).removeprefix(codecs.BOM_UTF8)
         self._separator = _detect_separator(head.decode())
         rows: list[Row] = []
         for block in chain([head], self._read_blocks(HEAD)):
@@ -104,6 +111,17 @@ class CsvFile:
         self._first_frames = list(self.grid.frames(self.grid.first_rows + rows[sample_size(options) :]))
         if not options.encoding and encoding != UTF_8:
             self.grid.notes.append(f"The text was read as {encoding}: --encoding chooses another.")
+
+    def _read_head(self, is_read_whole: bool) -> bytes:
+        """Returns the first block. Unless it becomes a chunk of its own, it need only show the layout."""
+        if not is_read_whole:
+            return next(self._read_blocks(HEAD), b"")
+        head = b""
+        for block in self._read_blocks(HEAD // HEAD_PIECES):
+            head += block
+            if len(head) >= HEAD or head.count(b"\n") >= HEAD_LINES:
+                break
+        return head
 
     @cached_property
     def preview(self) -> Table:

@@ -202,11 +202,18 @@ def numbered(cells: pl.DataFrame, first: int) -> pl.DataFrame:
     """Returns a frame for a `Grid` from consecutive rows, numbered from `first`. Empty rows are dropped."""
     frame = cells.hstack([pl.int_range(first, first + len(cells), eager=True).alias("row")])
     # Looking at a single column first is much faster, and usually settles it.
-    if evaluate(
-        frame.to_series(0), CELLS.cast(pl.String).fill_null("").str.strip_chars().ne("").all()
-    ).item():
+    if _is_filled(frame.to_series(0)):
         return frame
     return frame.filter(pl.any_horizontal(pl.exclude("row").cast(pl.String).str.contains(r"\S")))
+
+
+def _is_filled(column: pl.Series) -> bool:
+    """Tells whether each cell holds more than white space."""
+    if column.null_count() or column.dtype != pl.String:
+        return not column.null_count()
+    # A cell that starts with a visible character of ASCII is filled, and comparing is faster than trimming.
+    is_doubtful = ~CELLS.is_between(pl.lit("!"), pl.lit("~"))
+    return evaluate(column, CELLS.filter(is_doubtful).str.strip_chars().ne("").all()).item()
 
 
 def _as_text(position: int) -> pl.Expr:

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cached_property
 
 # These texts, in lower case, mean an empty cell in any column.
 _EXCEL_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!")
@@ -17,7 +18,7 @@ BOOLEANS = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
 UNSEEN = -1  # This is the position of a category that the column doesn't have.
 MAX_CODE_LENGTH = 2
 _SHORT_WORDS = ("no", "ok")  # These are as short as codes, but their letter case means nothing.
-_WITH_ZERO_FRACTION = re.compile(r"([+-]?\d+)[.,]0*")
+WITH_ZERO_FRACTION = re.compile(r"([+-]?\d+)[.,]0*")
 _REPEATED_LETTERS = re.compile(r"(?:([a-z])\1++\W*)+", re.IGNORECASE)
 
 
@@ -44,7 +45,7 @@ def read_boolean(cell: str) -> float | None:
 
 def exact_key(text: str) -> str:
     """Returns a key that ignores only what never matters: 3.0 is 3, and two spaces are one."""
-    whole_number = _WITH_ZERO_FRACTION.fullmatch(text)
+    whole_number = WITH_ZERO_FRACTION.fullmatch(text)
     return whole_number[1] if whole_number else " ".join(text.split())
 
 
@@ -72,12 +73,20 @@ class CategoryFinder:
     """This finds a cell's category: the one that is spelt like it, or else the only one that nearly is."""
 
     def __init__(self, categories: Sequence[str], old_rules: bool = False) -> None:
+        self._categories = categories
         self._keep_na = "NA" in categories
         self._similar_key = caseless_key if old_rules else loose_key
-        self._exact = {exact_key(text): position for position, text in enumerate(categories)}
-        self._similar: dict[str, int] = {}
-        for position, key in enumerate(map(self._similar_key, categories)):
-            self._similar[key] = UNSEEN if key in self._similar else position
+
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return {exact_key(text): position for position, text in enumerate(self._categories)}
+
+    @cached_property
+    def _similar(self) -> dict[str, int]:
+        positions: dict[str, int] = {}
+        for position, key in enumerate(map(self._similar_key, self._categories)):
+            positions[key] = UNSEEN if key in positions else position
+        return positions
 
     def find(self, cell: str) -> float:
         """Returns the category's position, or `UNSEEN` for a new category."""
