@@ -1,7 +1,6 @@
 """This module holds the steps of a fit that the classifier and the regressor share."""
 
 import math
-import warnings
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -20,7 +19,6 @@ from deltaprop.estimators.divergence import check_is_finite, check_loss_growth
 from deltaprop.estimators.epoch_monitor import EpochMonitor
 from deltaprop.estimators.fitted import FittedMLP, check_input_width
 from deltaprop.estimators.hyperparameters import (
-    Hyperparameters,
     check_hyperparameters,
     list_hidden_sizes,
     make_initialiser,
@@ -28,7 +26,6 @@ from deltaprop.estimators.hyperparameters import (
     max_threads,
 )
 from deltaprop.estimators.onnx_hooks import OnnxHooks
-from deltaprop.estimators.open_descent import OpenDescent
 from deltaprop.estimators.plain_data import (
     FLOAT_TYPES,
     as_plain_matrix,
@@ -36,13 +33,13 @@ from deltaprop.estimators.plain_data import (
     holds_finite_floats,
 )
 from deltaprop.estimators.solving import (
-    USER_STACK_LEVEL,
     run_full_batch_solver,
     run_gradient_descent,
-    run_one_epoch,
     run_weight_search,
+    warn_of_interruption,
 )
 from deltaprop.keywords import checks_keywords
+from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.maths.primitives import Array
@@ -50,7 +47,6 @@ from deltaprop.network.inputs import MatrixLike, as_csr, as_row_weights, as_targ
 from deltaprop.parameters import Parameters
 from deltaprop.training.batches import ArrayBatchSource
 from deltaprop.training.choices import check_loss_suits_output, choose_activations, choose_dropout
-from deltaprop.training.history import History
 from deltaprop.training.run import Run
 from deltaprop.training.stopping import EarlyStoppingState
 from deltaprop.training.weight_search import check_population_size
@@ -68,22 +64,12 @@ _WARM_START_ATTRIBUTES = (
 )
 
 
-def supports_partial_fit(estimator: Hyperparameters) -> bool:
-    """Returns True, or raises the `AttributeError` with which scikit-learn hides `partial_fit`."""
-    if estimator.solver in FULL_BATCH_NAMES:
-        raise AttributeError("partial_fit needs a solver that takes steps: sgd, adam or adamw.")
-    return True
-
-
 class BaseMLP(OnnxHooks, FittedMLP):
     """This class fits an estimator. A subclass says what its targets, its loss and its score are.
 
     Two flags run through the steps. `from_scratch` means that the fit starts from new random weights.
     `incremental` means that the rows are only a part of the data, as they are for `partial_fit`.
     """
-
-    _open_descent: OpenDescent | None  # `partial_fit` leaves this for its next call.
-    _seeded_random: np.random.RandomState
 
     def _learn_classes(self, y: Array) -> None:
         """Notes the classes in y, which may be sparse. Only the classifier has any."""
@@ -119,11 +105,6 @@ class BaseMLP(OnnxHooks, FittedMLP):
             settings: dict[str, Any] = {name.removeprefix("init__"): of_search[name] for name in of_search}
             self.init = replace(search, **settings)
         return self
-
-    def __getstate__(self) -> dict[str, object]:
-        """Leaves out of a pickle or a copy what only makes the next `partial_fit` quicker."""
-        state = super().__getstate__()
-        return {name: state[name] for name in state if name not in ("_open_descent", "_seeded_random")}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -173,28 +154,19 @@ class BaseMLP(OnnxHooks, FittedMLP):
         X: MatrixLike,
         y: MatrixLike,
         sample_weight: ArrayLike | None,
-        X_val: MatrixLike | None = None,
-        y_val: MatrixLike | None = None,
-        sample_weight_val: ArrayLike | None = None,
-        incremental: bool = False,
+        X_val: MatrixLike | None,
+        y_val: MatrixLike | None,
+        sample_weight_val: ArrayLike | None,
     ) -> Self:
-        """Does the work of `fit` and of `partial_fit`."""
-        # What the last `partial_fit` left open has been checked and set up already.
-        descent = self._take_open_descent(incremental)
-        if descent is None:
-            check_hyperparameters(self)
-        if self.early_stopping and incremental:
-            raise SettingError(
-                "partial_fit does not support early_stopping=True: turn it off with set_params."
-            )
-        keeps_weights = hasattr(self, "coefs_") and (self.warm_start or incremental)
-        from_scratch = not keeps_weights
+        """Does the work of `fit`."""
+        self._end_partial_fits()
+        check_hyperparameters(self)
+        from_scratch = not (self.warm_start and hasattr(self, "coefs_"))
 
         # These steps draw their random numbers in scikit-learn's order, and so give the same model.
         attributes_before = dict(vars(self))
         try:
-            known_loss = None if descent is None else descent.run.loss
-            rows = self._make_rows(X, y, sample_weight, from_scratch, incremental, known_loss)
+            rows = self._make_rows(X, y, sample_weight, from_scratch, incremental=False)
             validation_rows = None
             if X_val is not None:
                 validation_rows = self._make_rows(
@@ -203,66 +175,43 @@ class BaseMLP(OnnxHooks, FittedMLP):
             random = self._make_random()
             if from_scratch:
                 self._start_from_scratch(rows.x.shape[1], rows.x.dtype, random)
-            run = self._make_run() if descent is None else descent.run
+            run = self._make_run()
             check_input_width(run.parameters, rows.x.shape[1])
             training_indices = None
             # scikit-learn's L-BFGS ignores `early_stopping`, and trains on every row.
             if self.early_stopping and validation_rows is None and self.solver != "lbfgs":
                 training_indices, validation_rows = self._split_off_validation(rows, random)
-            rows = self._apply_class_weight(rows, incremental)
-            dropout = None if descent is None else descent.dropout
-            if dropout is None or any(dropout.rates):  # Each call that drops units draws a new seed.
-                dropout = choose_dropout(self.dropout, len(self.coefs_) - 1, self.solver, random)
+            rows = self._apply_class_weight(rows, incremental=False)
+            dropout = self._choose_dropout(random)
         except BaseException:
             self.__dict__ = attributes_before  # Bad input must leave the earlier model as it was.
             raise
 
-        if incremental:
-            descent = descent or OpenDescent(self, run)
-            rows = descent.take_in(rows, dropout)
-            run.history = History()
         source = ArrayBatchSource(rows, random.shuffle if self.shuffle else None, training_indices)
-        stops_by_score = self.early_stopping and validation_rows is not None
-        self._prepare_stopping(run.parameters, stops_by_score)
-        self._attach_monitor(run, len(source), validation_rows)
-        start = None if incremental else _copy_weights(run.parameters)
+        self._begin_run(run, len(source), validation_rows)
+        start = _copy_weights(run.parameters)
         try:
             if from_scratch:
                 run_weight_search(self, run, source, random)
-            if descent is not None:
-                run_one_epoch(self, descent, source, dropout)
-            elif self.solver in FULL_BATCH_NAMES:
+            if self.solver in FULL_BATCH_NAMES:
                 run_full_batch_solver(self, run, source.whole())
             else:
                 run_gradient_descent(self, run, source, dropout)
         except KeyboardInterrupt:
-            warnings.warn("Training interrupted by user.", stacklevel=USER_STACK_LEVEL - 1)
-        run.callbacks = ()  # They refer to the estimator, which a circle of references would keep alive.
-
-        if stops_by_score:
-            self._stopping_state.restore_weights(run.parameters)
-        check_is_finite(run, getattr(self, "loss_", 0.0))
-        if start is not None:
-            check_loss_growth(run, start, rows)
-        self._open_descent = descent
+            warn_of_interruption()
+        self._end_run(run)
+        check_loss_growth(run, start, rows)
         return self
 
-    def _take_open_descent(self, incremental: bool) -> OpenDescent | None:
-        """Returns what the last `partial_fit` left, if this call can go on with it. It is handed out once."""
-        descent: OpenDescent | None = self.__dict__.pop("_open_descent", None)
-        if descent is None or (incremental and descent.suits(self)):
-            return descent
-        descent.close()
-        return None
+    def _end_partial_fits(self) -> None:
+        """Lets go of what `partial_fit` has kept for its next call."""
 
     def _make_random(self) -> np.random.RandomState:
         """Returns the generator that `random_state` stands for. A seed starts it afresh in every call."""
-        if type(self.random_state) is not int:
-            return check_random_state(self.random_state)
-        if not hasattr(self, "_seeded_random"):
-            self._seeded_random = np.random.RandomState()
-        self._seeded_random.seed(self.random_state)  # This is many times quicker than making a new one.
-        return self._seeded_random
+        return check_random_state(self.random_state)
+
+    def _choose_dropout(self, random: np.random.RandomState) -> Dropout:
+        return choose_dropout(self.dropout, len(self.coefs_) - 1, self.solver, random)
 
     def _make_rows(
         self,
@@ -378,8 +327,9 @@ class BaseMLP(OnnxHooks, FittedMLP):
             self.best_loss_ = math.inf
             self.best_validation_score_ = None
 
-    def _attach_monitor(self, run: Run, row_count: int, validation_rows: Rows | None) -> None:
+    def _begin_run(self, run: Run, row_count: int, validation_rows: Rows | None) -> None:
         """Makes the run extend the estimator's curves after each epoch. A warm start keeps the old points."""
+        self._prepare_stopping(run.parameters, self.early_stopping and validation_rows is not None)
         self.n_iter_ = 0
         self.loss_curve_ = getattr(self, "loss_curve_", [])
         for name in ("validation_scores_", "validation_loss_curve_"):
@@ -390,6 +340,13 @@ class BaseMLP(OnnxHooks, FittedMLP):
             validation_score = partial(self._score_validation, run, validation_rows)
         run.validation = validation_rows
         run.callbacks = [EpochMonitor(self, row_count, validation_score)]
+
+    def _end_run(self, run: Run) -> None:
+        """Goes back to the best epoch after early stopping, and refuses weights that aren't finite."""
+        run.callbacks = ()  # They refer to the estimator, which a circle of references would keep alive.
+        if self.early_stopping and run.validation is not None:
+            self._stopping_state.restore_weights(run.parameters)
+        check_is_finite(run, getattr(self, "loss_", 0.0))
 
     def _score_validation(self, run: Run, rows: Rows) -> float:
         """Returns the score at the run's current weights, or NaN if training has diverged."""

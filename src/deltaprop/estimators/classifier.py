@@ -15,8 +15,8 @@ from sklearn.utils.multiclass import type_of_target, unique_labels
 from deltaprop.checks import check_choice
 from deltaprop.engines.interface import Rows
 from deltaprop.errors import DataError, SettingError
-from deltaprop.estimators.base import BaseMLP, supports_partial_fit
 from deltaprop.estimators.hyperparameters import COMMON_LOSSES
+from deltaprop.estimators.incremental import IncrementalMLP, supports_partial_fit
 from deltaprop.keywords import checks_keywords
 from deltaprop.maths.losses import Loss, get_loss
 from deltaprop.maths.primitives import Array
@@ -27,7 +27,7 @@ from deltaprop.training.weight_search import WeightSearch
 _LOSSES = {"log_loss": "cross_entropy", **COMMON_LOSSES}
 
 
-class MLPClassifier(ClassifierMixin, BaseMLP):
+class MLPClassifier(ClassifierMixin, IncrementalMLP):
     """This classifier has the parameters, defaults and fitted attributes of scikit-learn's `MLPClassifier`.
 
     It adds some parameters and values of its own. As in scikit-learn, a parameter that belongs to another
@@ -164,7 +164,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             self.classes_ = unique_labels(classes)
         elif classes is not None and not self._has_classes(classes):
             raise DataError(f"classes={classes!r} differs from the earlier classes, {self.classes_!r}.")
-        return self._fit(X, y, sample_weight, incremental=True)
+        return self._partial_fit(X, y, sample_weight)
 
     @checks_keywords
     def predict(self, X: MatrixLike) -> np.ndarray:

@@ -10,8 +10,8 @@ from sklearn.utils.metaestimators import available_if
 
 from deltaprop.checks import check_choice
 from deltaprop.engines.interface import Rows
-from deltaprop.estimators.base import BaseMLP, supports_partial_fit
 from deltaprop.estimators.hyperparameters import COMMON_LOSSES
+from deltaprop.estimators.incremental import IncrementalMLP, supports_partial_fit
 from deltaprop.keywords import checks_keywords
 from deltaprop.maths.losses import Loss, get_loss
 from deltaprop.network.inputs import MatrixLike
@@ -20,7 +20,7 @@ from deltaprop.training.weight_search import WeightSearch
 _LOSSES = {**COMMON_LOSSES, "poisson": "poisson"}
 
 
-class MLPRegressor(RegressorMixin, BaseMLP):
+class MLPRegressor(RegressorMixin, IncrementalMLP):
     """This regressor has the parameters, defaults and fitted attributes of scikit-learn's `MLPRegressor`.
 
     It also has those additions of `MLPClassifier` that suit regression. Its validation score is R².
@@ -106,7 +106,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
             >>> len(model.partial_fit([[2]], [5]).loss_curve_)
             2
         """
-        return self._fit(X, y, sample_weight, incremental=True)
+        return self._partial_fit(X, y, sample_weight)
 
     @checks_keywords
     def predict(self, X: MatrixLike) -> np.ndarray:

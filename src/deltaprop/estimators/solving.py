@@ -29,6 +29,10 @@ TOLERANCE_DIVISOR = 1000
 USER_STACK_LEVEL = 5
 
 
+def warn_of_interruption() -> None:
+    warnings.warn("Training interrupted by user.", stacklevel=USER_STACK_LEVEL)
+
+
 def run_weight_search(
     estimator: FittedMLP, run: Run, source: BatchSource, random: np.random.RandomState
 ) -> None:
