@@ -87,6 +87,32 @@ def test_outputs_keep_the_columns_and_nothing_becomes_a_formula(capsys):
     assert lines[:3] == [["\ufeffx", "'=code", "prediction"], ["-1.5", "007", "'@a"], ["-0.5", "'=1+1", "b"]]
 
 
+def test_decimal_commas_become_numbers_in_a_workbook(capsys):
+    rows = [f"{row},25;{row % 7},500;{row},5" for row in range(60)]
+    dp.train(write("t.csv", "\n".join(["a;b;y", *rows])), "y", output="m", **FAST)
+    rows = ["-1,5;2,500;1,10;0,5 kg", "1.234,5;3,000;a;1 kg", "2.000;;b;2,5 kg", "7;1,250;c;3 kg"]
+    write("new.csv", "\n".join(["a;b;answer;mass", *rows]))
+    run(capsys, "predict m new.csv -o out.xlsx")
+    sheet = CalamineWorkbook.from_path("out.xlsx").get_sheet_by_index(0, load_merged_cells=False)
+    assert [row[:4] for row in sheet.to_python()[1:]] == [
+        [-1.5, 2.5, "1,10", "0,5 kg"],
+        [1234.5, 3, "a", "1 kg"],
+        [2000, "", "b", "2,5 kg"],
+        [7, 1.25, "c", "3 kg"],
+    ]
+    assert '"1.234,5"' in run(capsys, "predict m new.csv").out
+
+
+@pytest.mark.parametrize(
+    ("cell", "problem"),
+    [(np.inf, "is too large"), ("-inf", "is too large"), (1e200, "is too large"), ("many", "is no number")],
+)
+def test_a_column_that_cannot_be_used_is_refused_for_the_right_reason(cell, problem):
+    model = dp.train({"x": np.arange(40) / 3, "y": np.arange(40) ** 2}, "y", **FAST)
+    with pytest.raises(DataError, match=f"{problem}, and 3 cells in rows 1 to 4 can't be used"):
+        model.predict({"x": [cell, cell, cell, type(cell)(2)]})
+
+
 def test_copies_of_rows_cannot_flatter_the_score():
     random = np.random.default_rng(0)
     x, y = np.tile(random.normal(size=(150, 8)), (4, 1)), np.tile(random.normal(size=150), 4)

@@ -87,7 +87,8 @@ def predict(
     _silence_dask(scheduler)
     counter = _WarningCounter()
     with connect(scheduler) as cluster:
-        frames = counter.count(predictor.frames(ahead, cluster))
+        for_sheet = output is not None and writing.is_workbook(Path(output))
+        frames = counter.count(predictor.frames(ahead, cluster, for_sheet))
         if output is not None:
             writing.write_table(Path(output), frames)
             saved = f"Saved {counter.rows:,} predictions to {output}"

@@ -31,14 +31,19 @@ def check_table_output(path: Path, inputs: Iterable[Path]) -> None:
         )
 
 
+def is_workbook(path: Path) -> bool:
+    """Tells whether `write_table` makes a workbook under this name."""
+    return path.suffix.lower() == ".xlsx"
+
+
 def write_table(path: Path, frames: Iterable[pl.DataFrame], as_text: bool = False) -> Path:
     """Writes the chunks of one table: as xlsx, Parquet or TSV if the name says so, and otherwise as CSV.
 
     With `as_text`, cells such as 007 and 1.50 are marked as text, so that a spreadsheet doesn't change them.
     """
-    suffix = path.suffix.lower()
-    if suffix == ".xlsx":
+    if is_workbook(path):
         return write_workbook(path, {"predictions": _join_for_sheet(frames)}, as_text)
+    suffix = path.suffix.lower()
     if suffix == ".parquet":
         return files.write(path, lambda file: write_parquet(file, frames))
     separator = "\t" if suffix == ".tsv" else ","

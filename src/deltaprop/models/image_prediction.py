@@ -31,7 +31,9 @@ class ImagePredictor:
     def outputs(self) -> np.ndarray:
         return self._outputs_for(self._read())
 
-    def frames(self, ahead: int | None, cluster: Cluster | None) -> Iterator["pl.DataFrame"]:
+    def frames(
+        self, ahead: int | None, cluster: Cluster | None, for_sheet: bool = False
+    ) -> Iterator["pl.DataFrame"]:
         import polars as pl  # Polars is slow to import, and only this method needs it.
 
         if ahead is not None:

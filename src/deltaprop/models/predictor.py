@@ -24,10 +24,13 @@ class Predictor(Protocol):
     def outputs(self) -> np.ndarray:
         """Returns a row of probabilities or quantities for each sample."""
 
-    def frames(self, ahead: int | None, cluster: Cluster | None) -> Iterator["pl.DataFrame"]:
+    def frames(
+        self, ahead: int | None, cluster: Cluster | None, for_sheet: bool = False
+    ) -> Iterator["pl.DataFrame"]:
         """Yields the table of predictions, a chunk at a time.
 
-        With `ahead`, that is the table of a forecast.
+        With `ahead`, that is the table of a forecast. With `for_sheet`, the data's own numbers get decimal
+        points, so that a workbook can store them as numbers.
         """
 
     def forecast(self, ahead: int) -> np.ndarray:

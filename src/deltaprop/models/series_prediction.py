@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from deltaprop.checks import check_count
+from deltaprop.data.sheet_numbers import with_plain_numbers
 from deltaprop.data.table_source import TableSource
 from deltaprop.errors import DataError, SettingError
 from deltaprop.metrics.evaluation import Evaluation
@@ -36,13 +37,16 @@ class SeriesPredictor:
     def outputs(self) -> np.ndarray:
         return self._forecast_each_row().values
 
-    def frames(self, ahead: int | None, cluster: Cluster | None) -> Iterator[pl.DataFrame]:
+    def frames(
+        self, ahead: int | None, cluster: Cluster | None, for_sheet: bool = False
+    ) -> Iterator[pl.DataFrame]:
         """A model that was trained with --ahead gives its forecast, even if none is asked for."""
         if ahead is not None or self._schema.ahead:
             yield self.forecast_frame(ahead)
         else:
             columns = self._quantity_columns(self._forecast_each_row())
-            yield append_columns(self._table, columns.with_columns(warning=pl.lit(None, pl.String)))
+            table = with_plain_numbers(self._table, {}) if for_sheet else self._table
+            yield append_columns(table, columns.with_columns(warning=pl.lit(None, pl.String)))
 
     def forecast(self, ahead: int) -> np.ndarray:
         return self._forecast_future(ahead)[1].values

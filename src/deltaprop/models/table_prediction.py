@@ -13,6 +13,7 @@ from deltaprop.data.image_source import ImageSource
 from deltaprop.data.opening import Opener, as_table
 from deltaprop.data.paths import is_paths
 from deltaprop.data.sampling import GrowingSample, SampledChunk, sample_chunk
+from deltaprop.data.sheet_numbers import with_plain_numbers
 from deltaprop.data.table import Table, distinct_names
 from deltaprop.data.table_source import Result, TableSource
 from deltaprop.errors import DataError, SettingError
@@ -43,10 +44,12 @@ class TablePredictor:
     def outputs(self) -> np.ndarray:
         return np.concatenate(list(self._map(_predict_chunk)))
 
-    def frames(self, ahead: int | None, cluster: Cluster | None) -> Iterator[pl.DataFrame]:
+    def frames(
+        self, ahead: int | None, cluster: Cluster | None, for_sheet: bool = False
+    ) -> Iterator[pl.DataFrame]:
         if ahead is not None:
             raise SettingError(NOT_A_SERIES)
-        yield from self._map(_tabulate_chunk, cluster)
+        yield from self._map(partial(_tabulate_chunk, for_sheet=for_sheet), cluster)
 
     def evaluate(self) -> Evaluation:
         ensemble, schema = self._ensemble, self._schema
@@ -166,7 +169,7 @@ def _predict_chunk(ensemble: Ensemble, chunk: Table) -> np.ndarray:
     return ensemble.outputs(x)
 
 
-def _tabulate_chunk(ensemble: Ensemble, chunk: Table) -> pl.DataFrame:
+def _tabulate_chunk(ensemble: Ensemble, chunk: Table, for_sheet: bool) -> pl.DataFrame:
     """Returns the chunk's own columns, followed by the predictions and a warning for each doubtful row."""
     encoding = table_encoding(ensemble)
     _warn_of_notes(chunk)
@@ -182,6 +185,10 @@ def _tabulate_chunk(ensemble: Ensemble, chunk: Table) -> pl.DataFrame:
         for label, probabilities in zip(ensemble.classes, outputs.T, strict=True):
             added[f"probability_{label}"] = probabilities.astype(np.float64).round(4)
         predictions = pl.DataFrame(added).fill_nan(None)
+    if for_sheet:
+        inputs = encoding.schema.inputs
+        names = encoding.schema.find_columns(chunk, inputs)
+        chunk = with_plain_numbers(chunk, dict(zip(names, inputs, strict=True)))
     return append_columns(chunk, predictions.with_columns(warning=warn_of_rows(encoding, x, errors)))
 
 

@@ -1,6 +1,7 @@
 """A schema says which columns a model takes and predicts, and reads them from any table that has them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from deltaprop.data.cells import DistinctCells
 from deltaprop.data.columns import Column, parse_columns
 from deltaprop.data.pixel_evidence import PIXELS
 from deltaprop.data.reading_notes import describe_reading
+from deltaprop.data.spellings.number_text import LARGEST
 from deltaprop.data.table import Table, name_key
 from deltaprop.data.variables.partners import find_test_partners
 from deltaprop.errors import DataError, ShapeError
@@ -163,14 +165,26 @@ def read_columns(table: Table, columns: Sequence[Column], names: list[str]) -> t
     values, errors = parse_columns(table, columns, names)
     is_mostly_errors = errors.sum(axis=0) > max(2, len(table) / 2)
     for index in np.flatnonzero(is_mostly_errors).tolist():
-        kind = columns[index].kind
-        if kind != "category":  # A new category is no error, however common it is.
-            cell = table.describe_cell(names[index], int(errors[:, index].argmax()))
-            wanted = columns[index].cell_name
-            raise DataError(
-                f"{cell} is no {wanted}, nor is most of that column: the model needs {kind}s there."
-            )
+        if columns[index].kind != "category":  # A new category is no error, however common it is.
+            raise _unreadable_column(table, columns[index], names[index], errors[:, index])
     return values, errors
+
+
+def _unreadable_column(table: Table, column: Column, name: str, is_error: np.ndarray) -> DataError:
+    row = int(is_error.argmax())
+    cell = table.describe_cell(name, row)
+    first, last = table.row_numbers[[0, -1]]
+    # The table may be only one chunk of a file, so the message says which rows were counted.
+    extent = f"{is_error.sum():,} cells in rows {first:,} to {last:,} can't be used"
+    if column.kind == "number" and _is_too_large(table.column(name)[row]):
+        return DataError(f"{cell} is too large, and {extent}: give finite numbers of at most {LARGEST:g}.")
+    return DataError(f"{cell} is no {column.cell_name}, and {extent}: the model needs {column.kind}s there.")
+
+
+def _is_too_large(cell: object) -> bool:
+    with suppress(ValueError):
+        return abs(float(str(cell))) > LARGEST
+    return False
 
 
 def describe_errors(
