@@ -391,3 +391,16 @@ def test_between_partial_fits_a_model_can_be_hashed_edited_and_frozen():
     for _ in range(2):
         assert model.partial_fit(x, x[:, 0]).loss_ == pytest.approx(copy.partial_fit(x, x[:, 0]).loss_)
         model.coefs_[0].flags.writeable = False
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize("size", [1e18, -1e30])
+def test_very_large_targets_train_in_float64(method, size):
+    x = X.astype(np.float32)
+    y = size * (x[:, 0] + 5)
+    ours = getattr(dp.MLPRegressor(max_iter=2, random_state=0), method)(x, y)
+    theirs = neural_network.MLPRegressor(max_iter=2, random_state=0)
+    getattr(theirs, method)(x.astype(float), y.astype(float))
+    assert_allclose(ours.loss_curve_, theirs.loss_curve_)
+    assert_allclose(ours.predict(x), theirs.predict(x.astype(float)), atol=1e-6)
+    assert np.isfinite(ours.partial_fit(x, y).loss_)

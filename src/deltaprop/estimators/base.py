@@ -43,7 +43,7 @@ from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.maths.primitives import Array
-from deltaprop.network.inputs import MatrixLike, as_csr, as_row_weights, as_targets
+from deltaprop.network.inputs import MatrixLike, as_csr, as_numbers, as_row_weights, as_targets
 from deltaprop.parameters import Parameters
 from deltaprop.training.batches import ArrayBatchSource
 from deltaprop.training.choices import check_loss_suits_output, choose_activations, choose_dropout
@@ -52,6 +52,7 @@ from deltaprop.training.stopping import EarlyStoppingState
 from deltaprop.training.weight_search import check_population_size
 
 MIN_VALIDATION_ROWS = 2  # R² has no value for a single row.
+MAX_FLOAT32_TARGET = 1e15  # The squares of larger targets could add up to more than float32 holds.
 
 # A warm start goes on from these attributes, so a fit from scratch has to remove them.
 _WARM_START_ATTRIBUTES = (
@@ -237,6 +238,8 @@ class BaseMLP(OnnxHooks, FittedMLP):
             )
         if loss is None:
             _, loss = self._choose_output_and_loss()
+        if from_scratch and inputs.dtype == np.float32 and _are_too_large_for_float32(targets):
+            inputs = inputs.astype(np.float64)
         row_count = inputs.shape[0]
         targets = as_targets(
             targets, row_count, is_single_row=False, outputs=outputs, loss=loss, dtype=inputs.dtype
@@ -352,6 +355,11 @@ class BaseMLP(OnnxHooks, FittedMLP):
         """Returns the score at the run's current weights, or NaN if training has diverged."""
         outputs = get_engine(run.engine).predict(run.parameters, rows.x, run.threads)
         return self._score_outputs(outputs, rows) if np.isfinite(outputs).all() else math.nan
+
+
+def _are_too_large_for_float32(targets: np.ndarray) -> bool:
+    numbers = as_numbers("y", targets, None)
+    return max(float(numbers.max()), -float(numbers.min())) > MAX_FLOAT32_TARGET
 
 
 def _copy_weights(parameters: Parameters) -> Parameters:
