@@ -77,16 +77,21 @@ class EpochMonitor:
 
     def _lower_rate_or_stop(self, run: Run) -> None:
         estimator = self._estimator
-        measure = "Validation score" if self._stops_by_score else "Training loss"
-        cause = f"{measure} has not improved by tol={estimator.tol:f} in {estimator.n_iter_no_change} epochs."
         rate = estimator.learning_rate_init * run.rate_factor
         if self._rate_rule == "adaptive" and rate > MIN_ADAPTIVE_RATE:
             run.rate_factor /= ADAPTIVE_RATE_DIVISOR
             estimator._stopping_state.epochs_without_improvement = 0
-            self._log(f"{cause} Setting learning rate to {estimator.learning_rate_init * run.rate_factor:f}")
+            self._log_stall(f"Setting learning rate to {estimator.learning_rate_init * run.rate_factor:f}")
         else:
             run.stop("converged")
-            self._log(f"{cause} Stopping.")
+            self._log_stall("Stopping.")
+
+    def _log_stall(self, action: str) -> None:
+        estimator = self._estimator
+        if estimator.verbose:
+            measure = "Validation score" if self._stops_by_score else "Training loss"
+            epochs = estimator.n_iter_no_change
+            print(f"{measure} has not improved by tol={estimator.tol:f} in {epochs} epochs. {action}")
 
     def _log(self, line: str) -> None:
         if self._estimator.verbose:

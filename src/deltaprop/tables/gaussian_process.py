@@ -11,6 +11,7 @@ import numpy as np
 
 from deltaprop.errors import DivergenceError
 from deltaprop.maths.activations import get_activation
+from deltaprop.runtime.lapack import lapack_routine
 
 # A kernel is an activation of the squared distance times this factor. With "exp", it is a Gaussian bell.
 DISTANCE_FACTORS = {"exp": -0.5, "matern": 3.0}
@@ -150,15 +151,12 @@ def likelihood_gradient(kernel: Kernel, x: np.ndarray, y: np.ndarray) -> tuple[f
 
     They are by the logarithm of the noise, and by that of each feature's squared scale.
     """
-    from scipy.linalg import get_lapack_funcs  # This import is here to keep start-up fast.
-
     activation = get_activation(kernel.activation)
     points = x * kernel.scales
     sums = squared_distances(points, points, DISTANCE_FACTORS[kernel.activation])
     likeness = activation.value(sums)
     factor = _cholesky(likeness.copy, kernel.noise)
-    (invert,) = get_lapack_funcs(["potri"], [factor])
-    triangle, _ = invert(factor, lower=True, overwrite_c=True)
+    triangle, _ = lapack_routine("potri", factor.dtype)(factor, lower=True, overwrite_c=True)
     inverse = triangle + triangle.T
     _diagonal_of(inverse)[:] /= 2
 
@@ -195,13 +193,11 @@ def _cholesky(make_likeness: Callable[[], np.ndarray], noise: float) -> np.ndarr
 
     The covariance is the rows' likeness, plus 1 for an unknown mean, plus the noise on the diagonal.
     """
-    from scipy.linalg import get_lapack_funcs  # This import is here to keep start-up fast.
-
     for tries in range(MAX_TRIES):  # A very small noise can be lost in rounding.
         covariance = make_likeness()
         covariance += 1
         _diagonal_of(covariance)[:] += noise * 10**tries
-        (cholesky,) = get_lapack_funcs(["potrf"], [covariance])
+        cholesky = lapack_routine("potrf", covariance.dtype)
         # LAPACK stores matrices by columns, so the transpose needs no copy.
         factor, has_failed = cholesky(covariance.T, lower=True, overwrite_a=True)
         if not has_failed:
@@ -211,9 +207,8 @@ def _cholesky(make_likeness: Callable[[], np.ndarray], noise: float) -> np.ndarr
 
 def solve(factor: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Returns the weights that the covariance with this Cholesky factor turns into `y`."""
-    from scipy.linalg import cho_solve  # This import is here to keep start-up fast.
-
-    return cho_solve((factor, True), y.astype(factor.dtype), check_finite=False)
+    weights, _ = lapack_routine("potrs", factor.dtype)(factor, y.astype(factor.dtype), lower=True)
+    return weights
 
 
 def _diagonal_of(matrix: np.ndarray) -> np.ndarray:

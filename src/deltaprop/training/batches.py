@@ -75,6 +75,8 @@ class SelectableRows(Protocol):
 
 def batch_stops(count: int, batch: int) -> np.ndarray:
     """Returns where each batch ends. For 10 rows in batches of 4, that is [4, 8, 10]."""
+    if 0 < count <= batch:
+        return np.array([count], np.int64)
     stops = np.arange(batch, count + batch, batch, dtype=np.int64)
     stops[-1:] = count
     return stops

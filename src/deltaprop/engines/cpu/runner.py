@@ -1,5 +1,6 @@
 """A runner hands a program's calls to the driver, for a short while at a time."""
 
+import ctypes
 import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
@@ -23,6 +24,13 @@ LATE_CALL_WORDS = 1024
 # A late call reads the user's arrays, so it is bound only when they are known.
 LateCall: TypeAlias = Callable[[UserArrays], Call]
 Entry: TypeAlias = Call | LateCall
+
+_NO_BYTES = ctypes.c_char * 0
+
+
+def _address_of(array: np.ndarray) -> int:
+    """Returns the address of a contiguous, writeable array. `array.ctypes.data` takes twice as long."""
+    return ctypes.addressof(_NO_BYTES.from_buffer(array.data))
 
 
 class Phase(NamedTuple):
@@ -110,12 +118,12 @@ class Runner:
         """
         sums = np.zeros((self._shares, SUM_COUNT, len(steps.stops)))
         job = self._job
-        job["order"] = steps.order.ctypes.data
+        job["order"] = _address_of(steps.order)
         job["order_length"] = len(steps.order)
-        job["stops"] = steps.stops.ctypes.data
+        job["stops"] = _address_of(steps.stops)
         job["steps"] = len(steps.stops)
-        job["factors"] = steps.factors.ctypes.data
-        job["sums"] = sums.ctypes.data
+        job["factors"] = _address_of(steps.factors)
+        job["sums"] = _address_of(sums)
         job["earlier_steps"] = earlier_steps
         job["position"] = job["next_position"] = 0
         job["step"] = job["next_step"] = 0

@@ -6,7 +6,7 @@ With much damping, it is a short step straight downhill.
 Bayesian regularisation (MacKay 1992; Foresee and Hagan 1997) also estimates the L2 strength from the data.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ import numpy as np
 
 from deltaprop.errors import SettingError
 from deltaprop.parameters import Parameters
+from deltaprop.runtime.lapack import lapack_routine
 from deltaprop.training.full_batch.objective import Objective, Point
 
 MAX_WEIGHTS = 5000  # JᵀJ has a row and a column for each weight.
@@ -152,25 +153,17 @@ def _cholesky(matrix: np.ndarray, diagonal: np.ndarray) -> np.ndarray | None:
     """
     matrix.ravel()[:: len(matrix) + 1] += diagonal
     # LAPACK stores matrices by columns, so the transpose needs no copy. Our lower triangle is its upper.
-    factor, error_code = _lapack("potrf", matrix)(matrix.T, overwrite_a=True)
+    factor, error_code = lapack_routine("potrf", matrix.dtype)(matrix.T, overwrite_a=True)
     return None if error_code else factor
 
 
 def _solve(factor: np.ndarray, right_side: np.ndarray) -> np.ndarray:
     """Solves `A solution = right_side`, given the Cholesky factor of A."""
-    solution, _ = _lapack("potrs", factor)(factor, right_side)
+    solution, _ = lapack_routine("potrs", factor.dtype)(factor, right_side)
     return solution.astype(np.float64)
 
 
 def _trace_of_inverse(factor: np.ndarray) -> float:
     """Returns the trace of A⁻¹, given the Cholesky factor of A. It overwrites the factor."""
-    inverse_factor, _ = _lapack("trtri", factor)(factor, overwrite_c=True)
+    inverse_factor, _ = lapack_routine("trtri", factor.dtype)(factor, overwrite_c=True)
     return float(np.einsum("ij,ij->", inverse_factor, inverse_factor))
-
-
-def _lapack(name: str, matrix: np.ndarray) -> Callable[..., tuple[np.ndarray, int]]:
-    """Returns the LAPACK routine of this name, in single or double precision to suit the matrix."""
-    from scipy.linalg import lapack  # This import is here to keep start-up fast.
-
-    prefix = "s" if matrix.dtype == np.float32 else "d"
-    return getattr(lapack, prefix + name)
