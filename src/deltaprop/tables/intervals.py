@@ -6,10 +6,12 @@ is a quantile of the held-out errors, each divided by its usual error. This is c
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from deltaprop.arithmetic import ceil_div
 from deltaprop.data.columns import Column
 from deltaprop.tables.likeness import autocorrelation, variance_inflation
 from deltaprop.tables.linear_probe import probe_rows
@@ -84,7 +86,8 @@ def fit_intervals_by_step(steps: np.ndarray, errors: np.ndarray, truths: int, le
         curves = []
         if len(knots) > 1 and sizes.any():
             relative = np.minimum(sizes / sizes.mean(), MAX_RELATIVE_ERROR)
-            factors = np.maximum.accumulate(_fit_factors(steps * 1.0, knots, relative / relative.mean()))
+            factors = _fit_factors(_place(steps, knots), len(knots), relative / relative.mean())
+            factors = np.maximum.accumulate(factors)
             sizes = sizes / np.interp(steps, knots, factors)
             factors *= _widening_for_few_errors(np.sign(signed) * sizes, steps, knots, truths)
             curves.append(ErrorCurve(0, tuple(knots.tolist()), tuple(factors.tolist())))
@@ -123,23 +126,21 @@ def _fit_error_model(
         PREDICTION,
         *(column for column in _likely_columns(columns, x, sizes) if _stays_in_range(x[:, column])),
     ]
-    while len(curves) < MAX_CURVES and sizes.any():
+    proposals = []
+    for column in candidates:
+        values = _values_of(column, x, predictions)
+        is_category = column != PREDICTION and columns[column].kind == "category"
+        proposals += [(column, knots, _place(values, knots)) for knots in _propose_knots(values, is_category)]
+    while proposals and len(curves) < MAX_CURVES and sizes.any():
         relative = np.minimum(sizes / sizes.mean(), MAX_RELATIVE_ERROR)
         relative /= relative.mean()
-        proposals = []
-        for column in candidates:
-            values = _values_of(column, x, predictions)
-            is_category = column != PREDICTION and columns[column].kind == "category"
-            for knots in _propose_knots(values, is_category):
-                proposals.append((_checked_gain(values, knots, relative), column, knots))
-        gain, column, knots = max(proposals, key=lambda proposal: proposal[0], default=(0, 0, np.empty(0)))
-        if gain < min_gain:
+        gains = [_checked_gain(places, len(knots), relative) for _, knots, places in proposals]
+        if max(gains) < min_gain:
             break
-        values = _values_of(column, x, predictions)
-        curves.append(
-            ErrorCurve(column, tuple(knots.tolist()), tuple(_fit_factors(values, knots, relative).tolist()))
-        )
-        sizes = sizes / curves[-1].factors_at(values)
+        column, knots, places = proposals[gains.index(max(gains))]
+        factors = _fit_factors(places, len(knots), relative)
+        curves.append(ErrorCurve(column, tuple(knots.tolist()), tuple(factors.tolist())))
+        sizes = sizes / curves[-1].factors_at(_values_of(column, x, predictions))
     return _error_model(curves, sizes)
 
 
@@ -182,35 +183,44 @@ def _propose_knots(values: np.ndarray, is_category: bool) -> list[np.ndarray]:
     return [knots for knots in proposals if len(knots) > 1]
 
 
-def _fit_factors(values: np.ndarray, knots: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _place(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Returns where each value lies among the knots: 0.5 is halfway between the first two. NaN stays NaN."""
+    return np.interp(values, knots, np.arange(len(knots)))
+
+
+def _fit_factors(places: np.ndarray, knot_count: int, sizes: np.ndarray) -> np.ndarray:
     """Returns each knot's factor. Each row counts for the two knots around it, by how near they are."""
-    is_filled = ~np.isnan(values)
-    places = np.interp(values[is_filled], knots, np.arange(len(knots)))
-    left = np.minimum(places.astype(int), len(knots) - 2)
+    is_filled = ~np.isnan(places)
+    if not is_filled.all():
+        places = places[is_filled]
+        sizes = sizes[is_filled]
+    left = np.minimum(places.astype(int), knot_count - 2)
     neighbours = np.stack([left, left + 1])
     weights = np.stack([left + 1 - places, places - left])
-    factors = np.ones(len(knots))
+    counts = np.bincount(neighbours.ravel(), weights.ravel(), knot_count)
+    factors = np.ones(knot_count)
     for _ in range(4):  # Each round scales the knots by the errors that the curve has left around them.
-        ratios = sizes[is_filled] / np.sum(weights * factors[neighbours], axis=0)
-        totals = np.bincount(neighbours.ravel(), (weights * ratios).ravel(), len(knots))
-        counts = np.bincount(neighbours.ravel(), weights.ravel(), len(knots))
+        from_left, from_right = weights * factors[neighbours]
+        ratios = sizes / (from_left + from_right)
+        totals = np.bincount(neighbours.ravel(), (weights * ratios).ravel(), knot_count)
         factors = (factors * totals + PRIOR_ERRORS * np.sqrt(factors)) / (counts + PRIOR_ERRORS)
     return factors
 
 
-def _checked_gain(values: np.ndarray, knots: np.ndarray, sizes: np.ndarray) -> float:
+def _checked_gain(places: np.ndarray, knot_count: int, sizes: np.ndarray) -> float:
     """Returns how much a curve raises the Laplace log-likelihood of errors that it wasn't fitted to.
 
     The best fold doesn't count, because one group or one stretch of time may have been lucky.
     """
-    folds = np.arange(len(values)) * CHECKING_FOLDS // len(values)
+    bounds = [ceil_div(fold * len(places), CHECKING_FOLDS) for fold in range(CHECKING_FOLDS + 1)]
     gains = []
-    for fold in range(CHECKING_FOLDS):
-        is_held_out = folds == fold
-        usual = max(sizes[~is_held_out].mean(), 1e-9)
-        fitted = _fit_factors(values[~is_held_out], knots, sizes[~is_held_out] / usual)
-        factors = np.nan_to_num(np.interp(values[is_held_out], knots, fitted), nan=1)
-        held_out = sizes[is_held_out] / usual
+    for start, stop in pairwise(bounds):
+        fold = slice(start, stop)
+        other_sizes = np.delete(sizes, fold)
+        usual = max(other_sizes.mean(), 1e-9)
+        fitted = _fit_factors(np.delete(places, fold), knot_count, other_sizes / usual)
+        factors = np.nan_to_num(np.interp(places[fold], np.arange(knot_count), fitted), nan=1)
+        held_out = sizes[fold] / usual
         gains.append(float(np.sum(held_out - held_out / factors - np.log(factors))))
     return sum(gains) - max(gains)
 
