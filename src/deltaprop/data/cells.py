@@ -1,21 +1,18 @@
 """These functions read a whole column with a function that reads one cell, and call it once for each text."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from itertools import accumulate
-from typing import NamedTuple, TypeVar, TypeVarTuple
+from typing import NamedTuple, TypeVarTuple
 
 import numpy as np
 import polars as pl
 
 from deltaprop.data.spellings.word_text import read_boolean
 from deltaprop.data.table import Table, once_per_table
-from deltaprop.runtime.cores import visible_cores
 
 MAX_SHORT_COLUMN = 2000  # Up to this many cells, a Python loop is quicker than a few calls to Polars.
 MIN_REPEATS = 10  # A column is repetitive if its average text comes this often.
-MIN_ROWS_FOR_THREADS = 100_000  # With fewer, threads would mostly wait for each other to run Python.
 
 SAMPLE_CELLS = 200
 # If at most this many cells of the sample pass a test, the chance that half of all do is below 1e-30.
@@ -23,7 +20,6 @@ MAX_PASSES_IN_SAMPLE = 20
 
 CELLS = pl.first()  # In an expression for `evaluate`, this stands for the column.
 
-Result = TypeVar("Result")
 Settings = TypeVarTuple("Settings")
 
 
@@ -91,15 +87,6 @@ def evaluate(column: pl.Series, expression: pl.Expr) -> pl.Series:
 @once_per_table
 def distinct_cells(table: Table, name: str) -> DistinctCells:
     return DistinctCells.of(table.column(name))
-
-
-def map_columns(work: Callable[[str], Result], table: Table, names: Sequence[str]) -> list[Result]:
-    """Returns the result of `work` for each named column. Long columns are shared among the cores."""
-    if len(table) < MIN_ROWS_FOR_THREADS or not names:
-        return list(map(work, names))
-    first = work(names[0])  # This also finds what the columns have in common, such as their decimal mark.
-    with ThreadPoolExecutor(visible_cores()) as pool:
-        return [first, *pool.map(work, names[1:])]
 
 
 def select_cells(table: Table, name: str, is_selected: np.ndarray) -> DistinctCells:

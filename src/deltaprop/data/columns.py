@@ -22,6 +22,7 @@ from deltaprop.data.dates import (
 )
 from deltaprop.data.many_texts import find_equal_texts
 from deltaprop.data.number_columns import (
+    are_plain_numbers,
     check_sizes,
     find_limits,
     has_leading_zeros,
@@ -247,6 +248,9 @@ def _infer_numbers(table: Table, name: str, is_quantity: bool) -> Column | None:
     dtype = table.column(name).dtype
     number_format = infer_number_format(table, name)
     numbers = parse_numbers(table, name, number_format)
+    # Codes and dates are whole numbers, so one fraction among plain numbers spares the tests below.
+    if dtype == pl.String and are_plain_numbers(table, name) and _starts_with_fraction(numbers):
+        return Column(name, "number", **number_format._asdict())
     values = _filled(numbers.values)
     # A numeric column without values holds nothing but infinities.
     if dtype.is_numeric() and not len(values):
@@ -257,6 +261,10 @@ def _infer_numbers(table: Table, name: str, is_quantity: bool) -> Column | None:
     if dtype == pl.String and _are_codes(table, name, numbers, number_format.unit, is_quantity):
         return _category_column(table, name)
     return Column(name, "number", **number_format._asdict())
+
+
+def _starts_with_fraction(numbers: ParsedCells) -> bool:
+    return any(value % 1 > 0 for value in numbers.values[:1].tolist()) and not numbers.errors.any()
 
 
 def _filled(values: np.ndarray) -> np.ndarray:

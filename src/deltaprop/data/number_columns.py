@@ -145,11 +145,15 @@ def find_limits(table: Table, name: str, unit: str) -> np.ndarray:
     return is_limit
 
 
+def are_plain_numbers(table: Table, name: str) -> bool:
+    """Tells whether each cell of a column of text is empty, or a number such as -12.5."""
+    return not _plain_numbers(table, name, choose_decimal_mark(table, name)).is_left_over.any()
+
+
 def has_leading_zeros(table: Table, name: str) -> bool:
     """Tells whether some cell of a column of text starts like 007, perhaps after spaces."""
     pattern = r"^\s*0\d"
-    are_plain = not _plain_numbers(table, name, choose_decimal_mark(table, name)).is_left_over.any()
-    if len(table) <= MAX_SHORT_COLUMN or not are_plain:
+    if len(table) <= MAX_SHORT_COLUMN or not are_plain_numbers(table, name):
         return bool(find_pattern(table, name, pattern).any())
     # A plain number has no spaces before it, and testing its first character is much faster than a search.
     suspects = CELLS.filter(CELLS.str.starts_with("0"))

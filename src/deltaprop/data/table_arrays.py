@@ -1,11 +1,9 @@
 """This module turns a table into plain arrays, for the user's own code."""
 
 import warnings
-from functools import partial
 
 import numpy as np
 
-from deltaprop.data.cells import map_columns
 from deltaprop.data.columns import infer_column
 from deltaprop.data.samples import Dataset
 from deltaprop.data.table import Table
@@ -31,10 +29,9 @@ def table_as_arrays(source: TableSource, scale: bool) -> Dataset:
 def _read_arrays(table: Table) -> tuple[np.ndarray, np.ndarray | None]:
     for note in table.notes:
         warnings.warn(note, stacklevel=5)
-    names = [name for name in table.columns if name not in table.targets]
-    columns = map_columns(partial(_read_column, table), table, [*names, *table.targets])
-    x = _side_by_side(columns[: len(names)], len(table))
-    targets = columns[len(names) :]
+    inputs = [_read_column(table, name) for name in table.columns if name not in table.targets]
+    targets = [_read_column(table, name) for name in table.targets]
+    x = _side_by_side(inputs, len(table))
     if not targets:
         return x, None
     y = targets[0].copy() if len(targets) == 1 else np.stack(targets, axis=1)
