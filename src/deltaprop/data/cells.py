@@ -45,8 +45,10 @@ class DistinctCells(NamedTuple):
             positions: dict[str, int] = {}
             rows = [positions.setdefault(cell or "", len(positions)) for cell in text.to_list()]
             return cls(list(positions), np.array(rows, int))
-        filled = CELLS.fill_null("")
+        filled = CELLS.fill_null("") if text.has_nulls() else CELLS
         distinct = evaluate(text, filled.unique(maintain_order=True))
+        if len(distinct) == len(text):
+            return cls(distinct.to_list(), np.arange(len(text)))
         inverse = evaluate(text, filled.cast(pl.Enum(distinct)).to_physical())
         return cls(distinct.to_list(), inverse.to_numpy().astype(int))
 
@@ -55,9 +57,10 @@ class DistinctCells(NamedTuple):
         inverse = self.inverse[is_selected]
         first_rows = np.full(len(self.texts), len(inverse))
         np.minimum.at(first_rows, inverse, np.arange(len(inverse)))
-        order = np.argsort(first_rows)
-        used = order[: np.count_nonzero(first_rows < len(inverse))]
-        return DistinctCells([self.texts[position] for position in used], np.argsort(order)[inverse])
+        used = inverse[np.sort(first_rows[first_rows < len(inverse)])]
+        new_positions = np.zeros(len(self.texts), int)
+        new_positions[used] = np.arange(len(used))
+        return DistinctCells([self.texts[position] for position in used], new_positions[inverse])
 
     def counts(self) -> dict[str, int]:
         """Returns the number of cells with each text."""

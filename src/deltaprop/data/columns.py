@@ -11,7 +11,7 @@ import polars as pl
 
 from deltaprop.checks import check_choice
 from deltaprop.data.categories import has_padded_codes, list_categories
-from deltaprop.data.cells import ParsedCells, are_booleans, distinct_cells, parse_booleans
+from deltaprop.data.cells import MAX_SHORT_COLUMN, ParsedCells, are_booleans, distinct_cells, parse_booleans
 from deltaprop.data.dates import (
     DATE_TYPES,
     ParsedDates,
@@ -20,7 +20,9 @@ from deltaprop.data.dates import (
     parse_dates,
     parse_dates_or_serials,
 )
+from deltaprop.data.many_texts import find_equal_texts
 from deltaprop.data.number_columns import (
+    are_plain_numbers,
     check_sizes,
     find_limits,
     has_leading_zeros,
@@ -138,7 +140,13 @@ class Column:
 
     def _read_categories(self, table: Table, name: str) -> ParsedCells:
         """Finds each cell among the categories. A new category is an error, and has the value `UNSEEN`."""
-        values = distinct_cells(table, name).parse(self.finder.find).values
+        texts, inverse = distinct_cells(table, name)
+        positions = np.full(len(texts), np.nan)
+        if len(texts) > MAX_SHORT_COLUMN and not self.old_rules:
+            positions = find_equal_texts(texts, self.categories)
+        others = np.flatnonzero(np.isnan(positions))
+        positions[others] = [self.finder.find(texts[other]) for other in others.tolist()]
+        values = positions[inverse]
         return ParsedCells(values, values == UNSEEN)
 
     def _read_numbers(self, table: Table, name: str) -> ParsedCells:
@@ -240,6 +248,9 @@ def _infer_numbers(table: Table, name: str, is_quantity: bool) -> Column | None:
     dtype = table.column(name).dtype
     number_format = infer_number_format(table, name)
     numbers = parse_numbers(table, name, number_format)
+    # Codes and dates are whole numbers, so one fraction among plain numbers spares the tests below.
+    if dtype == pl.String and are_plain_numbers(table, name) and _starts_with_fraction(numbers):
+        return Column(name, "number", **number_format._asdict())
     values = _filled(numbers.values)
     # A numeric column without values holds nothing but infinities.
     if dtype.is_numeric() and not len(values):
@@ -250,6 +261,10 @@ def _infer_numbers(table: Table, name: str, is_quantity: bool) -> Column | None:
     if dtype == pl.String and _are_codes(table, name, numbers, number_format.unit, is_quantity):
         return _category_column(table, name)
     return Column(name, "number", **number_format._asdict())
+
+
+def _starts_with_fraction(numbers: ParsedCells) -> bool:
+    return any(value % 1 > 0 for value in numbers.values[:1].tolist()) and not numbers.errors.any()
 
 
 def _filled(values: np.ndarray) -> np.ndarray:
