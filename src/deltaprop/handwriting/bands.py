@@ -1,7 +1,7 @@
 """This module cuts a grey band out of the picture, along one line of writing.
 
-The band follows the line as it drifts and changes its size, and stands leaning writing upright.
- Nothing is thresholded, so faint strokes stay.
+The band follows the line as it drifts and changes its size, and stands leaning writing upright. Nothing is
+thresholded, so faint strokes stay.
 """
 
 from typing import NamedTuple
