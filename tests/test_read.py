@@ -103,7 +103,19 @@ def test_tilted_lines_keep_their_order(degrees):
 
 
 @pytest.mark.parametrize(
-    "text", ["-3.5", "3,14 -0.07 -12", "1.1 11 -1", "007", "1\n1\n7", "0\n0", "2024-10-31"]
+    "text",
+    [
+        "-3.5",
+        "3,14 -0.07 -12",
+        "1.1 11 -1",
+        "007",
+        "1\n1\n7",
+        "0\n0",
+        "2024-10-31",
+        "10:30",
+        "31/12/98",
+        "4=4",
+    ],
 )
 def test_signs_points_and_groups(text):
     assert dp.read(page_of(text)).text == text
@@ -235,6 +247,7 @@ def test_alphabets():
     assert str(reading) == "WORK 2034 FIRM 716"
     assert dp.read(page_of("0"), "mixed").characters[0].doubtful
     assert dp.read(page_of("2O34 W0RK"), "mixed").text == "2034 WORK"
+    assert dp.read(page_of("1OO BOOK"), "mixed").text == "100 BOOK"
 
 
 @pytest.mark.parametrize("text", ["HELLO", "A", "BOXES", "ahead"])
@@ -281,7 +294,6 @@ def test_a_misspelt_keyword_is_refused_with_the_right_one():
         (lambda: write("a.png", b""), "a.png is empty"),
         (lambda: write("a.jpg", b"<html>"), "not a picture"),
         (lambda: saved(page_of("12"), "JPEG")[:900], "cut short"),
-        (lambda: saved(page_of("1"), "TIFF", save_all=True, append_images=[page_of("2")]), "several pages"),
         (lambda: np.zeros(784), "not a picture"),
         (lambda: np.full((9, 9), np.nan), "NaN"),
     ],

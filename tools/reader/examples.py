@@ -9,7 +9,6 @@ from labelling import Targets, find_targets
 from texts import draw_key, random_text
 from writer import Writer
 
-from deltaprop.handwriting.alphabets import TURN_SHARES
 from deltaprop.handwriting.classes import CHARACTERS, SMALL_MARKS, WINDOW_CLASSES
 from deltaprop.handwriting.layout import find_layout
 from deltaprop.handwriting.line_ink import LineInk
@@ -26,7 +25,7 @@ KINDS = {
     "texture": 0.025,
 }
 SCAN_SOURCES = {"swiss": 0.42, "photo": 0.16, "mnist": 0.24, "nist": 0.18}
-TURNS = dict(enumerate(TURN_SHARES))
+TURNS = {0: 0.925, 1: 0.022, 2: 0.031, 3: 0.022}  # These shares of the crops have 0 to 3 quarter turns.
 # The layout's lesser lines are mostly fragments and clutter, which should read as nothing.
 LESSER_LINES_CHANCE = 0.5
 MAX_LINES = 4

@@ -73,7 +73,7 @@ def make_peer(alphabet, finds_lines):
     ]
     session = engine.text_rec.session
     engine.text_rec.postprocess_op.character = [symbols[index].upper() for index in allowed]
-    engine.text_rec.session = lambda batch: session(batch)[..., allowed]
+    session.infer_argmax = lambda batch: session(batch)[..., allowed]  # Its decoder then takes the argmax.
 
     def read(content):
         blue_green_red = np.array(open_picture(content).convert("RGB"))[..., ::-1]

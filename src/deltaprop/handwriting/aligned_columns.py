@@ -50,7 +50,8 @@ def _to_cells(lines: list[list[Character]]) -> CellRows:
     extents = np.array([[word[0].box[0], word[-1].box[2], word[0].box[1]] for _, word in words])
     left, right, y = extents.T / (STEP * height)
     # At the right slope, the words of a column pile up most.
-    slope = max(SLOPES, key=lambda slope: np.sum(_coverage(left - slope * y, right - slope * y) ** 2.0))
+    slopes = SLOPES if len(lines) > 1 else [0]
+    slope = max(slopes, key=lambda slope: np.sum(_coverage(left - slope * y, right - slope * y) ** 2.0))
     left, right = left - slope * y, right - slope * y
     boundaries = left.min() + _find_boundaries(_coverage(left, right), len(lines))
     # A word that runs across a channel goes to the column in which it starts.

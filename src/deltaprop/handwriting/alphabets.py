@@ -17,10 +17,8 @@ ALPHABETS = {"digits": DIGITS, "letters": LETTERS, "mixed": DIGITS + LETTERS}
 FAMILY_COUNT = 3
 DIGIT_FAMILY, LETTER_FAMILY, OTHER_FAMILY = range(FAMILY_COUNT)
 FAMILY = np.array([DIGIT_FAMILY] * len(DIGITS) + [LETTER_FAMILY] * len(LETTERS) + [OTHER_FAMILY])
+_IS_IN_FAMILY = np.eye(FAMILY_COUNT)[FAMILY]
 TRAINING_SHARES = np.array([0.49, 0.48, 0.03])  # The networks saw the families this often.
-TURN_SHARES = np.array(
-    [0.925, 0.022, 0.031, 0.022]
-)  # They saw characters with 0 to 3 quarter turns so often.
 
 # These are the probabilities of the three families for a line's first character.
 START = {
@@ -69,11 +67,10 @@ def prior_factors(alphabet: str) -> np.ndarray:
 def apply_context(probabilities: np.ndarray, starts_group: list[bool], alphabet: str) -> np.ndarray:
     """Turns the networks' probabilities for a line's characters into ones that heed the neighbours."""
     likelihoods = _likelihoods(probabilities)
-    family_likelihoods = likelihoods @ np.eye(FAMILY_COUNT)[FAMILY]
+    family_likelihoods = likelihoods @ _IS_IN_FAMILY
     group_starts = np.flatnonzero(starts_group)[1:]
     if alphabet == "mixed":  # A space may part a word from a number, so each group stands alone.
-        groups = np.split(family_likelihoods, group_starts)
-        posteriors = np.concatenate([_mixed_group_posteriors(group) for group in groups])
+        posteriors = np.concatenate(list(map(_mixed_group_posteriors, np.split(likelihoods, group_starts))))
     else:
         posteriors, _ = forward_backward(family_likelihoods, START[alphabet], TRANSITIONS[alphabet])
     result = likelihoods * (posteriors / family_likelihoods)[:, FAMILY]
@@ -98,5 +95,10 @@ def _likelihoods(probabilities: np.ndarray) -> np.ndarray:
 
 
 def _mixed_group_posteriors(likelihoods: np.ndarray) -> np.ndarray:
+    """Returns the probability of each family, for each character of one group."""
+    family_likelihoods = likelihoods @ _IS_IN_FAMILY
+    # A group such as 100 has nothing but look-alikes. It is far likelier than IOO.
+    if len(likelihoods) > 1 and all(CHARACTERS[best] in "0O1I" for best in likelihoods.argmax(axis=1)):
+        return forward_backward(family_likelihoods, START["digits"], TRANSITIONS["digits"])[0]
     start = START["mixed"]
-    return word_or_code_posteriors(likelihoods, start, TRANSITIONS["mixed"], start, CODE_SHARE)
+    return word_or_code_posteriors(family_likelihoods, start, TRANSITIONS["mixed"], start, CODE_SHARE)

@@ -6,7 +6,7 @@ import numpy as np
 
 from deltaprop.handwriting import alphabets
 from deltaprop.handwriting.classes import CHARACTERS, NOTHING, SLASH, SMALL_MARKS, TURNED, WINDOW_CLASSES
-from deltaprop.handwriting.line_ink import CharacterInks, LineInk
+from deltaprop.handwriting.line_ink import MIN_BODY_HEIGHT, CharacterInks, LineInk
 from deltaprop.handwriting.networks import MIN_PROBABILITY, name_glyphs, shipped_model, slide_window
 from deltaprop.handwriting.peaks import Hills, find_hills
 from deltaprop.handwriting.windows import STRIDE
@@ -14,16 +14,22 @@ from deltaprop.images.strips import HEIGHT
 
 GLYPH_NETWORK_WEIGHT = 0.4  # This is its share of the say on which character it is.
 SLASH_FACTOR = 0.3  # Slashes are rarer than they were in training, and a leaning 1 looks like one.
+DATE_SLASH_FACTOR = 3  # But a date has two, so each speaks for the other.
+MIN_SLASH_OF_DATE = 0.25
 
 # A hill counts from this height on. Marks are favoured, as a lost decimal point costs more than a false one.
-MIN_CHARACTER_HEIGHT = 0.6
+MIN_CHARACTER_HEIGHT = 0.65
 MIN_MARK_HEIGHT = 0.4
 MIN_HEIGHT_WITHOUT_INK = 0.9  # The band may show a faint stroke that the line's ink lacks.
 MIN_BODY_IN_STROKES = 0.5  # With less ink than this share of a 1, a character may be another line's.
-MAX_DOUBT_DISTANCE = 12  # A lower hill casts doubt on a character within this many windows.
+
+# A lower hill counts too if it lies on a body of ink that no character is near. These are in windows.
+MAX_DISTANCE_TO_OWN_BODY = 2.5
+MIN_DISTANCE_TO_OTHER_BODY = 8
+MAX_DOUBT_DISTANCE = 12  # A hill that doesn't count casts doubt on the characters this near.
 
 # These are the slope and the offset on a confidence's logit. tools/reader/check.py fits them.
-CALIBRATION = 1.0, 0.0
+CALIBRATION = 1.2, 0.75
 MAX_PROBABILITY = 1 - 1e-6
 
 # These are the window network's outputs.
@@ -44,7 +50,6 @@ class Findings(NamedTuple):
         label_probabilities: A row for each, with the probability of each label if it is a character. The
             alphabet has no say in these.
         glyphs: The picture of each.
-        turn_evidence: The log likelihood that they need 0, 1, 2 and 3 quarter turns anticlockwise.
     """
 
     inks: CharacterInks
@@ -52,7 +57,6 @@ class Findings(NamedTuple):
     presences: np.ndarray
     label_probabilities: np.ndarray
     glyphs: np.ndarray
-    turn_evidence: np.ndarray
 
 
 class Classifier:
@@ -72,7 +76,7 @@ class Classifier:
 
     def find(self, line: LineInk) -> Findings:
         """Finds the line's characters and marks."""
-        hills, presences = _choose_hills(slide_window(line.band))
+        hills, presences = _choose_hills(slide_window(line.band), line)
         is_small = hills.classes[:, _SMALL].sum(axis=1) > 0
         inks = line.share(STRIDE * hills.centres, is_small)
         is_kept = _belongs_to_line(hills, is_small, inks, line)
@@ -84,10 +88,7 @@ class Classifier:
         marks, mark_shares = _name_marks(classes, is_small)
         glyphs = inks.glyphs()
         label_probabilities = _name_characters(classes, glyphs, ~is_small & (inks.sizes > 0))
-        turned = classes[~is_small, _TURNED]
-        upright = np.maximum(1 - turned.sum(axis=1, keepdims=True), MIN_PROBABILITY)
-        turn_evidence = np.log(np.hstack([upright, turned]) / alphabets.TURN_SHARES).sum(axis=0)
-        return Findings(inks, marks, presences * mark_shares, label_probabilities, glyphs, turn_evidence)
+        return Findings(inks, marks, presences * mark_shares, label_probabilities, glyphs)
 
     def apply_context(self, label_probabilities: np.ndarray, starts_group: list[bool]) -> np.ndarray:
         """Returns the probabilities of a line's characters, given the alphabet and their neighbours."""
@@ -102,7 +103,7 @@ class Classifier:
         return odds / (1 + odds)
 
 
-def _choose_hills(probabilities: np.ndarray) -> tuple[Hills, np.ndarray]:
+def _choose_hills(probabilities: np.ndarray, line: LineInk) -> tuple[Hills, np.ndarray]:
     """Returns the hills that count, from left to right, and the probability that each is really there.
 
     Small marks have hills of their own, because a point may lie under a leaning digit.
@@ -110,7 +111,7 @@ def _choose_hills(probabilities: np.ndarray) -> tuple[Hills, np.ndarray]:
     is_small_class = np.arange(NOTHING) >= _SMALL.start
     tall = find_hills(probabilities * ~is_small_class)
     small = find_hills(probabilities * is_small_class)
-    is_character = tall.heights > MIN_CHARACTER_HEIGHT
+    is_character = _are_characters(tall, line)
     parts = zip(tall.select(is_character), small.select(small.heights > MIN_MARK_HEIGHT), strict=True)
     hills = Hills(*map(np.concatenate, parts))
     hills = hills.select(hills.centres.argsort())
@@ -121,10 +122,26 @@ def _choose_hills(probabilities: np.ndarray) -> tuple[Hills, np.ndarray]:
     return hills, hills.heights * (1 - is_near * left_out.heights).prod(axis=1)
 
 
+def _are_characters(hills: Hills, line: LineInk) -> np.ndarray:
+    """Returns whether each hill is high, or is the only one that could explain a tall piece of ink."""
+    is_character = hills.heights > MIN_CHARACTER_HEIGHT
+    if is_character.all():
+        return is_character
+    for column in line.body_columns():
+        distances = np.abs(hills.centres - column / STRIDE)
+        is_unclaimed = (distances[is_character] > MIN_DISTANCE_TO_OTHER_BODY).all()
+        if is_unclaimed and distances.min() < MAX_DISTANCE_TO_OWN_BODY:
+            is_character[distances.argmin()] = True
+    return is_character
+
+
 def _belongs_to_line(hills: Hills, is_small: np.ndarray, inks: CharacterInks, line: LineInk) -> np.ndarray:
     """Returns whether each hill is this line's. The band also shows ink of other lines, and erased ink."""
     belongs = inks.sizes > 0
-    for index in np.flatnonzero(~is_small & (inks.sizes < MIN_BODY_IN_STROKES * HEIGHT * line.strip.pen)):
+    _, top, _, bottom = inks.boxes().T
+    is_slight = inks.sizes < MIN_BODY_IN_STROKES * HEIGHT * line.strip.pen
+    is_flat = bottom - top < MIN_BODY_HEIGHT * HEIGHT
+    for index in np.flatnonzero(~is_small & (is_slight | is_flat)):
         is_likely = belongs[index] or hills.heights[index] > MIN_HEIGHT_WITHOUT_INK
         belongs[index] = is_likely and not line.has_mostly_other_ink(STRIDE * hills.centres[index])
     return belongs
@@ -132,8 +149,10 @@ def _belongs_to_line(hills: Hills, is_small: np.ndarray, inks: CharacterInks, li
 
 def _name_marks(classes: np.ndarray, is_small: np.ndarray) -> tuple[list[str], np.ndarray]:
     """Returns each hill's mark, or "" for a character, and the probability that this is the right choice."""
-    as_slash = SLASH_FACTOR * classes[:, _SLASH]
+    as_slash = classes[:, _SLASH].copy()
     as_slash[[0, -1][: len(classes)]] = 0  # A slash stands between two things. At an end, it is a 1.
+    may_be_date = np.count_nonzero(as_slash > MIN_SLASH_OF_DATE) > 1
+    as_slash *= DATE_SLASH_FACTOR if may_be_date else SLASH_FACTOR
     as_slash /= as_slash + classes[:, :_SLASH].sum(axis=1)
     marks = []
     shares = []

@@ -82,9 +82,7 @@ class CustomClassifier(Classifier):
         label_probabilities = np.pad(outputs[chosen], ((0, 0), (0, 1)))  # No character is "other writing".
         presences = path_posteriors(*lattice)[chosen]
         inks = segments.inks(np.array(chosen, np.int64))
-        return Findings(
-            inks, marks, presences, label_probabilities, glyphs[chosen], turn_evidence=np.zeros(4)
-        )
+        return Findings(inks, marks, presences, label_probabilities, glyphs[chosen])
 
     def _name(self, glyphs: np.ndarray) -> np.ndarray:
         """Returns the model's probability of each of its labels."""

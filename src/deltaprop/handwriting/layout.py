@@ -204,6 +204,10 @@ class _LevelPage:
             weights = self._weights[chain.members]
             is_inside_a_line = nearest_distance[chain.members] < MAX_DISTANCE_INSIDE
             if weights[is_inside_a_line].sum() > weights.sum() / 2:
+                # Its small members at the ends go along, though alone they would pass for specks.
+                host = lines[nearest_line[chain.members][is_inside_a_line][0]]
+                if not self._ink.components.at_border[chain.members[0]]:
+                    host.fragments += chain.members
                 fragments += chain.members
                 continue
             distances = self._distances_from(chain)

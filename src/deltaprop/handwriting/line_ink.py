@@ -15,6 +15,7 @@ NO_OWNER = -1
 MAX_COMPONENT_DISTANCE = 0.6  # A component whose centre is further from every character's belongs to none.
 MAX_SHARED_DISTANCE = 0.75  # So does a point of shared ink that is further than this.
 MIN_BODY_HEIGHT = 0.45  # A character that owns nothing so tall is joined to its neighbour.
+MAX_BODY_DEVIATION = 0.4
 MAX_SPECK_AREA = 0.03  # This is in squared heights.
 MAX_SPECK_DISTANCE = 0.3
 OTHER_INK_REACH = 0.45
@@ -59,6 +60,14 @@ class LineInk:
         bounds = owners[order].searchsorted(np.arange(len(columns) + 1))
         places = np.array([centres, np.interp(centres, self.course.x, self.course.y)])
         return CharacterInks(self.strip, self.points[:, order], bounds[:-1], bounds[1:], places)
+
+    def body_columns(self) -> np.ndarray:
+        """Returns the band's column for each component that is about as tall as the writing."""
+        x, y, _ = self.points
+        top, bottom = extents(y, self.starts)
+        is_body = np.abs((bottom - top) / HEIGHT - 1) < MAX_BODY_DEVIATION
+        left, right = extents(self.course.locate(x, y)[0], self.starts)
+        return (left + right)[is_body] / 2
 
     def has_mostly_other_ink(self, column: float) -> bool:
         """Returns whether most of the ink around this column of the band is not the line's own."""

@@ -29,7 +29,6 @@ class LineReading(NamedTuple):
         unread_share: The share of its ink that was taken for dirt.
         pixels: The indices of its pixels in the ink.
         height: The height of its writing, in the pixels of the ink.
-        turn_evidence: The log likelihood that it needs 0, 1, 2 and 3 quarter turns anticlockwise.
     """
 
     characters: list[Character]
@@ -37,7 +36,6 @@ class LineReading(NamedTuple):
     unread_share: float
     pixels: np.ndarray
     height: float
-    turn_evidence: np.ndarray
 
     @property
     def written(self) -> list[Character]:
@@ -50,12 +48,12 @@ def read_line(ink: Ink, pixels: np.ndarray, tilt: float, classifier: Classifier)
     line = LineInk(ink, pixels, tilt)
     found = classifier.find(line) if line.points.size else None
     if found is None or all(found.marks):  # Marks alone are not writing.
-        return LineReading([], 0.0, 1.0, pixels, line.height, turn_evidence=np.zeros(4))
+        return LineReading([], 0.0, 1.0, pixels, line.height)
     starts_group = find_group_starts(found.inks.boxes(line.course.slant), found.marks)
     characters = _drop_stray_marks(_name_characters(found, starts_group, classifier), found.marks)
     score = float(np.log(found.presences).sum())
     unread_share = 1 - found.inks.sizes.sum() / line.points.shape[1]
-    return LineReading(characters, score, unread_share, pixels, line.height, found.turn_evidence)
+    return LineReading(characters, score, unread_share, pixels, line.height)
 
 
 def _name_characters(found: Findings, starts_group: list[bool], classifier: Classifier) -> list[Character]:

@@ -26,6 +26,7 @@ from deltaprop.images.ink import Ink, weighted_median
 
 MAX_COMPONENTS = 20_000  # A picture with more of these, or with more lines, is refused.
 MAX_LINES = 1000
+GOOD_QUALITY = 0.95
 FREE_UNREAD_SHARE = 0.3  # This share of the ink may be left unread, at no cost to the quality.
 
 # A large picture is reduced. If its writing then is too small, a crop is taken and reduced less.
@@ -52,8 +53,8 @@ class _Retry(NamedTuple):
 
 # These follow the order of `ink_hypotheses`. The less likely a guess is, the more it has to gain.
 THRESHOLD_RETRIES = [
-    _Retry(below_quality=0.87, min_gain=0.15),  # This takes fainter ink too.
-    _Retry(below_quality=0.87, min_gain=0.15),  # This takes only darker ink.
+    _Retry(below_quality=0.8, min_gain=0.15),  # This takes fainter ink too.
+    _Retry(below_quality=0.8, min_gain=0.15),  # This takes only darker ink.
 ]
 ALL_RETRIES = [
     *THRESHOLD_RETRIES,
@@ -94,6 +95,7 @@ class Page:
     Attributes:
         ink: That ink, or None if the picture seems blank.
         quality: How well it reads, from 0 to 1.
+        reads_well: Whether that is so well that the picture must be flat and upright.
         evidence: About how many more of its characters are right than wrong.
     """
 
@@ -104,6 +106,7 @@ class Page:
         self._first = _read_ink(self._view.ink, classifier)
         self.ink = self._view.ink
         self.quality = self._first.quality
+        self.reads_well = self.quality > GOOD_QUALITY
         self.evidence = net_right(self._first.lines)
 
     def finish(self, may_retry: bool = True) -> Reading:

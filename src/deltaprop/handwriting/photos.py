@@ -23,7 +23,6 @@ from deltaprop.images.paper_view import draw_paper, visible_part
 from deltaprop.images.perspective import corners_of, rectify, rotation, view_around
 from deltaprop.images.sheet_outline import Outline, find_outline
 
-UPRIGHT_QUALITY = 0.95  # A page that reads this well is taken to be upright.
 MAX_BLACKBOARD = 100  # A picture that is darker than this, of 255, may have a grid of light lines.
 BRIGHTNESS_SAMPLES = 50
 ENOUGH_EVIDENCE = 12  # This and the next two are numbers of right characters.
@@ -80,7 +79,7 @@ def _read_upright(picture: Image.Image, classifier: Classifier, is_on_desk: bool
     """Reads a flat picture, turned if that is clearly better. Returns the angle of that turn too."""
     page = Page(picture, classifier)
     angle = 0.0
-    if page.ink is not None and (is_on_desk or page.quality < UPRIGHT_QUALITY):
+    if page.ink is not None and (is_on_desk or not page.reads_well):
         angle = find_angle(page.ink, classifier, is_on_desk)
     if angle:
         corners = corners_of(picture.size)

@@ -34,6 +34,7 @@ LARGE_FILE_BYTES = 200_000  # Such pictures spend their time outside Python, so 
 SAMPLED_FILES = 9  # The first few files stand for the size of all.
 MAX_THREADS = 4  # Each thread holds a whole picture in memory.
 MAX_CROP_PIXELS = 50_000  # A picture of up to this size is a crop of some writing, which is read as it is.
+MAX_CROP_SIDE = 400  # So is a picture with a side of up to this length, if that reads well.
 
 
 class _ReadJob(NamedTuple):
@@ -140,8 +141,10 @@ def _read_region(picture: Image.Image, job: _ReadJob, name: str) -> Reading:
 
 
 def _read_picture(picture: Image.Image, job: _ReadJob) -> Reading:
-    if picture.width * picture.height <= MAX_CROP_PIXELS and not job.table:
-        return Page(picture, job.classifier).finish()
+    if min(picture.size) <= MAX_CROP_SIDE and not job.table:
+        page = Page(picture, job.classifier)
+        if picture.width * picture.height <= MAX_CROP_PIXELS or page.reads_well:
+            return page.finish()
     from deltaprop.handwriting.photos import read_photo  # It loads OpenCV, which a crop doesn't need.
 
     return read_photo(picture, job.classifier)

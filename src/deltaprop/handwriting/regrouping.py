@@ -27,12 +27,14 @@ MAX_SURE_IN_MORE_PARTS = 2
 LINE_COST = 2.0  # Each line takes this off the score, so that fewer lines are preferred.
 MIN_SCORE_PER_CHARACTER = -1.2
 MAX_UNREAD_SHARE = 0.06
+MAX_SPOILING = 0.2  # This is in right characters.
 
 # 2. Lines that touch look like one line that reads badly or not at all, with a valley of little ink.
 MAX_SPLIT_DEPTH = 3
-MIN_DOUBTFUL_SHARE = 0.25
+MIN_DOUBTFUL_SHARE = 0.5
 MIN_SPLIT_HEIGHT = 30  # This is in pixels.
 MIN_SPLIT_HEIGHT_IN_PENS = 8
+MIN_SPLIT_HEIGHT_IN_CHARACTERS = 1.5  # These are the page's sure characters.
 PROFILE_BINS = 40
 OUTER_BINS = 8  # The valley can't be in this many bins at the top and at the bottom.
 MAX_VALLEY_SHARE = 0.4  # This is a share of the lower of the peaks on its two sides.
@@ -55,9 +57,17 @@ def regroup_lines(
     lines = page.join_broken_characters(lines)
     if len(lines) == 1 and 0 < len(lines[0].written) <= MAX_SHORT_LINE and lines[0].score > GOOD_SCORE:
         return lines
-    lines = page.split_touching_lines(lines, MAX_SPLIT_DEPTH)
+    lines = page.split_touching_lines(lines, _min_split_height(ink, lines), MAX_SPLIT_DEPTH)
     lines.sort(key=page.mean_y)
     return _join_neighbours(lines, page.join_wavering_line)
+
+
+def _min_split_height(ink: Ink, lines: list[LineReading]) -> float:
+    """Returns the height that some ink needs, to be two lines of this page."""
+    heights = [character.height for line in lines for character in line.written if not character.doubtful]
+    usual_height = sorted(heights)[len(heights) // 2] if heights else 0
+    by_pen = MIN_SPLIT_HEIGHT_IN_PENS * ink.components.pen_width()
+    return max(MIN_SPLIT_HEIGHT, by_pen, MIN_SPLIT_HEIGHT_IN_CHARACTERS * usual_height)
 
 
 def _join_neighbours(
@@ -118,6 +128,10 @@ class _Regrouper:
         scores_better = whole.score - LINE_COST > sum(part.score - LINE_COST for part in parts)
         reads_well = whole.score > MIN_SCORE_PER_CHARACTER * count and whole.unread_share < MAX_UNREAD_SHARE
         loses_characters = count < max(1, *sure_counts)
+        # Clutter beside a real line must not spoil that line.
+        real_lines = [part for part in parts if sure_count(part) > 1]
+        if real_lines and net_right([whole]) < net_right(real_lines) - MAX_SPOILING:
+            return None
         adds_characters = count > max(1, max_characters)
         if scores_better and reads_well and not loses_characters and not adds_characters:
             return whole
@@ -132,26 +146,28 @@ class _Regrouper:
         max_height = (MAX_JOINED_HEIGHT_IF_POOR if is_any_poor else MAX_JOINED_HEIGHT) * sum_of_heights
         return bool(height < max_height and width < (1 + character_count) * height)
 
-    def split_touching_lines(self, lines: list[LineReading], depth: int) -> list[LineReading]:
+    def split_touching_lines(
+        self, lines: list[LineReading], min_height: float, depth: int
+    ) -> list[LineReading]:
         """Splits each line that reads better as several. Its halves may be split again, `depth` deep."""
         result = []
         for line in lines:
-            is_above = self._find_split(line) if depth > 0 else None
+            is_above = self._find_split(line, min_height) if depth > 0 else None
             if is_above is None:
                 result.append(line)
                 continue
             halves = [self._read(line.pixels[is_above]), self._read(line.pixels[~is_above])]
-            parts = self.split_touching_lines(halves, depth - 1)
+            parts = self.split_touching_lines(halves, min_height, depth - 1)
             result += parts if _reads_better_split(line, parts) else [line]
         return result
 
-    def _find_split(self, line: LineReading) -> np.ndarray | None:
+    def _find_split(self, line: LineReading, min_height: float) -> np.ndarray | None:
         """Returns whether each pixel is in the line's upper half, or None if it shouldn't be split."""
         doubtful = [character for character in line.written if character.doubtful]
         if line.written and len(doubtful) < max(1, MIN_DOUBTFUL_SHARE * len(line.written)):
             return None
         y = self._y[line.pixels].astype(np.float64)  # In float32, the edges of the bins would be rounded.
-        if np.ptp(y) < max(MIN_SPLIT_HEIGHT, MIN_SPLIT_HEIGHT_IN_PENS * self._ink.components.pen_width()):
+        if np.ptp(y) < min_height:
             return None
         valley = _find_valley(y)
         if valley is None:
