@@ -253,7 +253,9 @@ class _LevelPage:
         ]
         if len(usual_lines) < 2:
             return
-        for component in np.flatnonzero(self._is_oversized)[:MAX_COMPONENTS_TO_SPLIT]:
+        for component in np.flatnonzero(self._is_oversized & ~self._ink.components.at_border)[
+            :MAX_COMPONENTS_TO_SPLIT
+        ]:
             centres = np.array([lines[number].centre(self._x[component]) for number in usual_lines])
             is_spanned = (self._top[component] < centres) & (centres < self._bottom[component])
             if np.count_nonzero(is_spanned) == 2:

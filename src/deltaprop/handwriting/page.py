@@ -1,6 +1,6 @@
 """This module reads a flat and upright picture. `photos.py` makes a photo into one.
 
-    find the ink → group it into lines → read each line → regroup → drop clutter
+    find the ink → group it into lines → read each line → regroup, and drop clutter
 
 If the result is poor, the same steps are tried on other guesses at what the ink is.
 """
@@ -13,7 +13,6 @@ import numpy as np
 from PIL import Image
 
 from deltaprop.handwriting.classifiers import Classifier
-from deltaprop.handwriting.clutter import drop_clutter
 from deltaprop.handwriting.evidence import net_right
 from deltaprop.handwriting.layout import find_layout
 from deltaprop.handwriting.lines import LineReading, read_line
@@ -161,7 +160,6 @@ def _read_ink(ink: Ink | None, classifier: Classifier) -> _PageReading:
         raise CrowdedPageError(f"over {MAX_LINES:,} lines")
     lines = [read_line(ink, pixels, layout.tilt, classifier) for pixels in layout.lines]
     lines = regroup_lines(ink, lines, layout.tilt, classifier)
-    lines = drop_clutter(ink, [line for line in lines if line.characters])
     return _PageReading(lines, _quality(ink, lines))
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from deltaprop.handwriting.classifiers import Classifier
+from deltaprop.handwriting.clutter import drop_clutter
 from deltaprop.handwriting.evidence import net_right, sure_count
 from deltaprop.handwriting.lines import LineReading, read_line
 from deltaprop.images.ink import Ink
@@ -52,12 +53,14 @@ MAX_JOIN_LOSS = 1
 def regroup_lines(
     ink: Ink, lines: list[LineReading], tilt: float, classifier: Classifier
 ) -> list[LineReading]:
-    """Joins and splits the lines wherever that reads better. Returns them from the top down."""
+    """Joins and splits the lines wherever that reads better. Returns those with writing, from the top down."""
     page = _Regrouper(ink, tilt, classifier)
     lines = page.join_broken_characters(lines)
     if len(lines) == 1 and 0 < len(lines[0].written) <= MAX_SHORT_LINE and lines[0].score > GOOD_SCORE:
-        return lines
+        return drop_clutter(ink, lines)
     lines = page.split_touching_lines(lines, _min_split_height(ink, lines), MAX_SPLIT_DEPTH)
+    # Clutter goes first, or it would be joined to the writing beside it.
+    lines = drop_clutter(ink, [line for line in lines if line.characters])
     lines.sort(key=page.mean_y)
     return _join_neighbours(lines, page.join_wavering_line)
 
