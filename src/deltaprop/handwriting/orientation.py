@@ -32,6 +32,7 @@ MIN_LOG_ODDS = -2
 MAX_LOG_ODDS = 7
 MAX_LOG_ODDS_OF_BARE_STROKE = 4  # Any scratch reads as 1 or I.
 LINE_COST = 1.5  # A line on its side falls into many short ones.
+UPRIGHT_MEAN_SCORE = 4  # Ink that reads this well needs no other look.
 MIN_MEAN_SCORE = 1.25  # Ink that reads badly every way up isn't turned.
 # A turn must gain this much on one character, and more on many. A sheet on a desk often lies any way up.
 MIN_GAIN = 4.5
@@ -57,7 +58,11 @@ def find_quarter_turns(ink: Ink, classifier: Classifier) -> int:
 
 def _choose_turns(sample: Image.Image, size: int, classifier: Classifier, is_on_desk: bool) -> int:
     """Returns the number of quarter turns for a level sample of `size` components."""
-    scores = _judge_turns(sample, size, classifier)
+    scores = [_score(read_sample(sample, classifier), size)]
+    if scores[0] > UPRIGHT_MEAN_SCORE * size:
+        return 0
+    for turns in (1, 2, 3):
+        scores.append(_score(read_sample(sample.rotate(90 * turns, expand=True), classifier), size))
     best = int(np.argmax(scores))
     min_gain = MIN_GAIN * size**GAIN_GROWTH
     may_be_six_or_nine = size == 1 and best == 2
@@ -68,12 +73,6 @@ def _choose_turns(sample: Image.Image, size: int, classifier: Classifier, is_on_
     # Upright letters read badly as digits, but some look like digits when turned: E like 3, and L like 7.
     as_any_character = _score(read_sample(sample, Classifier("mixed")), size)
     return best if scores[best] > as_any_character else 0
-
-
-def _judge_turns(sample: Image.Image, size: int, classifier: Classifier) -> list[float]:
-    """Returns the evidence that the sample is upright, and that it needs 1, 2 or 3 quarter turns."""
-    turned = [sample.rotate(90 * turns, expand=True) for turns in range(4)]
-    return [_score(read_sample(each, classifier), size) for each in turned]
 
 
 def _score(lines: list[LineReading], size: int) -> float:

@@ -53,7 +53,7 @@ MAX_JOIN_LOSS = 1
 def regroup_lines(
     ink: Ink, lines: list[LineReading], tilt: float, classifier: Classifier
 ) -> list[LineReading]:
-    """Joins and splits the lines wherever that reads better. Returns those with writing, from the top down."""
+    """Joins and splits the lines wherever that reads better. Returns the writing, from the top down."""
     page = _Regrouper(ink, tilt, classifier)
     lines = page.join_broken_characters(lines)
     if len(lines) == 1 and 0 < len(lines[0].written) <= MAX_SHORT_LINE and lines[0].score > GOOD_SCORE:
