@@ -151,6 +151,16 @@ def test_a_line_that_wavers_stays_one():
     assert "\n" not in dp.read(picture).text
 
 
+def test_a_line_that_shrinks_keeps_its_last_character():
+    picture = Image.new("L", (1100, 760), 255)
+    for row, text in enumerate(["2380", "6095", "4728"]):
+        picture.paste(0, (40, 230 + 150 * row), ink_of(text, 60))
+    for left, digit, height in zip((0, 200, 400, 620, 850), "49320", (150, 130, 110, 75, 50), strict=True):
+        ink = ink_of(digit, height)
+        picture.paste(0, (left - height // 2, 130 - ink.height // 2), ink)
+    assert dp.read(picture).text.replace(" ", "") == "49320\n2380\n6095\n4728"
+
+
 def test_faint_marks_that_join_the_writing_do_not_lose_it():
     ink, marks = ink_of("2380\n6095"), Image.new("L", ink_of("2380\n6095").size)
     ImageDraw.Draw(marks).line([0, 20, 110, 70, 120, 170, 200, 80, 230, 170, 290, 230], 125, 3)

@@ -143,6 +143,7 @@ def test_the_slant_is_found(slant):
         ([1, 0, 0, 0.3], [0, 3]),
         ([0.9, 0.7, 0.9], [1]),
         ([0.9, 0.9, 0.2, 0.9, 0.9], [0.65, 3.5]),
+        ([1, 1, 1, 1, 0.8, 1, 1, 1, 1], [9.2 / 4.8, 6.5]),  # This is too wide for one character.
     ],
 )
 def test_hills_are_parted_by_deep_valleys(totals, centres):

@@ -7,16 +7,17 @@ python tools/reader/measure.py DATA [--no-peer]
 import argparse
 import io
 import time
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 
+import desks
 import numpy as np
 import pages
 import scores
 import words
-from PIL import Image
-from real_sets import TABLE_SETS, read_sets
+from PIL import Image, ImageOps
+from real_sets import read_sets
 from scans import read_scans
 
 import deltaprop as dp
@@ -26,8 +27,10 @@ from deltaprop.handwriting.reading import MIN_SURE_CONFIDENCE
 from deltaprop.images.pictures import open_picture
 
 COMPOSED_COUNT = 300
+DESKS_PER_PAGE = 3
 CONFIDENCE_EDGES = [0, 0.5, MIN_SURE_CONFIDENCE, 0.97, 1.01]
-PAGE_SETS = ("pages", "photos/pages", "photos/registers")  # In these, the peer has to find the lines.
+# In these, the peer has to find the lines.
+PAGE_SETS = ("pages", "photos/pages", "photos/registers", "grids", "desks")
 SETS_WITH_SPACES = ("photos/strings", "numbers")
 
 
@@ -42,8 +45,13 @@ def measured_sets(folder, random):
         )
     }
     for name, cases in read_sets(folder, set_aside=True).items():
-        if name not in TABLE_SETS:
+        if name != "photos/tables":  # Its labels leave out the header.
             sets[name] = [(case.content, case.text, case.alphabet) for case in cases]
+    sets["desks"] = [
+        (desks.photograph(open_picture(content), random), text, alphabet)
+        for content, text, alphabet in DESKS_PER_PAGE * (sets["pages"] + sets["photos/pages"])
+        if alphabet == "digits"
+    ]
     lines = pages.number_lines(scans, random, COMPOSED_COUNT)
     sets["numbers"] = [(to_bytes(picture), text, "digits") for picture, text in lines]
     names = pages.form_words(scans, words.held_out_words(random), random, COMPOSED_COUNT)
@@ -129,13 +137,15 @@ def print_calibration(confidences, are_right):
         )
 
 
-def print_large_photo_time(content, random):
-    """Enlarges a page into a noisy photo of 12 megapixels, and prints how long that takes to read."""
-    page = open_picture(content).resize((4000, 3000), Image.Resampling.BICUBIC)
-    noisy = np.asarray(page.convert("RGB")) + random.normal(0, 3, (3000, 4000, 1))
+def print_large_photo_time(name, content, random, table):
+    """Enlarges a picture into a noisy photo of 12 megapixels, and prints how long that takes to read."""
+    picture = open_picture(content).convert("RGB")
+    zoom = (12e6 / (picture.width * picture.height)) ** 0.5
+    pixels = np.asarray(ImageOps.scale(picture, zoom))
+    noisy = pixels + random.normal(0, 3, (*pixels.shape[:2], 1))
     photo = to_bytes(Image.fromarray(noisy.clip(0, 255).astype(np.uint8)), "JPEG", quality=92)
-    _, milliseconds = time_reading(dp.read, [(photo, "", "digits")] * 3)
-    print(f"A 12-megapixel JPEG of {len(photo) / 1e6:.1f} MB: {milliseconds:.0f} ms")
+    _, milliseconds = time_reading(partial(dp.read, table=table), [(photo, "", "digits")] * 3)
+    print(f"A 12-megapixel JPEG of {name}, {len(photo) / 1e6:.1f} MB: {milliseconds:.0f} ms")
 
 
 def main():
@@ -148,8 +158,8 @@ def main():
     sets = measured_sets(options.data, random)
     outcomes = [measure_set(name, cases, with_peer=not options.no_peer) for name, cases in sets.items()]
     print_calibration(*np.hstack(outcomes))
-    page, _, _ = sets["pages"][0]
-    print_large_photo_time(page, random)
+    print_large_photo_time("a page", sets["photos/pages"][0][0], random, table=False)
+    print_large_photo_time("a grid", sets["grids"][0][0], random, table=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""This script measures how well tables and photos of desks are read.
+"""This script measures how many cells of tables are read wrongly.
 
 python tools/reader/measure_geometry.py DATA [--set-aside]
 
@@ -6,22 +6,18 @@ Tune only without --set-aside. With it, the script takes the other real pictures
 """
 
 import argparse
-import io
-import time
 from collections import Counter
 from pathlib import Path
 
 import desks
 import numpy as np
 import ruled_tables
-import scores
 from PIL import Image
 from real_sets import read_sets
 
 import deltaprop as dp
 from deltaprop.images.pictures import open_picture
 
-DESKS_PER_PAGE = 3
 TABLES_PER_STYLE = 20
 NOTES = "*"  # A cell with this label holds pencilled notes, and isn't scored.
 
@@ -58,13 +54,6 @@ def print_cells(name, cases):
     )
 
 
-def print_characters(name, pictures, cases):
-    """Reads each picture, and prints the share of wrong characters."""
-    texts = [dp.read(picture, case.alphabet).text for picture, case in zip(pictures, cases, strict=True)]
-    error = scores.character_error_rate(texts, [case.text for case in cases])
-    print(f"{name:40} {error:6.2%} of the characters wrong, in {len(cases)} pictures", flush=True)
-
-
 def measure_grids(cases, random):
     truths = [[row.split(",") for row in case.text.split("|")] for case in cases]
     print_cells("photos of grids", zip([case.content for case in cases], truths, strict=True))
@@ -78,32 +67,11 @@ def turn(picture, random):
     )
 
 
-def measure_pages(sets, random):
-    for name in ("pages", "photos/pages"):
-        cases = [case for case in sets[name] if case.alphabet == "digits"]
-        print_characters(f"{name}, digits", [case.content for case in cases], cases)
-        cases *= DESKS_PER_PAGE
-        photos = (desks.photograph(open_picture(case.content), random) for case in cases)
-        print_characters("the same, on a desk at any angle", photos, cases)
-
-
 def made_up_tables(style, digits, random):
     """Yields photos of tables on desks, with their true cells."""
     for _ in range(TABLES_PER_STYLE):
         texts = ruled_tables.make_texts(random)
         yield desks.photograph(ruled_tables.draw_table(texts, style, digits, random), random), texts
-
-
-def print_large_photo_time(case, random):
-    """Enlarges a grid into a noisy photo of 12 megapixels, and prints how long that takes to read."""
-    picture = open_picture(case.content)
-    pixels = np.asarray(picture.resize((2 * picture.width, 2 * picture.height), Image.Resampling.BICUBIC))
-    noisy = pixels + 3 * random.standard_normal((*pixels.shape[:2], 1), np.float32)
-    file = io.BytesIO()
-    Image.fromarray(noisy.clip(0, 255).astype(np.uint8)).save(file, "JPEG", quality=92)
-    started = time.process_time()
-    dp.read(file.getvalue(), table=True)
-    print(f"A 12-megapixel JPEG of a grid: {time.process_time() - started:.2f} s of processor time")
 
 
 def main():
@@ -115,13 +83,11 @@ def main():
     random = np.random.default_rng(int(options.set_aside))
     sets = read_sets(options.data, options.set_aside)
     measure_grids(sets["grids"], random)
-    measure_pages(sets, random)
     mnist = dp.load_data("mnist")
     pictures, labels = (mnist.x_test, mnist.y_test) if options.set_aside else (mnist.x, mnist.y)
     digits = [pictures[labels == digit] for digit in range(10)]
     for style in ruled_tables.STYLES:
         print_cells(f"made-up tables on a desk: {style}", made_up_tables(style, digits, random))
-    print_large_photo_time(sets["grids"][0], random)
 
 
 if __name__ == "__main__":
