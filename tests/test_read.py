@@ -151,6 +151,26 @@ def test_a_line_that_wavers_stays_one():
     assert "\n" not in dp.read(picture).text
 
 
+@pytest.mark.parametrize("text", [".80", ".5", ".36", ".88", ".2", "<5"])
+def test_a_leading_point_or_sign_is_never_lost_in_silence(text):
+    reading = dp.read(page_of(text))
+    assert reading.text == text or reading.confidence < 0.9
+
+
+@pytest.mark.parametrize("distance", [12, 16, 22])
+def test_two_close_strokes_are_eleven(distance):
+    picture = strokes((200, 140), [90, 40, 84, 100], [90 + distance, 42, 84 + distance, 100], width=5)
+    assert dp.read(picture).text == "11"
+
+
+def test_a_struck_out_number_is_no_sure_negative_one():
+    picture = page_of("86")
+    left, top, right, bottom = ImageOps.invert(picture).getbbox()
+    ImageDraw.Draw(picture).line([left - 25, (top + bottom) / 2, right + 5, (top + bottom) / 2], 0, 4)
+    reading = dp.read(picture)
+    assert not reading.text.startswith("-") or reading.characters[0].doubtful
+
+
 def test_a_line_that_shrinks_keeps_its_last_character():
     picture = Image.new("L", (1100, 760), 255)
     for row, text in enumerate(["2380", "6095", "4728"]):
@@ -397,6 +417,18 @@ def test_no_output_replaces_a_picture(photos, option, capsys):
     assert main(["read", "photos/2.png", option, "photos/2.png"]) == 1
     assert "is an input" in capsys.readouterr().err
     assert Path("photos/2.png").read_bytes() == before
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+def test_an_annotated_picture_replaces_only_another(suffix, capsys):
+    for name in "12":
+        photo_of(ink_of(name)).save(f"{name}.{suffix}")
+    before = Path(f"1.{suffix}").read_bytes()
+    assert main(["read", "--annotate", f"1.{suffix}", f"2.{suffix}"]) == 1  # A shell makes this of *.jpg.
+    assert "may be your own" in capsys.readouterr().err
+    assert Path(f"1.{suffix}").read_bytes() == before
+    for _ in range(2):
+        assert main(["read", f"2.{suffix}", "--annotate", f"drawn.{suffix}"]) == 0
 
 
 def test_every_line_of_a_long_page_is_read():

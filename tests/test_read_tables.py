@@ -15,6 +15,7 @@ from sheets import CELL_HEIGHT, CELL_WIDTH, MARGIN, on_desk, table_of, written
 
 import deltaprop as dp
 from deltaprop.cli import main
+from deltaprop.handwriting.aligned_columns import find_tables
 from deltaprop.handwriting.reading import Cell, Character, Reading
 from deltaprop.handwriting.transcripts import write_tables
 
@@ -221,6 +222,24 @@ def test_the_output_replaces_only_an_earlier_workbook(capsys):
         assert main(["read", "a.png", "--table", "-o", output]) == 1
     assert Path("mine.csv").read_text() == "1,2\n"
     assert "end its name with .xlsx or .csv" in capsys.readouterr().err
+
+
+def test_a_corrected_workbook_is_not_replaced():
+    table_of(ROWS).save("a.png")
+    assert main(["read", "a.png", "--table", "-o", "out.xlsx"]) == 0
+    with zipfile.ZipFile("out.xlsx") as book, zipfile.ZipFile("edited.xlsx", "w") as edited:
+        for name in book.namelist():
+            edited.writestr(name, re.sub(rb"(<dcterms:modified[^>]*>)\d{4}", rb"\g<1>2099", book.read(name)))
+    assert main(["read", "a.png", "--table", "-o", "edited.xlsx"]) == 1
+
+
+def test_unread_ink_marks_its_cell_in_a_table_without_lines():
+    def line(y, *places):
+        return [Character("5", 1, (x, y, x + 20, y + 30), starts_group=True) for x in places]
+
+    lines = [line(0, 0, 200), line(60, 200), line(120, 0, 200)]
+    ((table, _),) = find_tables(lines, unread=[(2, 72, 18, 76), (400, 72, 420, 76)])
+    assert Reading(lines, cells=[table]).doubtful_cells == [(0, 1, 0)]
 
 
 def test_a_blank_page_has_no_table_to_save(capsys):

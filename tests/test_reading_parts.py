@@ -24,6 +24,7 @@ from deltaprop.images.binarisation import find_ink
 from deltaprop.images.components import connected_components
 from deltaprop.images.filters import close, dilate
 from deltaprop.images.glyph_formula import DIRECTIONS
+from deltaprop.images.rulings import remove_rulings
 from deltaprop.images.strips import glyph_of
 
 PLANES = arrays.array_shapes(min_dims=2, max_dims=2, max_side=30)
@@ -200,3 +201,12 @@ def test_training_and_reading_make_the_same_glyph():
     line = line_of(picture)
     inks = line.share(np.array([line.band.shape[1] / 2]), is_small=np.array([False]))
     assert_allclose(inks.glyphs()[0], glyph_of(picture), atol=1)
+
+
+def test_a_faint_line_does_not_spare_the_ruling_that_it_crosses():
+    contrast = np.zeros((400, 400), np.uint8)
+    contrast[:, 200:204] = 20
+    contrast[40::60] = contrast[41::60] = 210
+    for left in (20, 60, 100):
+        contrast[50:85, left : left + 20] = np.asarray(ink_of("8").resize((20, 35)))
+    assert remove_rulings(contrast, noise=8, pen=3)[40::60].max() <= 20

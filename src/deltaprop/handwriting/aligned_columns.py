@@ -7,7 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from deltaprop.handwriting.reading import CellRows, Character, make_cell
+from deltaprop.handwriting.reading import Box, Cell, CellRows, Character, make_cell
+from deltaprop.handwriting.unread import enclose
 
 MIN_TABLE_GAP = 2.4  # A row starts a new table if it is this many usual distances below the one before.
 STEP = 0.1  # This and the next two are in heights of the characters.
@@ -21,7 +22,9 @@ SLOPES = sorted(np.linspace(-0.6, 0.6, 61).tolist(), key=abs)
 _Word = list[Character]
 
 
-def find_tables(lines: list[list[Character]]) -> list[tuple[CellRows, list[list[Character]]]]:
+def find_tables(
+    lines: list[list[Character]], unread: list[Box]
+) -> list[tuple[CellRows, list[list[Character]]]]:
     """Returns the tables that the lines form, from the top down. Each comes with its lines."""
     if not lines:
         return []
@@ -29,7 +32,7 @@ def find_tables(lines: list[list[Character]]) -> list[tuple[CellRows, list[list[
     usual_distance = np.quantile(distances, 0.5, method="lower") if len(distances) else 0
     starts = np.flatnonzero(distances > MIN_TABLE_GAP * usual_distance) + 1
     blocks = [lines[start:stop] for start, stop in pairwise([0, *starts.tolist(), len(lines)])]
-    return [(_to_cells(block), block) for block in blocks]
+    return [(_mark_unread(_to_cells(block), unread), block) for block in blocks]
 
 
 def _levels(lines: list[list[Character]]) -> np.ndarray:
@@ -62,6 +65,26 @@ def _to_cells(lines: list[list[Character]]) -> CellRows:
     for (row, word), column in zip(words, columns, strict=True):
         rows[row][column] += word
     return [[make_cell(characters) for characters in row] for row in rows]
+
+
+def _mark_unread(table: CellRows, unread: list[Box]) -> CellRows:
+    """Makes each cell doubtful that has unread ink in its row and its column."""
+    if not unread:
+        return table
+    rows = np.array([_box_around(row) for row in table])
+    columns = np.array([_box_around(list(column)) for column in zip(*table, strict=True)])
+    for left, top, right, bottom in unread:
+        row_overlaps = np.minimum(rows[:, 3], bottom) - np.maximum(rows[:, 1], top)
+        column_overlaps = np.minimum(columns[:, 2], right) - np.maximum(columns[:, 0], left)
+        if row_overlaps.max() > 0 and column_overlaps.max() > 0:
+            row, column = row_overlaps.argmax(), column_overlaps.argmax()
+            table[row][column] = Cell(table[row][column].characters, has_unread_ink=True)
+    return table
+
+
+def _box_around(cells: list[Cell]) -> Box:
+    boxes = [character.box for cell in cells for character in cell.characters]
+    return enclose(np.array(boxes or [(0, 0, 0, 0)]))
 
 
 def _gaps(line: list[Character]) -> list[float]:

@@ -26,6 +26,8 @@ START = {
     "letters": np.array([0.005, 0.985, 0.01]),
     "mixed": np.array([0.49, 0.49, 0.02]),
 }
+# Alone in the mixed alphabet, 0 is likelier than O, but it is still doubtful.
+LONE_LOOK_ALIKE = np.array([0.68, 0.3, 0.02])
 # These are their probabilities after a digit, after a capital, and after other writing.
 TRANSITIONS = {
     "digits": np.array([(0.99, 0.005, 0.005), (0.35, 0.6, 0.05), (0.5, 0.2, 0.3)]),
@@ -98,7 +100,8 @@ def _mixed_group_posteriors(likelihoods: np.ndarray) -> np.ndarray:
     """Returns the probability of each family, for each character of one group."""
     family_likelihoods = likelihoods @ _IS_IN_FAMILY
     # A group such as 100 has nothing but look-alikes. It is far likelier than IOO.
-    if len(likelihoods) > 1 and all(CHARACTERS[best] in "0O1I" for best in likelihoods.argmax(axis=1)):
-        return forward_backward(family_likelihoods, START["digits"], TRANSITIONS["digits"])[0]
+    if all(CHARACTERS[best] in "0O1I" for best in likelihoods.argmax(axis=1)):
+        start = START["digits"] if len(likelihoods) > 1 else LONE_LOOK_ALIKE
+        return forward_backward(family_likelihoods, start, TRANSITIONS["digits"])[0]
     start = START["mixed"]
     return word_or_code_posteriors(family_likelihoods, start, TRANSITIONS["mixed"], start, CODE_SHARE)

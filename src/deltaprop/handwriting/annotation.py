@@ -1,12 +1,11 @@
 """This module draws a reading on its picture."""
 
-import io
 from pathlib import Path
 
 from PIL import Image, ImageDraw
 
 from deltaprop.handwriting.reading import Box, Character, Reading
-from deltaprop.images.sheet import choose_font
+from deltaprop.images.sheet import choose_font, to_jpeg, to_png
 from deltaprop.runtime import files
 
 GREEN = (0, 130, 70)
@@ -15,7 +14,6 @@ PURPLE = (150, 0, 200)
 UNREAD_LABEL = "not read"
 MIN_SIDE = 500  # A smaller picture is enlarged, so that the labels can be read.
 MAX_PNG_PIXELS = 2_000_000  # Above this, PNG is slow and large.
-JPEG_QUALITY = 90
 MIN_FONT_SIZE = 12
 LABEL_HEIGHT = 1.2  # This is in font sizes.
 
@@ -33,10 +31,8 @@ def save_annotated(picture: Image.Image, reading: Reading, destination: Path) ->
             stem += f"-page{reading.page}"
         suffix = ".jpg" if picture.width * picture.height > MAX_PNG_PIXELS else ".png"
         path = destination / f"{stem}-read{suffix}"
-    file_format = "PNG" if path.suffix.lower() == ".png" else "JPEG"
-    content = io.BytesIO()
-    _annotate(picture, reading).save(content, file_format, quality=JPEG_QUALITY)
-    return files.write(path, content.getvalue(), replace=not in_folder)
+    encode = to_png if path.suffix.lower() == ".png" else to_jpeg
+    return files.write(path, encode(_annotate(picture, reading)), replace=not in_folder)
 
 
 def _annotate(picture: Image.Image, reading: Reading) -> Image.Image:

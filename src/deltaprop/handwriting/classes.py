@@ -3,6 +3,7 @@
 DIGITS = "0123456789"
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 OTHER = "?"  # This class stands for all other writing.
+BARE_STROKES = ("1", "I")
 SLASH = "/"
 SMALL_MARKS = (".", ",", "-", ":", "=")
 MARKS = (SLASH, *SMALL_MARKS)

@@ -5,10 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from deltaprop.handwriting import alphabets
-from deltaprop.handwriting.classes import CHARACTERS, NOTHING, SLASH, SMALL_MARKS, TURNED, WINDOW_CLASSES
+from deltaprop.handwriting.classes import (
+    BARE_STROKES,
+    CHARACTERS,
+    NOTHING,
+    SLASH,
+    SMALL_MARKS,
+    TURNED,
+    WINDOW_CLASSES,
+)
+from deltaprop.handwriting.hill_choice import choose_hills
 from deltaprop.handwriting.line_ink import MIN_BODY_HEIGHT, CharacterInks, LineInk
 from deltaprop.handwriting.networks import MIN_PROBABILITY, name_glyphs, shipped_model, slide_window
-from deltaprop.handwriting.peaks import Hills, find_hills
+from deltaprop.handwriting.peaks import Hills
 from deltaprop.handwriting.windows import STRIDE
 from deltaprop.images.strips import HEIGHT
 
@@ -17,16 +26,9 @@ SLASH_FACTOR = 0.3  # Slashes are rarer than they were in training, and a leanin
 DATE_SLASH_FACTOR = 3  # But a date has two, so each speaks for the other.
 MIN_SLASH_OF_DATE = 0.25
 
-# A hill counts from this height on. Marks are favoured, as a lost decimal point costs more than a false one.
-MIN_CHARACTER_HEIGHT = 0.65
-MIN_MARK_HEIGHT = 0.4
 MIN_HEIGHT_WITHOUT_INK = 0.9  # The band may show a faint stroke that the line's ink lacks.
 MIN_BODY_IN_STROKES = 0.5  # With less ink than this share of a 1, a character may be another line's.
-
-# A lower hill counts too if it lies on a body of ink that no character is near. These are in windows.
-MAX_DISTANCE_TO_OWN_BODY = 2.5
-MIN_DISTANCE_TO_OTHER_BODY = 8
-MAX_DOUBT_DISTANCE = 12  # A hill that doesn't count casts doubt on the characters this near.
+JOINED_DASH_FACTOR = 0.6  # A dash that is joined to a character may be a line that strikes it out.
 
 # These are the slope and the offset on a confidence's logit. tools/reader/check.py fits them.
 CALIBRATION = 1.2, 0.75
@@ -37,7 +39,6 @@ _CHARACTERS = slice(len(CHARACTERS))
 _TURNED = slice(len(CHARACTERS), len(CHARACTERS) + len(TURNED))
 _SLASH = WINDOW_CLASSES.index(SLASH)
 _SMALL = slice(NOTHING - len(SMALL_MARKS), NOTHING)
-_TALL = slice(_SMALL.start)
 
 
 class Findings(NamedTuple):
@@ -76,7 +77,7 @@ class Classifier:
 
     def find(self, line: LineInk) -> Findings:
         """Finds the line's characters and marks."""
-        hills, presences = _choose_hills(slide_window(line.band), line)
+        hills, presences = choose_hills(slide_window(line.band), line)
         is_small = hills.classes[:, _SMALL].sum(axis=1) > 0
         inks = line.share(STRIDE * hills.centres, is_small)
         is_kept = _belongs_to_line(hills, is_small, inks, line)
@@ -86,6 +87,9 @@ class Classifier:
 
         classes = hills.classes + MIN_PROBABILITY
         marks, mark_shares = _name_marks(classes, is_small)
+        for index, mark in enumerate(marks):
+            if mark == "-" and line.is_joined_at(STRIDE * hills.centres[index]):
+                mark_shares[index] *= JOINED_DASH_FACTOR
         glyphs = inks.glyphs()
         label_probabilities = _name_characters(classes, glyphs, ~is_small & (inks.sizes > 0))
         return Findings(inks, marks, presences * mark_shares, label_probabilities, glyphs)
@@ -101,38 +105,6 @@ class Classifier:
         wrong = 1 - confidences.clip(0, MAX_PROBABILITY)
         odds = (right / wrong) ** slope * np.exp(offset)
         return odds / (1 + odds)
-
-
-def _choose_hills(probabilities: np.ndarray, line: LineInk) -> tuple[Hills, np.ndarray]:
-    """Returns the hills that count, from left to right, and the probability that each is really there.
-
-    Small marks have hills of their own, because a point may lie under a leaning digit.
-    """
-    is_small_class = np.arange(NOTHING) >= _SMALL.start
-    tall = find_hills(probabilities * ~is_small_class)
-    small = find_hills(probabilities * is_small_class)
-    is_character = _are_characters(tall, line)
-    parts = zip(tall.select(is_character), small.select(small.heights > MIN_MARK_HEIGHT), strict=True)
-    hills = Hills(*map(np.concatenate, parts))
-    hills = hills.select(hills.centres.argsort())
-
-    # A hill that is too low may still be a character. If so, its neighbours' reading is incomplete.
-    left_out = tall.select(~is_character)
-    is_near = np.abs(np.subtract.outer(hills.centres, left_out.centres)) < MAX_DOUBT_DISTANCE
-    return hills, hills.heights * (1 - is_near * left_out.heights).prod(axis=1)
-
-
-def _are_characters(hills: Hills, line: LineInk) -> np.ndarray:
-    """Returns whether each hill is high, or is the only one that could explain a tall piece of ink."""
-    is_character = hills.heights > MIN_CHARACTER_HEIGHT
-    if is_character.all():
-        return is_character
-    for column in line.body_columns():
-        distances = np.abs(hills.centres - column / STRIDE)
-        is_unclaimed = (distances[is_character] > MIN_DISTANCE_TO_OTHER_BODY).all()
-        if is_unclaimed and distances.min() < MAX_DISTANCE_TO_OWN_BODY:
-            is_character[distances.argmin()] = True
-    return is_character
 
 
 def _belongs_to_line(hills: Hills, is_small: np.ndarray, inks: CharacterInks, line: LineInk) -> np.ndarray:
@@ -172,7 +144,7 @@ def _name_marks(classes: np.ndarray, is_small: np.ndarray) -> tuple[list[str], n
 def _name_characters(classes: np.ndarray, glyphs: np.ndarray, has_glyph: np.ndarray) -> np.ndarray:
     """Returns the probability of each label. The two networks agree on it by a weighted geometric mean."""
     probabilities = classes[:, _CHARACTERS].copy()
-    for bare_stroke in "1I":
+    for bare_stroke in BARE_STROKES:
         probabilities[:, CHARACTERS.index(bare_stroke)] += classes[:, _SLASH] / 2
     if has_glyph.any():
         by_glyph = name_glyphs(glyphs[has_glyph])

@@ -5,10 +5,9 @@ Every bare stroke reads as 1 or I, even a scratch. So in each measure, those two
 
 from collections.abc import Callable
 
+from deltaprop.handwriting.classes import BARE_STROKES
 from deltaprop.handwriting.lines import LineReading
 from deltaprop.handwriting.reading import Character
-
-BARE_STROKES = ("1", "I")
 
 
 def expected_right(line: LineReading) -> float:

@@ -3,9 +3,9 @@
 import numpy as np
 from PIL import Image
 
-from deltaprop.handwriting.classes import MARKS
+from deltaprop.handwriting.classes import BARE_STROKES, MARKS
 from deltaprop.handwriting.classifiers import Classifier
-from deltaprop.handwriting.evidence import BARE_STROKES, sure_count
+from deltaprop.handwriting.evidence import sure_count
 from deltaprop.handwriting.orientation import (
     choose_sample,
     draw_sample,

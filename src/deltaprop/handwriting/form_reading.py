@@ -63,7 +63,7 @@ def read_form(
         parts.append(_Part(enclose(np.tile(page_warp.to_view(grid_outline), 2)), reading))
 
     lines, unread = _read_beside_grids(rest, _writing_height(grids[0], page_warp), classifier)
-    for table, block in find_tables(lines):
+    for table, block in find_tables(lines, unread):
         place = enclose(np.array([character.box for line in block for character in line]))
         cells = [table] if _is_unruled_table(table) else []
         parts.append(_Part(place, to_picture(Reading(block, cells=cells), page_warp, picture)))

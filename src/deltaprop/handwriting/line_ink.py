@@ -16,6 +16,9 @@ MAX_COMPONENT_DISTANCE = 0.6  # A component whose centre is further from every c
 MAX_SHARED_DISTANCE = 0.75  # So does a point of shared ink that is further than this.
 MIN_BODY_HEIGHT = 0.45  # A character that owns nothing so tall is joined to its neighbour.
 MAX_BODY_DEVIATION = 0.4
+MAX_DOT_HEIGHT = 0.35
+MIN_DOT_AREA = 1  # This is in squared widths of the pen.
+MIN_STRAY_GAP = 5  # This is in columns of the band.
 MAX_SPECK_AREA = 0.03  # This is in squared heights.
 MAX_SPECK_DISTANCE = 0.3
 OTHER_INK_REACH = 0.45
@@ -61,13 +64,36 @@ class LineInk:
         places = np.array([centres, np.interp(centres, self.course.x, self.course.y)])
         return CharacterInks(self.strip, self.points[:, order], bounds[:-1], bounds[1:], places)
 
-    def body_columns(self) -> np.ndarray:
-        """Returns the band's column for each component that is about as tall as the writing."""
+    @cached_property
+    def _pieces(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Returns each component's first and last column in the band, and its share of the line's height."""
         x, y, _ = self.points
         top, bottom = extents(y, self.starts)
-        is_body = np.abs((bottom - top) / HEIGHT - 1) < MAX_BODY_DEVIATION
         left, right = extents(self.course.locate(x, y)[0], self.starts)
-        return (left + right)[is_body] / 2
+        return left, right, (bottom - top) / HEIGHT
+
+    def piece_columns(self) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the band's columns of the components that could be a character, and a point or a dash."""
+        left, right, heights = self._pieces
+        columns = (left + right) / 2
+        is_body = np.abs(heights - 1) < MAX_BODY_DEVIATION
+        return columns[is_body], columns[self._is_solid() & (heights < MAX_DOT_HEIGHT)]
+
+    def stray_columns(self, columns: np.ndarray) -> np.ndarray:
+        """Returns the band's columns of the components that come near none of these columns."""
+        left, right, _ = self._pieces
+        middles = (left + right) / 2
+        gaps = np.abs(np.subtract.outer(columns, middles)) - (right - left) / 2
+        return middles[self._is_solid() & (gaps > MIN_STRAY_GAP).all(axis=0)]
+
+    def _is_solid(self) -> np.ndarray:
+        """Returns whether each component is more than a speck."""
+        return np.diff(self.starts) > MIN_DOT_AREA * self.strip.pen**2
+
+    def is_joined_at(self, column: float) -> bool:
+        """Returns whether only tall components reach this column of the band."""
+        left, right, heights = self._pieces
+        return bool((heights[(left <= column) & (column <= right)] > MAX_DOT_HEIGHT).all())
 
     def has_mostly_other_ink(self, column: float) -> bool:
         """Returns whether most of the ink around this column of the band is not the line's own."""

@@ -65,6 +65,9 @@ def _name_characters(found: Findings, starts_group: list[bool], classifier: Clas
     # A character is right if it is really there, and has the right label.
     label_confidences = np.where([bool(mark) for mark in found.marks], 1, inside.max(axis=1))
     confidences = classifier.calibrate(found.presences * label_confidences)
+    confidences = np.minimum(
+        confidences, 1 - outside.sum(axis=1)
+    )  # What looks like other writing is doubtful.
 
     boxes = found.inks.picture_boxes().tolist()
     characters = []

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from PIL import Image
 
+from deltaprop.handwriting.classes import BARE_STROKES
 from deltaprop.handwriting.classifiers import Classifier
-from deltaprop.handwriting.evidence import BARE_STROKES
 from deltaprop.handwriting.layout import find_layout
 from deltaprop.handwriting.lines import LineReading, read_line
 from deltaprop.handwriting.reading import Character

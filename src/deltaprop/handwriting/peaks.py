@@ -33,6 +33,10 @@ class Hills(NamedTuple):
         """Returns some of the hills."""
         return Hills(*(values[chosen] for values in self))
 
+    def join(self, others: "Hills") -> "Hills":
+        """Returns these hills, and then the others."""
+        return Hills(*map(np.concatenate, zip(self, others, strict=True)))
+
 
 def find_hills(probabilities: np.ndarray) -> Hills:
     """Returns the hills in the sum of some classes' probabilities, which have a row for each window."""

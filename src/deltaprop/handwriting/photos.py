@@ -72,7 +72,7 @@ def _is_dark(picture: Image.Image) -> bool:
 
 def _with_aligned_tables(reading: Reading) -> Reading:
     """Returns an upright reading with the tables that its lines form."""
-    return replace(reading, cells=[table for table, _ in find_tables(reading.lines)])
+    return replace(reading, cells=[table for table, _ in find_tables(reading.lines, reading.unread)])
 
 
 def _read_upright(picture: Image.Image, classifier: Classifier, is_on_desk: bool) -> tuple[Reading, float]:

@@ -111,6 +111,8 @@ def _open_pdf(source: PictureSource) -> Iterator["PdfDocument"]:
         with _PDFIUM_LOCK, closing(pypdfium2.PdfDocument(_as_file(source))) as document:
             document.init_forms()  # Without this, what was filled into a form isn't drawn.
             yield document
-    except pypdfium2.PdfiumError as error:
-        problem = "needs a password" if "password" in str(error).lower() else "is damaged or cut short"
-        raise DataError(f"{_name(source)} {problem}: save or print it as a new PDF file.") from None
+    except pypdfium2.PdfiumError:
+        # PDFium's own reason may be that of an earlier file.
+        raise DataError(
+            f"{_name(source)} is damaged, or needs a password: save or print it as a new PDF file."
+        ) from None

@@ -177,7 +177,8 @@ def _raise_limits(limits: np.ndarray, lines: list[StraightLine]) -> None:
     """Sets the contrast up to which each line's pixels are erased. It is higher where two lines cross."""
     for line in lines:
         band = _band(line, limits.shape[1])
-        limits[band] = np.minimum(0.6 * limits[band] + 1.4 * line.contrast + 8, 255)
+        with_line = 0.6 * limits[band] + 1.4 * line.contrast + 8
+        limits[band] = with_line.clip(limits[band], 255)  # A faint line must not spare a dark one.
 
 
 def _restore_crossings(

@@ -6,8 +6,12 @@ from contextlib import suppress
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 from deltaprop.arithmetic import ceil_div
+from deltaprop.runtime.output_kinds import PICTURE_COMMENT
+
+JPEG_QUALITY = 90
 
 # These are in pixels.
 MIN_TILE_SIDE = 56
@@ -62,8 +66,17 @@ def _tile_size(height: int, width: int) -> tuple[int, int]:
     return max(1, round(width * zoom)), max(1, round(height * zoom))
 
 
-def to_png(sheet: Image.Image) -> bytes:
-    """Returns the picture as the bytes of a PNG file."""
+def to_png(picture: Image.Image) -> bytes:
+    """Returns the bytes of a PNG file, which starts with the comment that marks it as our own."""
+    texts = PngInfo()
+    texts.add_text("Comment", PICTURE_COMMENT)
     content = io.BytesIO()
-    sheet.save(content, "PNG")
+    picture.save(content, "PNG", pnginfo=texts, icc_profile=None)
+    return content.getvalue()
+
+
+def to_jpeg(picture: Image.Image) -> bytes:
+    """Returns the bytes of a JPEG file, with the same comment."""
+    content = io.BytesIO()
+    picture.save(content, "JPEG", comment=PICTURE_COMMENT, quality=JPEG_QUALITY)
     return content.getvalue()

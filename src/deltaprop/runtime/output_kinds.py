@@ -15,6 +15,7 @@ from typing import NamedTuple
 START_BYTES = 1024
 MAX_HEADER_BYTES = 2**24
 WORKBOOK_AUTHOR = "deltaprop"  # Excel puts the user's name in its place when it saves the workbook again.
+PICTURE_COMMENT = "Drawn by deltaprop"  # It tells our pictures from the user's photos.
 
 
 class OutputKind(NamedTuple):
@@ -65,16 +66,19 @@ def _is_workbook_of_read_tables(path: Path) -> bool:
 
 
 def _read_workbook_facts(path: Path) -> tuple[str, str] | None:
-    """Returns who saved a workbook last, and the name of its first sheet."""
+    """Returns who saved a workbook last, and the name of its first sheet. An edited one gives None."""
     try:
         with zipfile.ZipFile(path) as book:
             with book.open("docProps/core.xml") as file:
-                author = re.search(rb"<cp:lastModifiedBy>([^<]*)", file.read(START_BYTES))
+                properties = file.read(START_BYTES)
             with book.open("xl/workbook.xml") as file:
                 sheet = re.search(rb'<sheet name="([^"]*)"', file.read(MAX_HEADER_BYTES))
     except Exception:  # A damaged archive can raise errors of many types.
         return None
-    if author is None or sheet is None:
+    author = re.search(rb"<cp:lastModifiedBy>([^<]*)", properties)
+    # Some programs keep the author when they save a workbook again, but they change the time.
+    times = set(re.findall(rb"<dcterms:(?:created|modified)[^>]*>([^<]*)", properties))
+    if author is None or sheet is None or len(times) > 1:
         return None
     return author[1].decode(errors="replace"), sheet[1].decode(errors="replace")
 
@@ -99,5 +103,4 @@ REPORT_WORKBOOK = OutputKind("report", _is_report_workbook)
 PREDICTIONS = OutputKind("table of predictions", _is_table_of_predictions)
 READ_TABLES = OutputKind("workbook of read --table", _is_workbook_of_read_tables)
 EXPLANATION = starting_with("explanation", b"One step of backpropagation", b"# One step of backpropagation")
-# A picture doesn't say what made it, so any picture counts.
-PICTURE = starting_with("picture", b"\x89PNG", b"\xff\xd8\xff")
+PICTURE = OutputKind("picture of deltaprop", lambda path: PICTURE_COMMENT.encode() in _read_start(path))
