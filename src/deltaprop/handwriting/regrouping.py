@@ -28,7 +28,8 @@ MAX_SURE_IN_MORE_PARTS = 2
 LINE_COST = 2.0  # Each line takes this off the score, so that fewer lines are preferred.
 MIN_SCORE_PER_CHARACTER = -1.2
 MAX_UNREAD_SHARE = 0.06
-MAX_SPOILING = 0.2  # This is in right characters.
+CLEAR_GAIN = 0.3  # This and the next are in right characters.
+MAX_SPOILING = 0.2
 
 # 2. Lines that touch look like one line that reads badly or not at all, with a valley of little ink.
 MAX_SPLIT_DEPTH = 3
@@ -127,6 +128,11 @@ class _Regrouper:
             return None
 
         whole = self._read(pixels)
+        if (
+            sure_count(whole) > 1
+            and net_right([whole]) > sum(max(0, net_right([part])) for part in parts) + CLEAR_GAIN
+        ):
+            return whole
         count = len(whole.written)
         scores_better = whole.score - LINE_COST > sum(part.score - LINE_COST for part in parts)
         reads_well = whole.score > MIN_SCORE_PER_CHARACTER * count and whole.unread_share < MAX_UNREAD_SHARE
