@@ -171,6 +171,13 @@ def test_a_struck_out_number_is_no_sure_negative_one():
     assert not reading.text.startswith("-") or reading.characters[0].doubtful
 
 
+@pytest.mark.parametrize("letter", "WMNB")
+@pytest.mark.parametrize("stretch", [1.3, 1.7])
+def test_a_wide_letter_alone_stays_one(letter, stretch):
+    picture = page_of(letter)
+    assert dp.read(picture.resize((round(stretch * picture.width), picture.height)), "letters").text == letter
+
+
 def test_a_line_that_shrinks_keeps_its_last_character():
     picture = Image.new("L", (1100, 760), 255)
     for row, text in enumerate(["2380", "6095", "4728"]):

@@ -28,6 +28,9 @@ MIN_SLASH_OF_DATE = 0.25
 
 MIN_HEIGHT_WITHOUT_INK = 0.9  # The band may show a faint stroke that the line's ink lacks.
 MIN_BODY_IN_STROKES = 0.5  # With less ink than this share of a 1, a character may be another line's.
+LONE_PRESENCE = 0.5  # This is the chance that a picture's ink is one character, if the window doubts it.
+MIN_LONE_CHANCE = 0.3
+MIN_SLASH_LEAN = 0.2  # This is its width over its height.
 JOINED_DASH_FACTOR = 0.6  # A dash that is joined to a character may be a line that strikes it out.
 
 # These are the slope and the offset on a confidence's logit. tools/reader/check.py fits them.
@@ -72,11 +75,32 @@ class Classifier:
     def __init__(self, alphabet: str) -> None:
         self.labels = CHARACTERS
         self.in_alphabet = np.array([label in alphabets.ALPHABETS[alphabet] for label in CHARACTERS])
+        self._in_shipped_alphabet = self.in_alphabet  # A user's model has labels of its own.
         self.model = shipped_model("glyphs")
         self._alphabet = alphabet
 
     def find(self, line: LineInk) -> Findings:
         """Finds the line's characters and marks."""
+        found = self._find_by_window(line)
+        has_one_likely_character = found.marks == [""] and found.presences[0] > LONE_PRESENCE
+        if has_one_likely_character or not line.could_be_lone_character():
+            return found
+
+        # A wide character alone has no neighbours to show its size, so the window may split it or miss it.
+        inks = line.as_one_character()
+        glyphs = inks.glyphs()
+        lone = Findings(inks, [""], np.array([LONE_PRESENCE]), name_glyphs(glyphs), glyphs)
+        return lone if self._chance(lone) > max(self._chance(found), MIN_LONE_CHANCE) else found
+
+    def _chance(self, found: Findings) -> float:
+        """Returns the probability that all the findings are right."""
+        if not found.marks:
+            return 0.0
+        in_alphabet = found.label_probabilities[:, self._in_shipped_alphabet].max(axis=1)
+        is_mark = [bool(mark) for mark in found.marks]
+        return float(np.prod(found.presences * np.where(is_mark, 1, in_alphabet)))
+
+    def _find_by_window(self, line: LineInk) -> Findings:
         hills, presences = choose_hills(slide_window(line.band), line)
         is_small = hills.classes[:, _SMALL].sum(axis=1) > 0
         inks = line.share(STRIDE * hills.centres, is_small)
@@ -86,7 +110,7 @@ class Classifier:
             inks = line.share(STRIDE * hills.centres, is_small)
 
         classes = hills.classes + MIN_PROBABILITY
-        marks, mark_shares = _name_marks(classes, is_small)
+        marks, mark_shares = _name_marks(classes, is_small, _do_lean(inks, line.strip.pen))
         for index, mark in enumerate(marks):
             if mark == "-" and line.is_joined_at(STRIDE * hills.centres[index]):
                 mark_shares[index] *= JOINED_DASH_FACTOR
@@ -119,9 +143,17 @@ def _belongs_to_line(hills: Hills, is_small: np.ndarray, inks: CharacterInks, li
     return belongs
 
 
-def _name_marks(classes: np.ndarray, is_small: np.ndarray) -> tuple[list[str], np.ndarray]:
+def _do_lean(inks: CharacterInks, pen: float) -> np.ndarray:
+    """Returns whether each character is wide enough to be a slash."""
+    left, top, right, bottom = inks.boxes().T
+    return right - left - pen > MIN_SLASH_LEAN * (bottom - top)
+
+
+def _name_marks(
+    classes: np.ndarray, is_small: np.ndarray, do_lean: np.ndarray
+) -> tuple[list[str], np.ndarray]:
     """Returns each hill's mark, or "" for a character, and the probability that this is the right choice."""
-    as_slash = classes[:, _SLASH].copy()
+    as_slash = classes[:, _SLASH] * do_lean
     as_slash[[0, -1][: len(classes)]] = 0  # A slash stands between two things. At an end, it is a 1.
     may_be_date = np.count_nonzero(as_slash > MIN_SLASH_OF_DATE) > 1
     as_slash *= DATE_SLASH_FACTOR if may_be_date else SLASH_FACTOR

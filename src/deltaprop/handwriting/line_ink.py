@@ -18,6 +18,8 @@ MIN_BODY_HEIGHT = 0.45  # A character that owns nothing so tall is joined to its
 MAX_BODY_DEVIATION = 0.4
 MAX_DOT_HEIGHT = 0.35
 MIN_DOT_AREA = 1  # This is in squared widths of the pen.
+MAX_LONE_WIDTH = 2.6  # This is in the ink's own heights.
+MIN_LONE_SHARE = 0.9
 MIN_STRAY_GAP = 5  # This is in columns of the band.
 MAX_SPECK_AREA = 0.03  # This is in squared heights.
 MAX_SPECK_DISTANCE = 0.3
@@ -63,6 +65,16 @@ class LineInk:
         bounds = owners[order].searchsorted(np.arange(len(columns) + 1))
         places = np.array([centres, np.interp(centres, self.course.x, self.course.y)])
         return CharacterInks(self.strip, self.points[:, order], bounds[:-1], bounds[1:], places)
+
+    def could_be_lone_character(self) -> bool:
+        """Returns whether the line is nearly all of the picture's ink, and has the shape of a character."""
+        width, height = np.ptp(self.points[:2], axis=1)
+        return bool(len(self._pixels) > MIN_LONE_SHARE * len(self._ink.x) and width < MAX_LONE_WIDTH * height)
+
+    def as_one_character(self) -> "CharacterInks":
+        """Gives all the points to one character."""
+        centre = self.points[:2].mean(axis=1, keepdims=True)
+        return CharacterInks(self.strip, self.points, self.starts[:1], self.starts[-1:], centre)
 
     @cached_property
     def _pieces(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -205,7 +205,7 @@ class _Regrouper:
 
         whole = self._read(np.concatenate([upper.pixels, lower.pixels]))
         sure = [character for character in upper.written + lower.written if not character.doubtful]
-        if len(whole.written) >= len(sure) and net_right([whole]) > net_right(pair) - MAX_JOIN_LOSS:
+        if len(whole.written) >= max(1, len(sure)) and net_right([whole]) > net_right(pair) - MAX_JOIN_LOSS:
             return whole
         return None
 
