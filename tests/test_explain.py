@@ -159,3 +159,13 @@ def test_a_matrix_reads_the_same_in_every_spelling(rows):
     matlab = "[" + "; ".join(" ".join(map(str, row)) for row in rows) + "]"
     chinese = "\uff1b".join("\uff0c".join(map(str, row)) for row in rows)
     assert arguments.matrix(str(rows)) == arguments.matrix(matlab) == arguments.matrix(chinese) == rows
+
+
+def test_a_sum_that_is_zero_by_hand_gives_relu_no_slope():
+    net = dp.Network([2, 1, 1], "relu", "identity", dtype="float64")
+    net.weights = [[[0.1], [0.2]], [[1.0]]]
+    net.biases = [[-0.3], [0.0]]
+    step = dp.explain(net, [1, 1], [1])
+    assert step.weighted_sums[0].item() == step.deltas[0].item() == 0
+    assert "e-17" not in str(step)
+    assert dp.explain(net, [1, 1.000001], [1]).deltas[0].item() != 0

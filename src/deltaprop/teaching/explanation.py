@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from deltaprop.checks import check_count, check_number
 from deltaprop.engines.reference.backpropagation import (
+    LayerPass,
     backpropagate,
     backward,
     forward,
@@ -28,6 +29,7 @@ from deltaprop.teaching.terms import Operation, Quantity
 MAX_PRODUCTS = 5000  # This limits the number of rows times the number of weights.
 MAX_LAYER_UNITS = 100
 MAX_DIGITS = 17  # A float64 has no more significant digits than this.
+ROUNDING_ERROR = 1e-15  # A sum in float64 may be wrong by about this share of the size of its terms.
 LINE_WIDTH = 100  # A longer equation is broken into several lines.
 
 
@@ -281,10 +283,28 @@ def _dense_rows(net: Network, x: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, n
 
 def _full_pass(parameters: Parameters, loss: Loss, x: np.ndarray, y: np.ndarray) -> FullPass:
     """Runs the rows forward and backward, and keeps every number on the way."""
-    layers = forward(parameters, x)
+    layers = _forward_as_by_hand(parameters, x)
     total_loss, last_delta = output_error(parameters, loss, layers[-1].z, y)
     deltas = backward(parameters, layers, last_delta)
     return FullPass(y, layers, float(total_loss), deltas, gradients(parameters, layers, deltas))
+
+
+def _forward_as_by_hand(parameters: Parameters, x: np.ndarray) -> list[LayerPass]:
+    """Runs every layer, and sets a weighted sum to zero if only a rounding error is left of it.
+
+    In float64, 0.1 + 0.2 - 0.3 is 5.6e-17. ReLU would give that a slope of 1, where by hand it is 0.
+    """
+    passes = []
+    for layer, activation in enumerate(parameters.activations):
+        weights = parameters.weights[layer]
+        biases = parameters.biases[layer : layer + 1]  # This list is empty in a network without biases.
+        z = forward(Parameters([weights], biases, (activation,)), x)[0].z
+        size_of_terms = np.abs(x) @ np.abs(weights) + sum(map(np.abs, biases))
+        z = np.where(np.abs(z) < ROUNDING_ERROR * size_of_terms, 0.0, z)
+        a = activation.value(z)
+        passes.append(LayerPass(x, z, a))
+        x = a
+    return passes
 
 
 def _to_float64(parameters: Parameters) -> Parameters:
