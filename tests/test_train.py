@@ -138,3 +138,17 @@ def test_show_puts_each_class_in_its_row(mnist):
         top, left = 8 + 82 * row, 8 + 64 * column
         assert_array_equal(sheet[top : top + 56 : 2, left : left + 56 : 2], mnist.x[mnist.y == row][column])
         assert sheet[top + 57 : top + 74, left : left + 56].min() < 128  # the label
+
+
+@pytest.mark.parametrize("solver", ["adam", "lm"])
+def test_stop_after_repeats_a_run_that_was_stopped(mixes, solver):
+    def stop(progress):
+        if progress.epoch == 3:
+            raise KeyboardInterrupt
+
+    options = {"plain": True, "hidden": 3, "solver": solver, "epochs": 20, "seed": 0, "verbose": False}
+    with pytest.warns(UserWarning, match="interrupted"):
+        stopped = dp.train(mixes, "强度", callback=stop, **options)
+    repeated = dp.train(mixes, "强度", stop_after=3, **options)
+    assert_array_equal(repeated.predict(mixes), stopped.predict(mixes))
+    assert repeated.scores["rows"] == len(mixes)

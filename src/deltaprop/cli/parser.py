@@ -218,6 +218,7 @@ def _add_train(commands: _Commands) -> None:
     recipe.add_argument("--batch", type=int, metavar="N", help="samples in a step")
     recipe.add_argument("--dropout", type=float, metavar="P", help="the share of hidden units to drop")
     recipe.add_argument("--epochs", type=int, metavar="N", help="passes over the data")
+    recipe.add_argument("--stop-after", type=int, metavar="N", help="stop after this one of those epochs")
     recipe.add_argument("--plain", action="store_true", help="one network, on just the columns or pixels")
     recipe.add_argument("--preset", choices=("fast", "default", "best"), default="default")
 

@@ -40,6 +40,8 @@ class EnsembleTrainer:
         if not untrained:
             meanwhile()
             return
+        for member in untrained:
+            member.stop_after = self._job.options.stop_after
         if self._plan.kernel_recipes:  # Without them, the curves take part in choosing among the recipes.
             for member in untrained:
                 member.draws_curve = self.is_final

@@ -107,7 +107,9 @@ class Job:
 
 def _settings(options: JobOptions) -> dict[str, object]:
     """Returns the options that a resumed run must share with the run that it goes on from."""
+    early_end = {} if options.stop_after is None else {"stop_after": options.stop_after}
     return {
+        **early_end,
         **options.recipe_options.overrides,
         **vars(options.read),
         **vars(options.table),

@@ -42,6 +42,7 @@ class Member:
         draws_curve: Whether the validation loss of each epoch is wanted, even if it can't stop the training.
         progress: The fraction of its training that is done.
         callbacks: Functions that are called after each epoch.
+        stop_after: The epoch after which it stops, even if the recipe plans more.
         checkpoint_slot: Where its training is kept, so that it can be resumed.
     """
 
@@ -51,6 +52,7 @@ class Member:
     draws_curve: bool = True
     progress: float = 0.0
     callbacks: list[Callable[[Run], object]] = field(default_factory=list)
+    stop_after: int | None = None
     checkpoint_slot: CheckpointSlot | None = None
 
     @property
@@ -73,6 +75,8 @@ class Member:
         stops_early = validation is not None and recipe.stops_early
         patience = PATIENCE.get(recipe.solver, recipe.epochs) if stops_early else None
         callbacks = self.callbacks if recipe.max_loss is None else [self._check_divergence, *self.callbacks]
+        if self.stop_after is not None:
+            callbacks = [*callbacks, self._stop_if_due]
         with suppress(StopTraining):
             self.network.fit(
                 data.x,
@@ -87,6 +91,10 @@ class Member:
                 checkpoint_slot=self.checkpoint_slot,
                 **recipe.solver_keywords(len(data.x)),
             )
+
+    def _stop_if_due(self, run: Run) -> None:
+        if run.epoch == self.stop_after:
+            run.stop("stop_after")
 
     def _check_divergence(self, run: Run) -> None:
         loss = run.history.loss[-1]

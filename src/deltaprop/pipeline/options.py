@@ -64,6 +64,7 @@ class TrainKeywords(SearchKeywords, total=False):
     batch: int | None
     dropout: float | None
     epochs: int | None
+    stop_after: int | None
     init: str | WeightSearch | None
     population: int | None
     generations: int | None
@@ -87,6 +88,7 @@ class JobOptions:
     table: TableOptions
     level: float | None
     recipe_options: RecipeOptions
+    stop_after: int | None
     seed: int | None
     start_from: Model | None
     output: PathLike | None
@@ -112,6 +114,7 @@ def parse_options(data: object, target: ColumnNames, keywords: TrainKeywords) ->
     if keywords.get("test_sheet") is not None and test_last is not None:
         raise SettingError("Give --test-sheet or --test-last, not both.")
     seed = keywords.get("seed")
+    stop_after = keywords.get("stop_after")
     start_from = keywords.get("start_from")
     start_file = None
     if isinstance(start_from, str | os.PathLike):
@@ -150,6 +153,7 @@ def parse_options(data: object, target: ColumnNames, keywords: TrainKeywords) ->
         ),
         level=check_level(keywords.get("level")),
         recipe_options=_parse_recipe_options(keywords),
+        stop_after=None if stop_after is None else check_count("stop_after", stop_after),
         seed=None if seed is None else check_count("seed", seed, least=0),
         start_from=start_from,
         output=keywords.get("output"),

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from deltaprop.data.image_source import ImageSource
 from deltaprop.data.opening import AnySource, Opener, as_table
-from deltaprop.data.read_options import ReadOptions
+from deltaprop.data.read_options import ColumnNames, ReadOptions
 from deltaprop.data.source import refuse_unused_options
 from deltaprop.errors import SettingError
 from deltaprop.pipeline.image_problem import ImageProblem
 from deltaprop.pipeline.job import Job
-from deltaprop.pipeline.options import JobOptions
+from deltaprop.pipeline.options import JobOptions, TrainKeywords, parse_options
 from deltaprop.pipeline.problem import Problem
 from deltaprop.runtime.cluster import Cluster
 
@@ -19,6 +19,15 @@ if TYPE_CHECKING:  # Polars is slow to import, and images don't need it.
     from deltaprop.data.table_source import TableSource
     from deltaprop.pipeline.series_problem import SeriesProblem
     from deltaprop.pipeline.table_problem import TableProblem
+
+
+def preview_problem(data: object, target: ColumnNames, keywords: TrainKeywords) -> Problem:
+    """Returns what `train` would make of the data. It trains nothing, and prints nothing."""
+    options = replace(parse_options(data, target, keywords), verbose=False)
+    source = open_training_data(data, options, cluster=None)
+    with Job(source, options, cluster=None) as job:
+        problem = define_problem(source, job)
+    return problem
 
 
 def open_training_data(data: object, options: JobOptions, cluster: Cluster | None) -> AnySource:

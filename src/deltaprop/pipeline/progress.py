@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,20 @@ from deltaprop.models.model import Model
 from deltaprop.training.history import History
 
 _BAR_FORMAT = " {percentage:3.0f}% |{bar}| {desc} [{elapsed}<{remaining}]"
+
+# A listener gets the title of a progress bar, such as "Training", and the fraction that is done.
+ProgressListener = Callable[[str, float], object]
+_listener: ContextVar[ProgressListener | None] = ContextVar("progress_listener", default=None)
+
+
+@contextmanager
+def listening_to_progress(listener: ProgressListener) -> Iterator[None]:
+    """Within this block, every progress bar also calls `listener`. The call may come from any thread."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 @dataclass
@@ -62,6 +77,7 @@ class ProgressBar:
         self._is_shown = is_shown
         self._bar: tqdm | None = None
         self._lock = threading.Lock()
+        self._listener = _listener.get()
 
     def advance(self, fraction: float) -> None:
         """Moves the bar to this fraction of the current part."""
@@ -76,6 +92,8 @@ class ProgressBar:
                     miniters=0,
                 )
             self._bar.update(max(0, self._finished_parts + fraction - self._bar.n))
+        if self._listener is not None:
+            self._listener(self._title.strip(), (self._finished_parts + fraction) / max(1, self._parts))
 
     def next_part(self) -> None:
         self._finished_parts += 1

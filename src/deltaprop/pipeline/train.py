@@ -56,6 +56,8 @@ def train(data: object, target: ColumnNames = None, **keywords: Unpack[TrainKeyw
         init: So does this. With "ga", "pso", a `GeneticAlgorithm` or a `ParticleSwarm`, a search finds the
             starting weights. Unless you give `plain` and `hidden`, it also brings the classic BP network.
         population, generations: The size and the length of that search. By default, 50 and 100.
+        stop_after: Ends each network's training after this epoch. The rate's schedule still spans `epochs`,
+            so this repeats a run that was stopped there.
         seed: Repeats a run. Without it, a seed is drawn and printed.
         start_from: A model, or its file, to go on training from. It is left unchanged.
         output: A file to save the model to, or a folder to save it in under a free name.

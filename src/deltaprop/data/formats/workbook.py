@@ -47,6 +47,12 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     return replace(table, notes=(*notes, *table.notes))
 
 
+def list_sheets(path: Path) -> list[str]:
+    """Returns the names of the visible sheets that aren't empty, and then those of the hidden ones."""
+    sheets, hidden = _load_sheets(path, ReadOptions())
+    return [sheet.name for sheet in sheets if sheet.height] + hidden
+
+
 def read_web_page(path: Path, options: ReadOptions) -> Table:
     """Reads the table that the options name, or else the largest one."""
     sheets = {sheet.name: sheet for sheet in load_html_sheets(path, options)}
