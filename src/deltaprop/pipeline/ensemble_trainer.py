@@ -48,8 +48,7 @@ class EnsembleTrainer:
         if self.is_final and not self._members:
             self._watch(untrained[0])
         self._members += members if self._plan.start_networks else untrained
-        with self.keeping_model_so_far():
-            self._executor.train(untrained, self._show_progress, meanwhile)
+        self._executor.train(untrained, self._show_progress, meanwhile)
         self._show_progress()
 
     def train_longer(self, members: list[Member]) -> None:
@@ -64,7 +63,7 @@ class EnsembleTrainer:
         try:
             yield
         except KeyboardInterrupt:
-            if self.is_final and self._job.model is None:
+            if self.is_final and self._members and self._job.model is None:
                 self._job.model = self._model_so_far()
             raise
 

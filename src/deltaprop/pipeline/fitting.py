@@ -59,26 +59,26 @@ def fit_model(
         problem, encoded, replace(plan, validation_fold_count=len(folds)), bar, is_final
     )
     candidates = _validating_members(plan.recipes, folds, encoded.shape, SEEDS_PER_JOB * job.seed)
-    if plan.kernel_recipes:
-        assert isinstance(encoded, ArrayRows)
-        with trainer.keeping_model_so_far():
+    with trainer.keeping_model_so_far():
+        if plan.kernel_recipes:
+            assert isinstance(encoded, ArrayRows)
             candidates, kernels = _train_with_kernels(candidates, plan, folds, encoded, trainer, problem)
             selection = weigh_recipes(candidates, kernels, encoded, problem.splitter, examples)
-    else:
-        trainer.train(candidates)
-        selection = Selection(select_winners(candidates, encoded, plan.favourites))
-    validated = [member for member in selection.members if member.fold is not None]
-    refit_members = _refit_members(plan, validated, encoded, problem)
-    solved = [member for member in selection.members if member.fold is None]
-    members = refit_members + solved if is_by_time else selection.members + refit_members
-    earlier = job.options.start_from
-    shares = selection.shares_of(members) if earlier is None else earlier.shares
-    if is_final:
-        job.printer.print_facts(describe_members(members, encoded, job.seed, shares))
-    trainer.train(refit_members)
-    bar.advance(1)
-    model = build_model(members, encoded, problem, shares)
-    calibrate(model, problem, examples, selection if is_final else Selection([]), encoded)
+        else:
+            trainer.train(candidates)
+            selection = Selection(select_winners(candidates, encoded, plan.favourites))
+        validated = [member for member in selection.members if member.fold is not None]
+        refit_members = _refit_members(plan, validated, encoded, problem)
+        solved = [member for member in selection.members if member.fold is None]
+        members = refit_members + solved if is_by_time else selection.members + refit_members
+        earlier = job.options.start_from
+        shares = selection.shares_of(members) if earlier is None else earlier.shares
+        if is_final:
+            job.printer.print_facts(describe_members(members, encoded, job.seed, shares))
+        trainer.train(refit_members)
+        bar.advance(1)
+        model = build_model(members, encoded, problem, shares)
+        calibrate(model, problem, examples, selection if is_final else Selection([]), encoded)
     return model
 
 
