@@ -18,7 +18,7 @@ import polars as pl
 from PIL import Image, ImageDraw, ImageFont
 
 POLL_SECONDS = 0.01
-RUN = {"hidden": [32], "activation": "relu", "solver": "adam", "rate": 0.01, "epochs": 2}
+NETWORK = {"hidden": [32], "activation": "relu", "solver": "adam", "rate": 0.01, "epochs": 2}
 STEP = {
     "weights": [[[0.15, 0.25], [0.2, 0.3]], [[0.4, 0.5], [0.45, 0.55]]],
     "biases": [[0.35, 0.35], [0.6, 0.6]],
@@ -55,23 +55,41 @@ def show(name, call):
 
 
 def train(client, **data):
-    client.post("/api/run", json=RUN | data).raise_for_status()
-    while (response := client.get("/api/run")).json()["status"] != "finished":
+    run = client.post("/api/runs", json={"network": NETWORK, **data}).raise_for_status().json()["id"]
+    while (response := client.get(f"/api/runs/{run}")).json()["status"] != "finished":
         assert response.json()["status"] != "failed", response.json()["message"]
         time.sleep(POLL_SECONDS)
     return response
+
+
+def upload(client, name, content):
+    return client.post("/api/uploads", params={"name": name}, content=content).json()["id"]
+
+
+def read_photo(client, content):
+    return client.get(f"/api/photos/{upload(client, 'photo.jpg', content)}")
+
+
+def open_table(client, content):
+    return client.post("/api/table", json={"upload": upload(client, "table.csv", content)})
+
+
+def train_and_report(client, **data):
+    return client.get(f"/api/runs/{train(client, **data).json()['id']}/report")
 
 
 def time_requests(client):
     post = client.post
     show("read a drawing", partial(post, "/api/read", content=picture_file(800, 300, "PNG")))
     photo = picture_file(4000, 3000, "JPEG")
-    show("read a 12-megapixel photo", partial(post, "/api/read?photo=true", content=photo))
+    show("read a 12-megapixel photo", partial(read_photo, client, photo))
     show("step", partial(post, "/api/step", json=STEP))
     for rows in (200, 300_000):
-        show(f"upload {rows:,} rows", partial(post, "/api/table?name=t.csv", content=table_file(rows)))
-        show("train on them for two epochs", partial(train, client, data="table", target="y"))
-        show("make their report", partial(client.get, "/api/report"))
+        content = table_file(rows)
+        show(f"upload {rows:,} rows", partial(open_table, client, content))
+        data = {"data": "table", "table": {"upload": upload(client, "table.csv", content), "target": "y"}}
+        show("train on them for two epochs", partial(train, client, **data))
+        show("the same, and their report", partial(train_and_report, client, **data))
     show("train on MNIST for two epochs", partial(train, client, data="mnist"))
 
 
@@ -82,8 +100,10 @@ def main():
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
         try:
-            address = re.search(r"http://[\d.:]+", server.stdout.readline())[0]
-            with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
+            address, token = re.search(r"(http://[\d.:]+)/\?token=(\w+)", server.stdout.readline()).groups()
+            with httpx.Client(
+                base_url=address, params={"token": token}, timeout=120, trust_env=False
+            ) as client:
                 client.get("/").raise_for_status()
                 print(f"| start, until the page is served | {1e3 * (time.perf_counter() - start):,.0f} | |")
                 time_requests(client)

@@ -1,19 +1,20 @@
-"""This module answers the Draw tab: it reads a picture, shows what the network saw, and zips samples."""
+"""This module answers the Draw tab: it reads a picture, shows what the network saw, and makes downloads."""
 
 import base64
 import io
 import re
 import zipfile
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 import deltaprop as dp
+from deltaprop.data.formats.xlsx_writing import marked_workbook_bytes
 from deltaprop.errors import DataError
 from deltaprop.images.pictures import open_picture
 from deltaprop.images.sheet import to_png
-from deltaprop.studio.forms import SampleForm
+from deltaprop.studio.forms import CellForm, SampleForm
+from deltaprop.studio.uploads import Upload
 from deltaprop.studio.views import JsonObject, pack, pack_signed
 
 MAX_GUESSES = 5  # The page shows a bar for each of a character's likeliest labels.
@@ -30,22 +31,40 @@ _BAD_FOLDER_NAME = re.compile(
 )
 
 
-def read_picture(content: bytes, alphabet: str, model: dp.Model | None, is_photo: bool) -> JsonObject:
-    """Reads the handwriting in a picture file, with the user's model or else in the named alphabet."""
-    picture = open_picture(content)
-    reading = dp.read(picture, None if model else alphabet, model)
-    answer: dict[str, Any] = reading.as_dict() | {"size": picture.size}
+def read_drawing(content: bytes, alphabet: str, model: dp.Model | None) -> JsonObject:
+    """Reads the picture of a drawing, with the user's model or else in the named alphabet."""
+    return _read_picture(open_picture(content), alphabet, model, as_table=False)
+
+
+def read_photo(photo: Upload, alphabet: str, model: dp.Model | None, as_table: bool) -> JsonObject:
+    """Reads a photo. A preview comes back too, since a browser can't show every format of photo."""
+    with photo.named_in_errors():
+        picture = open_picture(photo.path)
+        answer = _read_picture(picture, alphabet, model, as_table)
+    picture.thumbnail((MAX_PREVIEW_PIXELS, MAX_PREVIEW_PIXELS))
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=PREVIEW_QUALITY)
+    return answer | {"preview": base64.b64encode(file.getvalue()).decode()}
+
+
+def _read_picture(picture: Image.Image, alphabet: str, model: dp.Model | None, as_table: bool) -> JsonObject:
+    reading = dp.read(picture, None if model else alphabet, model, table=as_table)
+    answer = reading.as_dict()
+    answer["size"] = picture.size
     for description, character in zip(answer["characters"], reading.characters, strict=True):
         guesses = sorted(character.probabilities.items(), key=lambda guess: guess[1], reverse=True)
         description["starts_group"] = character.starts_group
         description["likeliest"] = guesses[:MAX_GUESSES]
         description["glyph"] = pack(np.asarray(character.glyph) / 255)
-    if is_photo:  # A browser can't show every format, and might turn the photo another way.
-        picture.thumbnail((MAX_PREVIEW_PIXELS, MAX_PREVIEW_PIXELS))
-        file = io.BytesIO()
-        picture.save(file, "JPEG", quality=PREVIEW_QUALITY)
-        answer["preview"] = base64.b64encode(file.getvalue()).decode()
     return answer
+
+
+def grids_as_workbook(tables: list[list[list[CellForm]]]) -> bytes:
+    """Returns the workbook that `deltaprop read --table` would write for these cells."""
+    sheets = {}
+    for number, table in enumerate(tables, 1):
+        sheets[f"table {number}"] = [[(cell.text, cell.doubtful) for cell in row] for row in table]
+    return marked_workbook_bytes(sheets)
 
 
 def inspect_glyph(glyph: np.ndarray, model: dp.Model | None) -> JsonObject:

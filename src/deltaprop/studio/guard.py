@@ -1,9 +1,10 @@
-"""This module lets only the studio's own page talk to the server, and limits the size of a request."""
+"""This module lets only the user's own page talk to the server, and limits the size of a request."""
 
+import secrets
 from http import HTTPStatus
 
-from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
+from starlette.datastructures import Headers, MutableHeaders, QueryParams
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_REQUEST_MEGABYTES = 50
@@ -14,16 +15,46 @@ _SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+# These files are the same for everybody, and a browser asks for them without the token.
+_PUBLIC_ENDINGS = (".js", ".css", ".svg")
+_NO_TOKEN = "Open the whole address that 'deltaprop studio' printed, with its token."
+
+
+class Access:
+    """This holds the secrets that keep the computer's other accounts out.
+
+    Attributes:
+        port: The port that requests must be addressed to.
+        token: The secret that is part of the studio's address, and of each request from its page.
+        ticket: A secret that leads to the token, but only once. The browser is started with this one,
+            because other accounts can read the command line of a program.
+    """
+
+    def __init__(self, port: int) -> None:
+        self.port = port
+        self.token = secrets.token_hex(24)
+        self.ticket = secrets.token_hex(24)
+
+    def accepts(self, token: str) -> bool:
+        return secrets.compare_digest(token.encode(), self.token.encode())
+
+    def use_ticket(self, ticket: str) -> bool:
+        """Returns whether the ticket is valid. Afterwards it no longer is."""
+        is_valid = secrets.compare_digest(ticket.encode(), self.ticket.encode())
+        if is_valid:
+            self.ticket = secrets.token_hex(24)
+        return is_valid
 
 
 class Guard:
-    """This middleware refuses requests from other sites, and adds security headers to every response."""
+    """This middleware refuses other sites and other users, and adds security headers to every response."""
 
-    def __init__(self, app: ASGIApp, port: int) -> None:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app = app
-        self._port = port
+        self._access = access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -31,11 +62,25 @@ class Guard:
                 MutableHeaders(scope=message).update(_SECURITY_HEADERS)
             await send(message)
 
-        refusal = _find_refusal(scope, self._port) if scope["type"] == "http" else None
-        if refusal is None:
-            await self._app(scope, receive, send_with_headers)
-        else:
-            await refusal(scope, receive, send_with_headers)
+        answer = None
+        if scope["type"] == "http":
+            answer = _find_refusal(scope, self._access.port) or _check_token(scope, self._access)
+        await (answer or self._app)(scope, receive, send_with_headers)
+
+
+def _check_token(scope: Scope, access: Access) -> Response | None:
+    """Returns the answer to a request that lacks the token, or None if the request is allowed."""
+    query = QueryParams(scope["query_string"])
+    is_api = scope["path"].startswith("/api/")
+    is_public = not is_api and scope["path"].endswith(_PUBLIC_ENDINGS)
+    token = query.get("token", "")
+    if is_public or access.accepts(token):
+        return None
+    if is_api:
+        return _refuse(HTTPStatus.FORBIDDEN, _NO_TOKEN)
+    if access.use_ticket(token):
+        return RedirectResponse(f"/?token={access.token}")
+    return PlainTextResponse(_NO_TOKEN, HTTPStatus.FORBIDDEN)
 
 
 def _find_refusal(scope: Scope, port: int) -> JSONResponse | None:

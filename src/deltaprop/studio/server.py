@@ -16,7 +16,9 @@ from threadpoolctl import threadpool_limits
 import deltaprop as dp
 from deltaprop.errors import SettingError
 from deltaprop.studio.app import make_app
-from deltaprop.studio.trainer import Trainer
+from deltaprop.studio.guard import Access
+from deltaprop.studio.runs import TrainingRuns
+from deltaprop.studio.uploads import Uploads
 
 HOST = "127.0.0.1"
 DEFAULT_PORT = 8765
@@ -29,14 +31,15 @@ def serve(port: int | None, browser: bool, announce: Callable[[str], object]) ->
     with (
         _listen(port) as listener,
         TemporaryDirectory(prefix="deltaprop-", ignore_cleanup_errors=True) as folder,
-        closing(Trainer(Path(folder))) as trainer,
+        closing(TrainingRuns(uploads := Uploads(Path(folder)))) as runs,
         threadpool_limits(1, "blas"),  # Idle BLAS threads would keep the cores busy while a network trains.
     ):
         # Without this option, the system holds a small answer back for 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         _, actual_port = listener.getsockname()
+        access = Access(actual_port)
         config = uvicorn.Config(
-            make_app(trainer, actual_port),
+            make_app(uploads, runs, access),
             log_level="warning",
             ws="none",
             proxy_headers=False,
@@ -44,9 +47,9 @@ def serve(port: int | None, browser: bool, announce: Callable[[str], object]) ->
         )
         _warm_up()
         address = f"http://{HOST}:{actual_port}/"
-        announce(address)
+        announce(f"{address}?token={access.token}")
         if browser:
-            Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            Thread(target=webbrowser.open, args=[f"{address}?token={access.ticket}"], daemon=True).start()
         uvicorn.Server(config).run([listener])
 
 

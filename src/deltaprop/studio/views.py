@@ -1,13 +1,15 @@
-"""This module turns a model in training into the numbers that the page draws."""
+"""This module turns models and tables into the numbers that the page shows."""
 
 import base64
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 import deltaprop as dp
 from deltaprop.data.opening import Opener
 from deltaprop.data.read_options import ReadOptions
+from deltaprop.metrics.backtest import Backtest, Outlook
 from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.tables.encoding import TableEncoding
 
@@ -17,7 +19,8 @@ JsonObject = dict[str, object]
 MAX_SCORED_ROWS = 600
 MAX_SCATTER_POINTS = 1200
 MAX_SHOWN_UNITS = 36
-MAX_SHOWN_CLASSES = 12
+MAX_SHOWN_CLASSES = 64
+SHOWN_DIGITS = 6
 BOUNDARY_GRID = 60  # A decision boundary is drawn with this many cells along each side.
 BOUNDARY_MARGIN = 0.06  # It reaches beyond the points by this share of their range.
 
@@ -63,8 +66,8 @@ class DigitViewer:
 class TableViewer:
     """This class shows a model's predictions for a random sample of the training rows."""
 
-    def __init__(self, path: str) -> None:
-        table = Opener().open_table(path).read()
+    def __init__(self, path: str, options: ReadOptions) -> None:
+        table = Opener(options).open_table(path).read()
         sample = np.random.default_rng(0).permutation(len(table))[:MAX_SCORED_ROWS]
         self._rows = table.select(np.sort(sample))
 
@@ -79,17 +82,62 @@ class TableViewer:
         return ScoredView(float(np.nan_to_num(score)), view)
 
 
+def final_view(model: dp.Model, viewer: DigitViewer | TableViewer | None) -> JsonObject | None:
+    """Returns the view of a model whose training has ended."""
+    evaluation = model.evaluation
+    if isinstance(evaluation, Backtest) and evaluation.outlooks:
+        return _forecast_view(evaluation.outlooks[0])
+    if viewer is None:
+        return None
+    view = viewer.look_at(model).view
+    if evaluation is not None and view["kind"] in ("scatter", "confusion"):
+        # The training rows flatter the model, so the last view shows the rows that it has not seen.
+        return prediction_view(evaluation) | {"unseen": True}
+    return view
+
+
+def first_rows(frame: pl.DataFrame, count: int) -> JsonObject:
+    """Returns a table's size, its names, and its first cells as text."""
+    cells = [[_cell_text(cell) for cell in row] for row in frame.head(count).rows()]
+    return {"rows": len(frame), "columns": frame.columns, "cells": cells}
+
+
+def _cell_text(cell: object) -> str:
+    if cell is None:
+        return ""
+    if isinstance(cell, float):
+        is_large = abs(cell) >= 10**SHOWN_DIGITS  # An exponent would be harder to read than all its digits.
+        return f"{cell:.0f}" if is_large else f"{cell:.{SHOWN_DIGITS}g}"
+    return str(cell).removesuffix(" 00:00:00")
+
+
+def _forecast_view(outlook: Outlook) -> JsonObject:
+    """Shows the end of a series, the forecasts that were scored on it, and the forecast of its future."""
+
+    def as_points(rows: np.ndarray) -> list[list[float]]:
+        return _to_json(rows.T[np.isfinite(rows).all(axis=0)])
+
+    return {
+        "kind": "forecast",
+        "name": outlook.title,
+        "is_calendar": outlook.is_calendar,
+        "history": as_points(outlook.history),
+        "backtests": [as_points(backtest) for backtest in outlook.backtests],
+        "forecast": as_points(outlook.forecast),
+    }
+
+
 def prediction_view(evaluation: Evaluation) -> JsonObject:
     """Compares the predictions with the truth, in a confusion matrix or in a scatter plot."""
     if evaluation.classes is not None:
         counts = evaluation.confusion
         commonest_first = np.argsort(-counts.sum(axis=1))
         shown = np.sort(commonest_first[:MAX_SHOWN_CLASSES])
+        classes = [*evaluation.classes.tolist(), *evaluation.new_classes]
         return {
             "kind": "confusion",
-            "classes": np.array([*evaluation.classes.tolist(), *evaluation.new_classes], object)[
-                shown
-            ].tolist(),
+            "classes": [classes[position] for position in shown],
+            "class_count": len(classes),
             "counts": counts[shown][:, shown].tolist(),
         }
     points = np.column_stack([evaluation.y[:, 0], evaluation.outputs[:, 0]])

@@ -1,155 +1,159 @@
 """This module is the process that trains, so that the server stays quick and survives a crash.
 
-Through a pipe, the worker receives a `TrainRequest` or a `ReportRequest` and, while it trains, the
-commands "pause", "resume" and "stop". It sends back changes of the run's state, or a `ReportReply`.
+Through a pipe, the worker receives a `TrainRequest` and then the commands "pause", "resume" and "stop".
+It sends back the changes of the run's state. The last change of each run has the key "is_complete".
 """
 
 import os
-import signal
+import queue
 import threading
-import time
+import traceback
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import tqdm
 
 import deltaprop as dp
-from deltaprop.studio.views import DigitViewer, TableViewer, prediction_view
+from deltaprop.data.read_options import ReadOptions
+from deltaprop.metrics.summary import describe_scores
+from deltaprop.pipeline.options import TrainKeywords
+from deltaprop.pipeline.progress import listening_to_progress
+from deltaprop.studio.controls import Controls
+from deltaprop.studio.views import DigitViewer, JsonObject, TableViewer, final_view
+from deltaprop.studio.watching import Watcher
 
-MIN_SECONDS_BETWEEN_VIEWS = 0.08
-# A small network would finish too soon to be watched. So its epochs are slowed down, until the run
-# takes the first of these times or each epoch takes the second.
-MIN_RUN_SECONDS = 8.0
-MAX_EPOCH_DELAY = 0.05
 NICENESS = 15  # The worker has a low priority, so that the server and the browser get the cores first.
+# Targets are scaled, so mere guessing has a loss of a few units at most. Adam's bounded steps keep a
+# hopeless run finite, and so `train` raises no error for it.
+MAX_SOUND_LOSS = 20
+
+Send = Callable[[JsonObject], None]
 
 
 class TrainRequest(NamedTuple):
-    """This asks the worker to call `train`, and to save the model."""
+    """This asks the worker to call `train`, and to save the model and its report."""
 
     data: str
-    options: dict[str, Any]
-    model_file: str
-
-
-class ReportRequest(NamedTuple):
-    """This asks the worker to save the report of its last model."""
-
-    path: str
-
-
-class ReportReply(NamedTuple):
-    """This says that the report is saved, or why it is not."""
-
-    error: str | None
-
-
-class CurvePoint(NamedTuple):
-    """This is one point of the learning curves on the page."""
-
-    epoch: int
-    loss: float
-    score: float
-
-
-class _EpochCallback:
-    """After each epoch, this callback sends a view of the model, and obeys the server's commands."""
-
-    def __init__(self, pipe: Connection, viewer: DigitViewer | TableViewer) -> None:
-        self._pipe = pipe
-        self._viewer = viewer
-        self._curve: list[CurvePoint] = []
-        self._last_view_time = 0.0
-        self._epoch_start = 0.0
-
-    def __call__(self, progress: dp.Progress) -> None:
-        if progress.epoch == progress.epochs:
-            self._send_view(progress, "scoring")
-            return
-        if time.monotonic() > self._last_view_time + MIN_SECONDS_BETWEEN_VIEWS:
-            self._send_view(progress, "running")
-
-        epoch_end = self._epoch_start + min(MAX_EPOCH_DELAY, MIN_RUN_SECONDS / progress.epochs)
-        delay = max(0, epoch_end - time.monotonic())
-        while self._pipe.poll(delay):  # Waiting for a command is what slows the epoch down.
-            self._obey_command(progress)
-            delay = 0
-        self._epoch_start = time.monotonic()
-
-    def _obey_command(self, progress: dp.Progress) -> None:
-        """Receives a command. After "pause", it waits until another command comes."""
-        command = self._pipe.recv()
-        while command == "pause":
-            self._send_view(progress, "paused")
-            command = self._pipe.recv()
-        if command == "stop":
-            self._send_view(progress, "running")
-            raise KeyboardInterrupt  # Then `train` returns the model as it is, as it does after Ctrl-C.
-
-    def _send_view(self, progress: dp.Progress, status: str) -> None:
-        score, view = self._viewer.look_at(progress.model)
-        self._curve.append(CurvePoint(progress.epoch, progress.history.loss[-1], score))
-        self._pipe.send(
-            {
-                "status": status,
-                "epochs": progress.epochs,
-                "curve": self._curve,
-                "measure": "rmse" if progress.model.classes is None else "accuracy",
-                "view": view,
-            }
-        )
-        self._last_view_time = time.monotonic()
+    target: str | None
+    keywords: TrainKeywords
+    read_options: ReadOptions
+    model_file: Path
+    report_file: Path
 
 
 def work(pipe: Connection) -> None:
-    """Answers the server's requests until the pipe is closed. The worker process runs this function."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C, it is the server that ends this process.
+    """Trains one run after another, until the pipe is closed. The worker process runs this function."""
+    controls = Controls()
     warnings.simplefilter("ignore")
     tqdm.set_lock(threading.RLock())  # Its default lock is a semaphore, which would outlive a kill.
     if hasattr(os, "nice"):
         os.nice(NICENESS)
 
-    data = ""
-    model = None
-    with suppress(EOFError, BrokenPipeError, ConnectionResetError):
+    # Stop interrupts the main thread at any point. So others use the pipe, and no message is cut in half.
+    requests = queue.SimpleQueue[TrainRequest]()
+    news = queue.SimpleQueue[JsonObject]()
+    threading.Thread(target=_receive_all, args=(pipe, requests, controls), daemon=True).start()
+    threading.Thread(target=_send_all, args=(pipe, news), daemon=True).start()
+    while True:
+        news.put(_carry_out(requests.get(), controls, news.put) | {"is_complete": True})
+
+
+def _receive_all(pipe: Connection, requests: queue.SimpleQueue[TrainRequest], controls: Controls) -> None:
+    with suppress(EOFError, OSError):
         while True:
-            request = pipe.recv()  # A command that arrives after its run has ended is ignored.
-            if isinstance(request, TrainRequest):
-                data = request.data
-                model = None  # This frees the old model's memory, and leaves none if the training fails.
-                try:
-                    model = _train(pipe, request)
-                except (dp.DeltapropError, MemoryError) as error:
-                    pipe.send({"status": "failed", "message": _error_message(error)})
-            elif isinstance(request, ReportRequest) and model is not None:
-                pipe.send(_save_report(model, data, request.path))
+            message = pipe.recv()
+            if isinstance(message, TrainRequest):
+                controls.reset()
+                requests.put(message)
+            else:
+                controls.obey(message)
+    os._exit(0)  # The server has gone, so nobody is left to take a model.
 
 
-def _train(pipe: Connection, request: TrainRequest) -> dp.Model:
+def _send_all(pipe: Connection, news: queue.SimpleQueue[JsonObject]) -> None:
+    with suppress(OSError):
+        while True:
+            pipe.send(news.get())
+
+
+def _carry_out(request: TrainRequest, controls: Controls, send: Send) -> JsonObject:
+    """Trains a model and writes its report. It returns the last change of the run's state."""
+    try:
+        model = _train(request, controls, send)
+    except KeyboardInterrupt:  # Stop came before there was anything to keep.
+        return {"status": "stopped", "stopped": "before_training"}
+    except Exception as error:
+        return {"status": "failed", "message": _describe_error(error)}
+    try:
+        _save_report(model, request)
+    except Exception as error:
+        return {"report_problem": _describe_error(error)}
+    return {}
+
+
+def _train(request: TrainRequest, controls: Controls, send: Send) -> dp.Model:
     """Trains and saves a model, and sends its scores and its last view."""
-    viewer = DigitViewer() if request.data == "mnist" else TableViewer(request.data)
-    model = dp.train(request.data, **request.options, verbose=False, callback=_EpochCallback(pipe, viewer))
+    viewer = _make_viewer(request)
+    shows_epochs = "epochs" in request.keywords and viewer is not None
+    watcher = Watcher(send, controls, viewer if shows_epochs else None)
+    keywords = request.keywords.copy()
+    keywords["verbose"] = False
+    keywords["callback"] = watcher.on_epoch if shows_epochs else None
+    send({"status": "running"})
+    with listening_to_progress(watcher.on_progress), controls.training():
+        model = dp.train(request.data, request.target, **keywords)
     model.save(request.model_file)
-    view = viewer.look_at(model).view
-    if model.evaluation is not None and view["kind"] in ("scatter", "confusion"):
-        # The training rows flatter the model, so the last view shows the rows that it has not seen.
-        view = prediction_view(model.evaluation) | {"unseen": True}
-    scores = {name: model.scores.get(name) for name in ("accuracy", "rmse", "rows")}
-    status = "stopped" if model.scores.get("interrupted") else "finished"
-    pipe.send({"status": status, "scores": scores, "view": view})
+
+    result: JsonObject = {"status": "finished", "has_model": True, "view": final_view(model, viewer)}
+    if "scored_on" in model.scores:
+        result["scores"] = {name: model.scores.get(name) for name in ("accuracy", "rmse", "rows")}
+    if model.evaluation is not None:
+        result["facts"] = describe_scores(model.scores)
+    if model.scores.get("interrupted"):
+        result |= _describe_stop(watcher)
+    highest_loss = max(model.networks[0].history.loss, default=0)
+    if "rate" in keywords and highest_loss > MAX_SOUND_LOSS:
+        result["exploded_loss"] = highest_loss
+    send(result)
     return model
 
 
-def _save_report(model: dp.Model, data: str, path: str) -> ReportReply:
+def _make_viewer(request: TrainRequest) -> DigitViewer | TableViewer | None:
+    """Returns None for a forecast, because a sample of a series' rows is no series."""
+    if request.data == "mnist":
+        return DigitViewer()
+    if "ahead" in request.keywords:
+        return None
+    return TableViewer(request.data, request.read_options)
+
+
+def _describe_stop(watcher: Watcher) -> JsonObject:
+    """Says when the run was stopped, which decides how it can be repeated."""
+    if watcher.is_scoring:
+        return {"status": "stopped", "stopped": "in_scoring"}
+    if not watcher.epoch:
+        return {"status": "stopped", "stopped": "in_training"}
+    moment = "between_epochs" if watcher.stopped_between_epochs else "within_epoch"
+    return {"status": "stopped", "stopped": moment, "stop_after": watcher.epoch}
+
+
+def _save_report(model: dp.Model, request: TrainRequest) -> None:
     """Saves the report. A model that holds no scored rows is scored on its data now."""
-    try:
-        model.report(path, None if model.evaluation else data)
-    except (dp.DeltapropError, MemoryError) as error:
-        return ReportReply(_error_message(error))
-    return ReportReply(error=None)
+    if model.evaluation is not None:
+        model.report(request.report_file)
+        return
+    options = {name: value for name, value in vars(request.read_options).items() if value is not None}
+    model.report(request.report_file, request.data, **options)
 
 
-def _error_message(error: Exception) -> str:
-    return "There isn't enough memory." if isinstance(error, MemoryError) else str(error)
+def _describe_error(error: Exception) -> str:
+    if isinstance(error, dp.DeltapropError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There isn't enough memory."
+    traceback.print_exception(error)
+    return f"deltaprop met an unexpected error ({type(error).__name__}). The terminal has the details."

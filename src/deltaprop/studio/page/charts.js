@@ -1,78 +1,17 @@
 // This module draws the charts of the Train tab. Each function takes a canvas and the server's numbers.
 
-import { colour, short, unpack } from "./common.js";
+import { axes, dateText, padded, surface, tickText, widestText } from "./axes.js";
+import { colour, unpack } from "./common.js";
+import { short } from "./numbers.js";
 import { drawDirections, raster, rgb, signedRaster } from "./pictures.js";
 import { say } from "./words.js";
 
 const MORE_COLOURS = ["#2f9e44", "#9c36b5", "#e0a800", "#0c8599", "#d6336c", "#868e96"];
-
-// Clears a canvas, and returns a context that counts in CSS pixels. `size` is the size of its font.
-export function surface(canvas) {
-  const { clientWidth: width, clientHeight: height } = canvas;
-  canvas.width = width * devicePixelRatio;
-  canvas.height = height * devicePixelRatio;
-  const context = canvas.getContext("2d");
-  const size = 0.8 * parseFloat(getComputedStyle(document.documentElement).fontSize);
-  context.scale(devicePixelRatio, devicePixelRatio);
-  Object.assign(context, { font: `${size}px system-ui`, textBaseline: "middle", fillStyle: colour("soft") });
-  return { context, width, height, size };
-}
-
-// Returns about `count` round numbers between the two ends of a range.
-function ticks([low, high], count, minStep = 0) {
-  const roughStep = Math.max((high - low) / count, minStep);
-  const unit = 10 ** Math.floor(Math.log10(roughStep));
-  const step = unit * [1, 2, 5, 10].find((factor) => factor * unit >= roughStep);
-  const first = Math.ceil(low / step);
-  const last = Math.floor(high / step);
-  return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
-}
-
-// Returns a range that holds the values with some room. It has a width even if they are all equal.
-function padded(values) {
-  const low = Math.min(...values);
-  const high = Math.max(...values);
-  const margin = 0.06 * (high - low) || 0.05 * Math.abs(high) || 1;
-  return [low - margin, high + margin];
-}
-
-// Draws a grid with its labels, and returns the functions that turn values into positions.
-function axes(canvas, xRange, yRange, { names = [], format = (value) => short(value, 4), minStep = 0 } = {}) {
-  const { context, width, height, size } = surface(canvas);
-  const [xName = "", yName = ""] = names;
-  const left = size * (yName ? 5 : 3.8);
-  const right = width - size;
-  const top = size / 2;
-  const bottom = height - 3 * size;
-  const x = (value) => left + ((value - xRange[0]) / (xRange[1] - xRange[0])) * (right - left);
-  const y = (value) => bottom - ((value - yRange[0]) / (yRange[1] - yRange[0])) * (bottom - top);
-
-  function write(text, textX, textY, alignment) {
-    context.fillStyle = colour("soft");
-    context.textAlign = alignment;
-    context.fillText(text, textX, textY, width);
-  }
-
-  function gridLine(...box) {
-    context.fillStyle = colour("line");
-    context.fillRect(...box);
-  }
-
-  for (const value of ticks(yRange, 5)) {
-    gridLine(left, Math.round(y(value)), right - left, 1);
-    write(format(value), left - 6, y(value), "right");
-  }
-  for (const value of ticks(xRange, 6, minStep)) {
-    gridLine(Math.round(x(value)), bottom, 1, 4);
-    write(short(value, 4), x(value), bottom + size, "center");
-  }
-  write(xName, (left + right) / 2, bottom + 2.3 * size, "center");
-  context.save();
-  context.rotate(-Math.PI / 2);
-  write(yName, -(top + bottom) / 2, size * 0.7, "center");
-  context.restore();
-  return { context, x, y };
-}
+const GOLDEN_ANGLE = 137.5; // Hues that are this many degrees apart never repeat.
+const DAYS_IN_YEAR = 365.2425;
+const MIN_YEARS_ON_AXIS = 3;
+const MAX_LABEL_LENGTH = 18;
+const MIN_COUNT_CELL = 13; // A smaller cell of a confusion matrix has no room for its number.
 
 function line(context, points, tint, lineWidth) {
   Object.assign(context, { strokeStyle: tint, lineWidth, lineJoin: "round" });
@@ -92,20 +31,29 @@ function dot(context, x, y, radius, tint) {
 // Draws a value by epoch. A share, such as the accuracy, is labelled in percent.
 export function curve(canvas, points, epochs, tint, isShare) {
   const values = points.map(([, value]) => value);
-  const [low, high] = values.length ? padded(values) : [0, 1];
-  const format = (value) => (isShare ? `${short(100 * value, 4)}%` : short(value));
+  const [low, high] = padded(values);
+  const yText = isShare ? (value) => `${short(100 * value, 4)}%` : tickText;
   const range = isShare ? [low, Math.min(high, 1.002)] : [0, high];
-  const { context, x, y } = axes(canvas, [0, epochs], range, { names: [say("epoch")], format, minStep: 1 });
+  const { context, x, y } = axes(canvas, [0, epochs], range, { names: [say("epoch")], yText, minStep: 1 });
   const positions = points.map(([epoch, value]) => [x(epoch), y(value)]);
   line(context, positions, colour(tint), 2.5);
-  if (positions.length) dot(context, ...positions.at(-1), 4.5, colour(tint));
+  dot(context, ...positions.at(-1), 4.5, colour(tint));
+}
+
+// Returns a colour of its own for each class, in the form "#ff8800".
+function classColour(index) {
+  const palette = [colour("cool"), colour("accent"), ...MORE_COLOURS];
+  if (index < palette.length) return palette[index];
+  // A canvas turns any colour that it is given into that form.
+  const context = document.createElement("canvas").getContext("2d");
+  context.fillStyle = `hsl(${(index * GOLDEN_ANGLE) % 360} 70% ${35 + 12 * (index % 3)}%)`;
+  return context.fillStyle;
 }
 
 function boundary(canvas, { range, names, classes, winners, margins, points }) {
   const [xRange, yRange] = range;
   const { context, x, y } = axes(canvas, xRange, yRange, { names });
-  const palette = [colour("cool"), colour("accent"), ...MORE_COLOURS];
-  const tints = classes.map((_, index) => palette[index % palette.length]);
+  const tints = classes.map((_, index) => classColour(index));
   const channels = tints.map(rgb);
   const confidence = unpack(margins);
   // A confidence is at most 255, so the regions stay pale enough for the points to stand out.
@@ -128,30 +76,78 @@ function scatter(canvas, { points, name }) {
   for (const [truth, predicted] of points) dot(context, x(truth), y(predicted), 3.5, colour("accent"));
 }
 
+// The forecast's rows hold a time, a prediction and, if there is an interval, its two ends.
+function forecast(canvas, { history, backtests, forecast: future, name, is_calendar: isCalendar }) {
+  const rows = [...history, ...backtests.flat(), ...future];
+  const times = padded(rows.map(([time]) => time));
+  const values = padded(rows.flatMap((row) => row.slice(1)));
+  // A long stretch of the calendar is counted in years, so that its ticks fall on New Year's Day.
+  const showsYears = isCalendar && times[1] - times[0] > MIN_YEARS_ON_AXIS * DAYS_IN_YEAR;
+  const onAxis = (time) => (showsYears ? 1970 + time / DAYS_IN_YEAR : time);
+  const xText = isCalendar && !showsYears ? dateText : tickText;
+  const minStep = times[1] - times[0] > 2 ? 1 : 0;
+  const { context, x, y } = axes(canvas, times.map(onAxis), values, { names: ["", name], xText, minStep });
+  const positions = (points, column = 1) => points.map((point) => [x(onAxis(point[0])), y(point[column])]);
+  if (future[0]?.length > 2) {
+    context.beginPath();
+    for (const corner of [...positions(future, 2), ...positions(future, 3).reverse()]) context.lineTo(...corner);
+    Object.assign(context, { fillStyle: colour("accent"), globalAlpha: 0.2 });
+    context.fill();
+    context.globalAlpha = 1;
+  }
+  line(context, positions(history), colour("soft"), 1.5);
+  for (const backtest of backtests) line(context, positions(backtest), colour("cool"), 2);
+  line(context, positions(future), colour("accent"), 2.5);
+  if (future.length === 1) dot(context, ...positions(future)[0], 4.5, colour("accent"));
+}
+
+function shortLabel(label) {
+  const text = String(label);
+  return text.length > MAX_LABEL_LENGTH ? `${text.slice(0, MAX_LABEL_LENGTH - 1)}…` : text;
+}
+
 function confusion(canvas, { classes, counts }) {
   const { context, width, height, size } = surface(canvas);
-  const left = 7 * size;
-  const top = 3 * size;
-  const cell = Math.min(width - left, height - top) / classes.length;
+  const labels = classes.map(shortLabel);
+  const labelWidth = Math.min(widestText(context, labels), width / 4);
+  const left = labelWidth + 2.2 * size;
+  // Labels that are wider than their columns stand upright, and then need more room above the matrix.
+  const areUpright = labelWidth > Math.max(size, Math.min(width - left, height - 3 * size) / labels.length);
+  const top = areUpright ? left : 3 * size;
+  const side = Math.min(width - left, height - top);
+  const cell = side / labels.length;
 
-  function write(text, x, y, maxWidth, tint) {
-    context.fillStyle = colour(tint);
-    context.textAlign = "center";
-    context.fillText(String(text).slice(0, 16), x, y, maxWidth);
+  function write(text, x, y, { align = "center", maxWidth = labelWidth, isUpright = false }) {
+    context.save();
+    context.translate(x, y);
+    if (isUpright) context.rotate(-Math.PI / 2);
+    context.textAlign = align;
+    context.fillText(text, 0, 0, maxWidth);
+    context.restore();
   }
 
-  write(say("predicted"), left + (cell * classes.length) / 2, 0.7 * size, width, "soft");
-  write(say("truth"), left / 2, 2.1 * size, left, "soft");
+  write(say("predicted"), left + side / 2, 0.7 * size, { maxWidth: side });
+  write(say("truth"), 0.7 * size, top + side / 2, { maxWidth: side, isUpright: true });
+  context.font = `${Math.min(size, 0.9 * cell)}px system-ui`;
+  context.fillStyle = colour("text");
+  labels.forEach((label, index) => {
+    const middle = (index + 0.5) * cell;
+    write(label, left - 5, top + middle, { align: "right" });
+    if (areUpright) write(label, left + middle, top - 5, { align: "left", isUpright: true });
+    else write(label, left + middle, top - 0.8 * size, {});
+  });
+  context.font = `${Math.min(size, 0.6 * cell)}px system-ui`;
   counts.forEach((row, truth) => {
     const total = Math.max(1, row.reduce((sum, count) => sum + count));
-    write(classes[truth], left / 2, top + (truth + 0.5) * cell, left - 8, "text");
-    write(classes[truth], left + (truth + 0.5) * cell, 2.1 * size, cell - 4, "text");
     row.forEach((count, guess) => {
+      const x = left + guess * cell;
+      const y = top + truth * cell;
       context.fillStyle = colour(guess === truth ? "cool" : "accent");
       context.globalAlpha = 0.04 + 0.55 * Math.sqrt(count / total);
-      context.fillRect(left + guess * cell + 1, top + truth * cell + 1, cell - 2, cell - 2);
+      context.fillRect(x, y, cell - 1, cell - 1);
       context.globalAlpha = 1;
-      if (count > 0) write(count, left + (guess + 0.5) * cell, top + (truth + 0.5) * cell, cell - 4, "text");
+      context.fillStyle = colour("text");
+      if (count > 0 && cell >= MIN_COUNT_CELL) write(count, x + cell / 2, y + cell / 2, { maxWidth: cell - 2 });
     });
   });
 }
@@ -189,4 +185,19 @@ function directions(canvas, { units }) {
   });
 }
 
-export const VIEWS = { boundary, scatter, confusion, weights, directions };
+const classLegend = ({ classes }) => classes.map((name, index) => [name, classColour(index)]);
+const forecastLegend = () => [
+  [say("history"), colour("soft")],
+  [say("backtests"), colour("cool")],
+  [say("forecastBand"), colour("accent")],
+];
+
+// A view's `legend` returns the name and the colour of each entry.
+export const VIEWS = {
+  boundary: { draw: boundary, legend: classLegend },
+  forecast: { draw: forecast, legend: forecastLegend },
+  scatter: { draw: scatter },
+  confusion: { draw: confusion },
+  weights: { draw: weights },
+  directions: { draw: directions },
+};

@@ -1,232 +1,247 @@
 // This module runs the Draw tab.
 
-import { $, ask, checkSize, colour, download, element, oneAtATime, percent, showingTrouble, unpack } from "./common.js";
+import { $, chooseFileWith, colour, element } from "./common.js";
+import { paintGrids, takeTables } from "./grids.js";
+import { paintBars, paintInsides } from "./insides.js";
+import { percent } from "./numbers.js";
 import { attachPen, trace } from "./pen.js";
-import { drawDirections, raster, rgb, signedRaster } from "./pictures.js";
+import { readDrawing, readPhoto } from "./reader.js";
+import { keepSample, paintSamples, sampleOf } from "./samples.js";
+import { ask, GoneError, upload } from "./server.js";
+import { beginSheet, canUndo, currentSheet, isBlank, saveSheets, undo } from "./sheets.js";
+import { recall, remember } from "./storage.js";
+import { latestOnly, showingTrouble } from "./trouble.js";
 import { say } from "./words.js";
 
-const SENT_SCALE = 0.4; // The drawing is sent at this scale, because the reader needs no more.
-const BARS = 5;
+const TAP_REACH = 20; // A click this near a character's box still chooses it.
 const paper = $("paper");
-const sent = element("canvas", { width: paper.width * SENT_SCALE, height: paper.height * SENT_SCALE });
-const samples = JSON.parse(sessionStorage.samples ?? "[]");
-let photo = null; // It holds the photo's file, and later its preview too.
-let reading = null;
+// `model` is the id of this tab's last model of MNIST.
+const settings = recall("reader", { reader: "digits", model: null, asTable: false });
+let reading = null; // This is always a reading of the current sheet.
 let chosen = null; // This is the character of the reading that is selected.
 let insides = null; // This is what the network saw in that character.
+let photosInProgress = 0;
 
-const pen = attachPen(paper, () => {
-  if (photo) {
-    photo = null;
-    reading = null;
-  }
-  paintPaper();
-  read();
+const pen = attachPen(paper, {
+  canDraw: () => !currentSheet().photo,
+  begin: (stroke) => currentSheet().strokes.push(stroke),
+  change() {
+    paintPaper();
+    read();
+  },
+  tap(point) {
+    const character = characterNear(point);
+    if (character) choose(character);
+  },
 });
 
-function drawingAsFile() {
-  const context = sent.getContext("2d", { willReadFrequently: true });
-  context.setTransform(SENT_SCALE, 0, 0, SENT_SCALE, 0, 0);
-  context.fillStyle = "white";
-  context.fillRect(0, 0, paper.width, paper.height);
-  trace(context, pen.strokes, "black");
-  // The method toBlob would be simpler, but it waits until the browser is idle.
-  const [, base64] = sent.toDataURL().split(",");
-  return new Blob([unpack(base64)]);
+function characterNear([x, y]) {
+  const distance = ({ box: [left, top, right, bottom] }) =>
+    Math.hypot(Math.max(left - x, 0, x - right), Math.max(top - y, 0, y - bottom));
+  const near = (reading?.characters ?? []).filter((character) => distance(character) <= TAP_REACH);
+  return near.sort((first, second) => distance(first) - distance(second))[0];
 }
 
-async function inspect() {
-  const query = `inspect?reader=${$("reader").value}`;
-  insides = chosen ? await ask(query, { label: chosen.text, glyph: chosen.glyph }) : null;
-  paintInsides();
+function readerQuery() {
+  return settings.reader === "trained" ? { model: settings.model } : { alphabet: settings.reader };
 }
 
-const read = oneAtATime(async () => {
-  const sentPhoto = photo; // The user may replace `photo` while the server reads it.
-  const query = `read?reader=${$("reader").value}&photo=${Boolean(photo)}`;
+// Runs an action that takes a while, and shows a progress bar on the paper meanwhile.
+async function showingProgress(action) {
+  photosInProgress++;
+  paintPaper();
   try {
-    if (sentPhoto) {
-      reading = await ask(query, sentPhoto.file);
-      sentPhoto.preview = await createImageBitmap(new Blob([unpack(reading.preview)]));
-    } else if (pen.strokes.length) {
-      reading = await ask(query, drawingAsFile());
-    } else {
-      reading = null;
-    }
+    return await action();
+  } finally {
+    photosInProgress--;
+    paintPaper();
+  }
+}
+
+const readAsChosen = (photo) => readPhoto(photo, { ...readerQuery(), table: settings.asTable });
+
+const inspect = latestOnly(async () => {
+  const query = { model: readerQuery().model ?? null };
+  insides = chosen ? await ask("inspect", { label: "?", glyph: chosen.glyph }, query) : null;
+  paintInsides(insides);
+});
+
+function show(newReading) {
+  reading = newReading;
+  chosen = reading?.characters.findLast((character) => character.likeliest.length > 0) ?? null;
+  if (reading && currentSheet().photo) takeTables(currentSheet(), reading);
+  paint();
+  paintGrids();
+  inspect();
+}
+
+const read = latestOnly(async () => {
+  const sheet = currentSheet();
+  saveSheets();
+  let answer = null;
+  try {
+    if (sheet.photo) answer = await showingProgress(() => readAsChosen(sheet.photo));
+    else if (sheet.strokes.length) answer = await readDrawing(sheet.strokes, readerQuery());
   } catch (error) {
-    photo = null;
-    reading = null;
+    if (error instanceof GoneError && settings.reader === "trained") changeSettings({ reader: "digits", model: null });
     throw error;
   } finally {
-    chosen = reading?.characters.findLast((character) => character.likeliest.length > 0) ?? null;
-    paint();
+    if (sheet === currentSheet()) show(answer); // Otherwise the user has put that sheet aside meanwhile.
   }
-  await inspect();
 });
 
-// Returns the scale and the top left corner that fit a picture of this size into the paper.
-function frame([width, height]) {
-  const scale = Math.min(paper.width / width, paper.height / height);
-  return { scale, x: (paper.width - scale * width) / 2, y: (paper.height - scale * height) / 2 };
+// The photo replaces the current sheet only once it has been read, so a wrong file loses nothing.
+const openPhoto = showingTrouble((file) =>
+  showingProgress(async () => {
+    const photo = await upload(file);
+    const query = JSON.stringify(settings);
+    const answer = await readAsChosen(photo);
+    pen.lift();
+    pen.cursor = null;
+    beginSheet(photo);
+    show(answer);
+    if (query !== JSON.stringify(settings)) read(); // The user has changed a setting meanwhile.
+  }),
+);
+
+function changeSheet(change) {
+  pen.lift();
+  const before = currentSheet();
+  change();
+  if (currentSheet() !== before) show(null);
+  paintPaper();
+  read();
+}
+
+function changeSettings(changes) {
+  remember("reader", Object.assign(settings, changes));
+  paintSettings();
+  read();
+}
+
+function choose(character) {
+  chosen = character;
+  $("reading").querySelectorAll("button").forEach((button, index) => {
+    button.setAttribute("aria-pressed", reading.characters[index] === chosen);
+  });
+  paintChosen();
+  inspect();
+}
+
+// Returns what a character shows as: the user's correction, or else what the network read.
+function appearance(character) {
+  const sample = sampleOf(character);
+  return sample ? { text: sample.label, doubtful: false, confidence: 1 } : character;
 }
 
 function paintPaper() {
+  const sheet = currentSheet();
   const context = paper.getContext("2d");
   context.clearRect(0, 0, paper.width, paper.height);
-  if (photo?.preview) {
-    const { x, y } = frame([photo.preview.width, photo.preview.height]);
-    context.drawImage(photo.preview, x, y, paper.width - 2 * x, paper.height - 2 * y);
-  }
-  trace(context, pen.strokes, colour("text"));
-  if (pen.cursor) trace(context, [[pen.cursor]], colour("cool"));
-  $("invitation").hidden = Boolean(photo || pen.strokes.length || pen.cursor);
+  if (reading?.preview) context.drawImage(reading.preview, ...reading.frame);
+  trace(context, sheet.strokes, colour("text"));
+  if (pen.cursor && !sheet.photo) trace(context, [[pen.cursor]], colour("cool"));
+  paper.classList.toggle("photo", Boolean(sheet.photo));
+  $("photo-progress").hidden = !photosInProgress;
+  $("invitation").hidden = !isBlank(sheet) || Boolean(pen.cursor || photosInProgress);
+  $("undo").disabled = !canUndo();
 }
 
 function boxColour(character) {
   if (character === chosen) return colour("cool");
-  return colour(character.doubtful ? "accent" : "good");
+  return colour(appearance(character).doubtful ? "accent" : "good");
 }
 
 function paintBoxes() {
   const context = $("boxes").getContext("2d");
   context.clearRect(0, 0, paper.width, paper.height);
   for (const character of reading?.characters ?? []) {
-    const { scale, x, y } = frame(reading.size);
-    const left = character.box[0] * scale + x;
-    const top = character.box[1] * scale + y;
-    const right = character.box[2] * scale + x;
-    const bottom = character.box[3] * scale + y;
+    const [left, top, right, bottom] = character.box;
     const size = Math.min(28, Math.max(14, (bottom - top) / 3));
     const tint = boxColour(character);
     Object.assign(context, { strokeStyle: tint, fillStyle: tint, lineWidth: 2, font: `600 ${size}px system-ui` });
     context.beginPath();
     context.roundRect(left - size / 4, top - size / 4, right - left + size / 2, bottom - top + size / 2, size / 4);
     context.stroke();
-    if (character.likeliest.length) context.fillText(character.text, left, Math.max(size, top - size / 2));
+    if (character.likeliest.length) context.fillText(appearance(character).text, left, Math.max(size, top - size / 2));
   }
 }
 
 function characterButton(character) {
-  const button = element("button", {}, character.text);
-  if (character.doubtful) button.classList.add("doubtful");
-  if (character.starts_group) button.classList.add("spaced");
-  button.title = say("character", character.text, percent(character.confidence));
+  const { text, doubtful, confidence } = appearance(character);
+  const button = element("button", { onclick: () => choose(character) }, text);
+  button.classList.toggle("doubtful", doubtful);
+  button.classList.toggle("spaced", character.starts_group);
+  button.title = say("character", text, percent(confidence));
   button.setAttribute("aria-label", button.title);
   button.setAttribute("aria-pressed", character === chosen);
-  button.onclick = showingTrouble(() => {
-    chosen = character;
-    for (const other of $("reading").querySelectorAll("button")) other.setAttribute("aria-pressed", other === button);
-    paintChosen();
-    return inspect();
-  });
   return button;
 }
 
 function paintChosen() {
-  const rows = Array.from({ length: BARS }, (_, rank) => chosen?.likeliest[rank] ?? ["", 0]);
-  const cells = ([label, share]) => [
-    element("b", {}, label),
-    element("progress", { value: share, ariaHidden: "true" }),
-    element("span", {}, label ? percent(share) : ""),
-  ];
-  $("bars").replaceChildren(...rows.flatMap(cells));
-  $("keep").disabled = !chosen;
-  $("samples").hidden = !samples.length;
-  $("samples").textContent = say("samples", samples.length);
+  paintBars(chosen?.likeliest);
+  $("keep").disabled = !chosen?.likeliest.length;
   paintBoxes();
-}
-
-function paintInsides() {
-  const pixels = unpack(insides?.picture ?? "");
-  const ink = rgb(colour("text"));
-  raster(28, 28 * 28, (index) => [ink, (pixels[index] ?? 0) / 255], $("glyph"));
-  const context = $("directions").getContext("2d");
-  context.clearRect(0, 0, 280, 280);
-  const strengths = Array.from(unpack(insides?.directions ?? ""), (byte) => byte / 255);
-  drawDirections(context, strengths, 0, 0, 280);
-  $("directions-figure").hidden = Boolean(insides && !insides.directions);
-  const layers = (insides?.hidden ?? []).map(unpack);
-  $("hidden-layers").replaceChildren(...layers.map(layerPicture));
-}
-
-// Returns a canvas with a cell for each unit of a layer. It is from 16 to 64 cells wide.
-function layerPicture(bytes) {
-  const width = Math.min(64, Math.max(16, 16 * Math.ceil(bytes.length / 64)));
-  const canvas = signedRaster(width, bytes);
-  canvas.className = "pixels";
-  return canvas;
 }
 
 // Returns the advice that stands under the reading.
 function readingNote(characters) {
-  if (!characters.length) return photo?.preview ? say("noWriting") : "";
+  if (!characters.length) return reading?.preview ? say("noWriting") : "";
   if (reading.hint) return say("otherAlphabet");
-  if (characters.some((character) => character.doubtful)) return say("doubts");
-  return say("choose");
+  if (characters.some((character) => appearance(character).doubtful)) return say("doubts");
+  return say(reading.preview ? "chooseOnPhoto" : "choose");
+}
+
+function paintSettings() {
+  $("reader").querySelector("[value=trained]").disabled = !settings.model;
+  $("reader").value = settings.reader;
+  $("as-table").checked = settings.asTable;
 }
 
 function paint() {
   const characters = reading?.characters ?? [];
-  const lines = [];
+  const lines = new Map();
   for (const character of characters) {
-    lines[character.line] ??= element("div");
-    lines[character.line].append(characterButton(character));
+    if (!lines.has(character.line)) lines.set(character.line, element("div"));
+    lines.get(character.line).append(characterButton(character));
   }
-  $("reading").replaceChildren(...lines);
+  $("reading").replaceChildren(...lines.values());
+  $("reading").hidden = Boolean(currentSheet().tables?.length); // The grid shows the same characters.
   $("reading-note").textContent = readingNote(characters);
   paintPaper();
   paintChosen();
 }
 
-const openPhoto = showingTrouble((file) => {
-  checkSize(file);
-  photo = { file };
-  pen.strokes.length = 0;
-  read();
-});
-
-// Opens a file that was dropped or pasted. On any tab, it keeps the browser from leaving the page for it.
-function receiveFiles(event, files) {
-  if (!files.length) return;
-  event.preventDefault();
-  if (!$("draw").hidden) openPhoto(files[0]);
-}
-
-// Removes the photo, and the last `count` strokes.
-function erase(count) {
-  pen.strokes.splice(-count);
-  photo = null;
-  read();
-}
-
-$("reader").onchange = read;
-$("undo").onclick = () => erase(1);
-$("clear").onclick = () => erase(Infinity);
-$("open-photo").onclick = () => $("photo").click();
-$("photo").onchange = ({ target }) => {
-  if (target.files.length) openPhoto(target.files[0]);
-  target.value = "";
+$("reader").onchange = () => changeSettings({ reader: $("reader").value });
+$("as-table").onchange = () => changeSettings({ asTable: $("as-table").checked });
+addEventListener("digit-model", ({ detail: model }) => changeSettings({ model }));
+$("undo").onclick = () => {
+  if (!currentSheet().isEdited || confirm(say("reallyUndo"))) changeSheet(undo);
 };
-addEventListener("dragover", (event) => event.preventDefault());
-addEventListener("drop", (event) => receiveFiles(event, event.dataTransfer.files));
-addEventListener("paste", (event) => receiveFiles(event, event.clipboardData.files));
+$("clear").onclick = () => changeSheet(beginSheet);
+chooseFileWith($("open-photo"), $("photo"), openPhoto);
+addEventListener("drop", ({ dataTransfer: { files } }) => {
+  if (files.length && !$("draw").hidden) openPhoto(files[0]);
+});
+addEventListener("paste", ({ clipboardData: { files }, target }) => {
+  const isTyping = target instanceof HTMLInputElement; // Cells that are copied in Excel come with a picture.
+  if (files.length && !$("draw").hidden && !isTyping) openPhoto(files[0]);
+});
+const keep = showingTrouble(async () => {
+  await keepSample(chosen, $("label").value.trim());
+  $("label").value = "";
+  paint();
+  paintSamples();
+  $("reading-note").textContent = say("kept");
+});
 $("correction").onsubmit = (event) => {
   event.preventDefault();
-  showingTrouble(async () => {
-    const sample = { label: $("label").value.trim(), glyph: chosen.glyph };
-    await ask("samples/check", sample);
-    const earlier = samples.findIndex((other) => other.glyph === sample.glyph);
-    if (earlier >= 0) samples[earlier] = sample;
-    else samples.push(sample);
-    sessionStorage.samples = JSON.stringify(samples);
-    Object.assign(chosen, { text: sample.label, doubtful: false, confidence: 1 });
-    paint();
-    $("label").value = "";
-    $("reading-note").textContent = say("kept");
-  })();
+  keep();
 };
-$("samples").onclick = showingTrouble(() => download("samples", { samples }));
+addEventListener("pagehide", saveSheets);
 addEventListener("repaint", () => {
+  paintSettings();
   paint();
-  paintInsides();
+  paintInsides(insides);
 });
+if (!isBlank(currentSheet())) read();

@@ -1,7 +1,8 @@
 // This module switches the tabs, the language and the theme. Each tab draws itself again on the event "repaint".
 
-import { $, complain } from "./common.js";
-import { translate } from "./words.js";
+import { $ } from "./common.js";
+import { complain } from "./trouble.js";
+import { language, translate } from "./words.js";
 import "./draw.js";
 import "./train.js";
 import "./step.js";
@@ -11,7 +12,7 @@ const tabs = ["draw", "train", "step"];
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
 function repaint() {
-  root.lang = localStorage.language ?? (navigator.language.startsWith("zh") ? "zh-CN" : "en");
+  root.lang = language();
   root.dataset.theme = localStorage.theme ?? (prefersDark.matches ? "dark" : "light");
   const current = tabs.find((name) => location.hash === `#/${name}`) ?? tabs[0];
   for (const name of tabs) {
@@ -46,6 +47,9 @@ addEventListener("hashchange", () => {
   complain(null);
   repaint();
 });
+// Without these two, the browser would leave the page to show a file that is dropped on it.
+addEventListener("dragover", (event) => event.preventDefault());
+addEventListener("drop", (event) => event.preventDefault());
 addEventListener("resize", repaint);
 prefersDark.onchange = repaint;
 repaint();

@@ -1,13 +1,14 @@
-// This module records strokes from a mouse, a pen, a finger or the arrow keys.
+// This module records strokes from a mouse, a pen, a finger or the arrow keys. A stroke is a list of points.
 
-const WIDTH = 16;
+export const PEN_WIDTH = 16;
 const KEY_STEP = 20;
+const ROUNDING_PASSES = 8;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const clamp = (value, max) => Math.min(Math.max(value, 0), max);
 
 export function trace(context, strokes, ink) {
-  Object.assign(context, { strokeStyle: ink, lineWidth: WIDTH, lineCap: "round", lineJoin: "round" });
+  Object.assign(context, { strokeStyle: ink, lineWidth: PEN_WIDTH, lineCap: "round", lineJoin: "round" });
   for (const stroke of strokes) {
     context.beginPath();
     context.moveTo(stroke[0][0] - 0.1, stroke[0][1]); // This tiny line makes a tap leave a dot.
@@ -16,54 +17,78 @@ export function trace(context, strokes, ink) {
   }
 }
 
-// Returns a pen that collects the strokes on a canvas. Its `cursor` is where the keyboard's pen is, once it has been used.
-export function attachPen(canvas, onChange) {
-  const pen = { strokes: [], cursor: null };
-  let current = null; // This is the stroke that is being drawn.
+// The arrow keys make right angles, which no hand does. So each point is drawn towards its two neighbours.
+function roundCorners(points) {
+  let rounded = points;
+  for (let pass = 0; pass < ROUNDING_PASSES; pass++) {
+    rounded = rounded.map((point, index, all) => {
+      const isEnd = index === 0 || index === all.length - 1;
+      if (isEnd) return point;
+      return point.map((value, axis) => (all[index - 1][axis] + 2 * value + all[index + 1][axis]) / 4);
+    });
+  }
+  return rounded;
+}
+
+// Returns a pen that draws on a canvas. Its `cursor` is where the keyboard's pen is, once it has been used.
+// The `listener` has four functions: `canDraw()`, `begin(stroke)`, `change()` and `tap(point)`.
+export function attachPen(canvas, listener) {
+  let stroke = null; // This is the stroke that is being drawn.
   let pointer = null; // This is the id of the pointer that draws it.
+  let keyPoints = []; // These are the places that the keys have led it through.
+  const pen = { cursor: null, lift };
+
+  function lift() {
+    stroke = null;
+    pointer = null;
+  }
 
   function position({ clientX, clientY }) {
     const { left, top, width } = canvas.getBoundingClientRect();
-    return [clientX - left, clientY - top].map((length) => (length * canvas.width) / width);
+    return [clientX - left, clientY - top].map((length) => Math.round((length * canvas.width) / width));
   }
 
   canvas.onpointerdown = (event) => {
     if (event.button || pointer !== null) return;
+    if (!listener.canDraw()) return listener.tap(position(event));
     pointer = event.pointerId;
     canvas.setPointerCapture(pointer);
     pen.cursor = null;
-    current = [position(event)];
-    pen.strokes.push(current);
-    onChange();
+    stroke = [position(event)];
+    listener.begin(stroke);
+    listener.change();
   };
   canvas.onpointermove = (event) => {
     if (event.pointerId !== pointer) return;
-    current.push(position(event));
-    onChange();
+    stroke.push(position(event));
+    listener.change();
   };
   canvas.onpointerup = canvas.onpointercancel = (event) => {
-    if (event.pointerId !== pointer) return;
-    current = null;
-    pointer = null;
+    if (event.pointerId === pointer) lift();
   };
   canvas.onblur = () => {
-    if (pointer === null) current = null; // Leaving the canvas ends a stroke of the keyboard.
+    if (pointer === null) lift(); // Leaving the canvas ends a stroke of the keyboard.
   };
   canvas.onkeydown = (event) => {
-    if (!(event.key in ARROWS) && event.key !== " ") return;
+    const isPenKey = event.key in ARROWS || event.key === " ";
+    if (!isPenKey || pointer !== null || !listener.canDraw()) return;
     event.preventDefault();
     const [x, y] = pen.cursor ?? [canvas.width / 3, canvas.height / 4];
     const [across, down] = ARROWS[event.key] ?? [0, 0];
     pen.cursor = [clamp(x + across * KEY_STEP, canvas.width), clamp(y + down * KEY_STEP, canvas.height)];
     // The space bar lifts the pen, or puts it down.
-    if (event.key === " " && current) {
-      current = null;
+    if (event.key === " " && stroke) {
+      lift();
     } else if (event.key === " ") {
-      current = [];
-      pen.strokes.push(current);
+      stroke = [];
+      keyPoints = [];
+      listener.begin(stroke);
     }
-    current?.push(pen.cursor);
-    onChange();
+    if (stroke) {
+      keyPoints.push(pen.cursor);
+      stroke.splice(0, Infinity, ...roundCorners(keyPoints));
+    }
+    listener.change();
   };
   return pen;
 }

@@ -1,68 +1,59 @@
-// This module runs the Train tab.
+// This module starts the runs of the Train tab, follows them, and shows their results.
 
-import { curve, surface, VIEWS } from "./charts.js";
-import { $, ask, checkSize, choices, complain, download, fillChoices, percent, short, showingTrouble } from "./common.js";
+import { curve, VIEWS } from "./charts.js";
+import { surface } from "./axes.js";
+import { $, element, sleep, withoutEnding } from "./common.js";
+import { showFacts } from "./listings.js";
+import { reword } from "./messages.js";
+import { percent, short } from "./numbers.js";
+import { useModel } from "./predict.js";
+import { ask, download, keepAsking } from "./server.js";
+import { chosenData, openTable, trainingForm } from "./settings.js";
+import { recall, remember } from "./storage.js";
+import { complain, disablingButton, showingTrouble } from "./trouble.js";
 import { say } from "./words.js";
 
-const BUSY = ["starting", "running", "paused", "scoring"];
+const BUSY = ["starting", "running", "paused", "scoring", "stopping"];
 const POLL_MILLISECONDS = 80;
-const TOY = { activation: "tanh", solver: "adam", rate: 0.02, epochs: 150 };
-const SUGGESTIONS = {
-  spirals: { ...TOY, hidden: "24, 24", epochs: 200 },
-  circles: { ...TOY, hidden: "6" },
-  xor: { ...TOY, hidden: "4" },
-  mnist: { hidden: "100", activation: "relu", solver: "adamw", rate: 0.004, epochs: 20 },
-  table: { hidden: "64, 32", activation: "silu", solver: "adamw", rate: 0.01, epochs: 100 },
+const NO_RUN = { status: "idle" };
+// These notes say how far the copied command repeats a run that was stopped.
+const STOP_NOTES = {
+  between_epochs: "stoppedBetween",
+  within_epoch: "stoppedWithin",
+  in_training: "stoppedInTraining",
+  before_training: "stoppedInTraining",
+  in_scoring: "stoppedInScoring",
 };
-const fields = $("settings").elements;
-let state = { status: "idle", version: -1 };
-let table = null;
+
+let run = NO_RUN; // This is the state of this tab's last run.
 let shownCode = "command";
-let isFollowing = false;
 
-function showFields() {
-  for (const field of document.querySelectorAll("[data-for]")) field.hidden = field.dataset.for !== fields.data.value;
-  const isFullBatch = choices.full_batch.includes(fields.solver.value);
-  fields.rate.disabled = isFullBatch;
-  fields.dropout.disabled = isFullBatch;
-  fields.target.required = fields.data.value === "table";
-  $("table-facts").textContent = table ? say("tableFacts", table.name, table.rows.toLocaleString()) : "";
+const isBusy = () => BUSY.includes(run.status);
+
+function figure(measure, value) {
+  return measure === "accuracy" ? percent(value) : value.toLocaleString("en", { maximumSignificantDigits: 4 });
 }
 
-function suggest() {
-  for (const [name, value] of Object.entries(SUGGESTIONS[fields.data.value])) fields[name].value = value;
-  showFields();
+function statusText({ status, scores, message, curve: points, epochs, fraction = 0, stopped, table }) {
+  if (status === "failed") return say("failure", reword(message));
+  if (stopped === "before_training") return say("stoppedEmpty");
+  if (stopped === "in_scoring") return say("stoppedUnscored");
+  const measure = ["accuracy", "rmse"].find((name) => typeof scores?.[name] === "number");
+  const result = table?.ahead ? "forecastResult" : "result";
+  if (measure) return say(result, say(measure), figure(measure, scores[measure]), scores.rows.toLocaleString());
+  // Each point of the curve holds an epoch, its loss and its score. Many networks at once have no curve.
+  if (points) return say(status, points.at(-1)[0], epochs);
+  const withoutEpochs = { running: "runningShare", paused: "pausedShare", stopped: "stoppedShare" };
+  return say(withoutEpochs[status] ?? status, Math.floor(100 * fraction));
 }
 
-// Returns the settings as the server takes them.
-function trainingForm() {
-  const words = fields.hidden.value.normalize("NFKC").split(/[\s,;、x-]+/);
-  const sizes = words.filter((word) => word !== "").map(Number);
-  if (!sizes.every(Number.isInteger)) throw new Error(say("badLayers"));
-  return {
-    data: fields.data.value,
-    target: fields.data.value === "table" ? fields.target.value : null,
-    directions: Boolean(fields.directions.value),
-    hidden: sizes.filter((size) => size !== 0),
-    activation: fields.activation.value,
-    solver: fields.solver.value,
-    rate: Number(fields.rate.value),
-    dropout: Number(fields.dropout.value),
-    epochs: Number(fields.epochs.value),
-    seed: Number(fields.seed.value),
-  };
-}
-
-const figure = (measure, value) => (measure === "accuracy" ? percent(value) : short(value, 4));
-
-// Each point of the curve holds an epoch, its loss and its score.
-const lastEpoch = (points) => points?.at(-1)[0] ?? 0;
-
-function statusText({ status, scores, measure, message, curve: points, epochs }) {
-  if (status === "failed") return say("failure", message);
-  const score = scores?.[measure] ?? null;
-  if (score === null) return say(status, lastEpoch(points), epochs);
-  return say("result", say(measure), figure(measure, score), scores.rows.toLocaleString());
+function viewTitle(view) {
+  if (!view) return "";
+  const showsRows = view.kind === "scatter" || view.kind === "confusion";
+  if (!showsRows) return say(view.kind === "forecast" ? "forecastOf" : view.kind, view.name);
+  const title = say(view.unseen ? "onUnseen" : "onTraining", say(view.kind));
+  const isCut = view.kind === "confusion" && view.classes.length < view.class_count;
+  return isCut ? say("commonest", title, view.classes.length, view.class_count) : title;
 }
 
 function invite(canvas) {
@@ -72,124 +63,122 @@ function invite(canvas) {
   context.fillText(say("noView"), width / 2, height / 2, 0.9 * width);
 }
 
-function viewTitle(view) {
-  if (!view) return "";
-  const showsRows = view.kind === "scatter" || view.kind === "confusion";
-  if (!showsRows) return say(view.kind);
-  return say(view.unseen ? "onUnseen" : "onTraining", say(view.kind));
+function paintView(view) {
+  $("view-title").textContent = viewTitle(view);
+  $("view").classList.toggle("empty", !view);
+  const entries = view ? VIEWS[view.kind].legend?.(view) : null;
+  const items = (entries ?? []).map(([name, tint]) => {
+    const swatch = element("i");
+    swatch.style.background = tint;
+    return element("li", {}, swatch, String(name));
+  });
+  $("legend").replaceChildren(...items);
+  if (view) VIEWS[view.kind].draw($("view"), view);
+  else invite($("view"));
 }
 
-function paintCharts({ curve: points = [], epochs = Number(fields.epochs.value) || 1, measure = "accuracy", view, data }) {
-  let lossTitle = say("loss");
-  let scoreTitle = say(data === "mnist" ? "onTest" : "onTraining", say(measure));
-  if (points.length) {
-    const [, loss, score] = points.at(-1);
-    lossTitle += `: ${short(loss)}`;
-    scoreTitle += `: ${figure(measure, score)}`;
-  }
-  $("loss-title").textContent = lossTitle;
-  $("score-title").textContent = scoreTitle;
+function paintCurves({ curve: points, epochs, measure, data }) {
+  const [, lastLoss, lastScore] = points.at(-1);
+  const scoreName = say(data === "mnist" ? "onTest" : "onTraining", say(measure));
+  $("loss-title").textContent = `${say("loss")}: ${short(lastLoss)}`;
+  $("score-title").textContent = `${scoreName}: ${figure(measure, lastScore)}`;
   const losses = points.map(([epoch, loss]) => [epoch, loss]);
   const scores = points.map(([epoch, , score]) => [epoch, score]);
   curve($("loss"), losses, epochs, "accent", false);
   curve($("score"), scores, epochs, "cool", measure === "accuracy");
-  $("view-title").textContent = viewTitle(view);
-  $("view").classList.toggle("empty", !view);
-  const drawView = VIEWS[view?.kind] ?? invite;
-  drawView($("view"), view);
+}
+
+function paintCharts() {
+  $("charts").hidden = chosenData() === "table" && !run.view;
+  $("charts").classList.toggle("without-curves", !run.curve);
+  $("charts").classList.toggle("many-classes", run.view?.kind === "confusion" && run.view.classes.length > 12);
+  if ($("train").hidden || $("charts").hidden) return;
+  paintView(run.view);
+  if (run.curve) paintCurves(run);
+}
+
+function paintRepeat() {
+  $("repeat").hidden = !run.command;
+  $("get-toy").hidden = ["mnist", "table"].includes(run.data);
+  $("repeat-note").hidden = !run.stopped;
+  $("repeat-note").textContent = run.stopped ? say(STOP_NOTES[run.stopped], run.stop_after) : "";
+  // Setting the same text again would undo the user's selection of it.
+  if ($("code").textContent !== run[shownCode]) $("code").textContent = run[shownCode] ?? "";
 }
 
 function paint() {
-  const isBusy = BUSY.includes(state.status);
-  $("fields").disabled = isBusy;
-  $("start").disabled = isBusy;
-  $("stop").disabled = !isBusy;
-  $("pause").disabled = !["running", "paused"].includes(state.status);
-  $("pause").textContent = say(state.status === "paused" ? "resume" : "pause");
-  $("status").textContent = statusText(state);
-  $("status").className = state.status;
-  $("status").setAttribute("aria-busy", state.status === "running");
-  $("progress").value = state.status === "finished" ? 1 : lastEpoch(state.curve) / (state.epochs ?? 1);
-  $("results").hidden = !state.scores;
-  $("draw-against").hidden = state.data !== "mnist";
-  $("reader").querySelector("[value=trained]").disabled = !state.drawable;
-  $("repeat").hidden = !state.command;
-  $("get-toy").hidden = ["mnist", "table"].includes(state.data);
-  if ($("code").textContent !== state[shownCode]) $("code").textContent = state[shownCode] ?? "";
-  if (!$("train").hidden) paintCharts(state);
+  $("fields").disabled = isBusy();
+  $("start").disabled = isBusy();
+  $("stop").disabled = !isBusy() || run.status === "stopping";
+  $("pause").disabled = !["running", "paused"].includes(run.status);
+  $("pause").textContent = say(run.status === "paused" ? "resume" : "pause");
+  $("status").textContent = statusText(run);
+  $("status").className = run.status;
+  $("status").setAttribute("aria-busy", run.status === "running");
+  $("progress").value = run.status === "finished" ? 1 : (run.fraction ?? 0);
+  $("advice").hidden = !run.exploded_loss;
+  $("advice").textContent = run.exploded_loss ? say("exploded", short(run.exploded_loss)) : "";
+  $("results").hidden = !run.has_model;
+  $("draw-against").hidden = run.data !== "mnist";
+  showFacts($("verdict"), run.facts);
+  paintRepeat();
+  paintCharts();
 }
 
-const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+// Hands a new model to the part of the page that can use it.
+function shareModel() {
+  if (run.data === "table") useModel({ id: run.id, name: run.name, trainedOn: run.table });
+  if (run.data === "mnist") dispatchEvent(new CustomEvent("digit-model", { detail: run.id }));
+}
 
-// Asks the server for the state of the run again and again, until the run has ended.
-async function follow() {
-  if (isFollowing) return;
-  isFollowing = true;
+// Asks the server for the state of a run again and again, until the run has ended.
+async function follow(id) {
   try {
-    while (true) {
-      const news = await ask(`run?since=${state.version}`);
+    do {
+      const news = await keepAsking(`runs/${id}`, { since: run.version ?? -1 });
       if (news) {
-        state = news;
+        run = news;
         paint();
       }
-      if (!BUSY.includes(state.status)) break;
-      await sleep(POLL_MILLISECONDS);
+      if (isBusy()) await sleep(POLL_MILLISECONDS);
+    } while (isBusy());
+    if (run.has_model && recall("shared-run", null) !== id) {
+      remember("shared-run", id); // After a reload, the user may have opened another model since.
+      shareModel();
     }
   } catch (error) {
+    run = NO_RUN;
+    remember("run", null);
     complain(error.message);
+    paint();
   }
-  isFollowing = false;
 }
 
-const openTable = showingTrouble(async (file) => {
-  checkSize(file);
-  table = null;
-  fillChoices(fields.target, []);
+const start = showingTrouble(async () => {
+  const form = trainingForm();
+  $("start").disabled = true;
   try {
-    table = await ask(`table?name=${encodeURIComponent(file.name)}`, file);
-    fillChoices(fields.target, table.columns);
-    const prompt = new Option(say("chooseTarget"), "");
-    prompt.defaultSelected = true;
-    prompt.selected = true;
-    fields.target.prepend(prompt);
+    run = await ask("runs", form);
   } finally {
-    showFields();
+    paint();
   }
+  remember("run", run.id);
+  follow(run.id);
+  $("run").scrollIntoView({ block: "nearest" });
 });
 
-fillChoices(fields.activation, choices.activations);
-fillChoices(fields.solver, choices.solvers);
-fields.data.onchange = suggest;
-fields.solver.onchange = () => {
-  fields.rate.value = fields.solver.value === "sgd" ? 0.1 : SUGGESTIONS[fields.data.value].rate;
-  showFields();
-};
-$("open-table").onclick = () => $("table").click();
-$("table").onchange = ({ target }) => {
-  if (target.files.length) openTable(target.files[0]);
-  target.value = "";
-};
-addEventListener("drop", ({ dataTransfer: { files } }) => {
-  if ($("train").hidden || !files.length || BUSY.includes(state.status)) return;
-  fields.data.value = "table";
-  suggest();
-  openTable(files[0]);
-});
+const sendCommand = (command) => ask(`runs/${run.id}/${command}`, {});
+const downloadResult = (kind, ending) => download(withoutEnding(run.name) + ending, `runs/${run.id}/${kind}`);
+
 $("settings").onsubmit = (event) => {
   event.preventDefault();
-  showingTrouble(async () => {
-    await ask("run", trainingForm());
-    follow();
-  })();
+  start();
 };
-$("pause").onclick = showingTrouble(() => ask(state.status === "paused" ? "run/resume" : "run/pause", {}));
-$("stop").onclick = showingTrouble(() => ask("run/stop", {}));
-$("get-model").onclick = showingTrouble(() => download("model"));
-$("get-toy").onclick = showingTrouble(() => download(`toy/${state.data}`));
-$("get-report").onclick = showingTrouble(({ target }) => {
-  target.disabled = true;
-  return download("report").finally(() => (target.disabled = false));
-});
+$("pause").onclick = showingTrouble(() => sendCommand(run.status === "paused" ? "resume" : "pause"));
+$("stop").onclick = showingTrouble(() => sendCommand("stop"));
+$("get-model").onclick = disablingButton(() => downloadResult("model", ".safetensors"));
+$("get-report").onclick = disablingButton(() => downloadResult("report", "-report.html"));
+$("get-toy").onclick = disablingButton(() => download(run.name, `toy/${run.data}`));
 $("draw-against").onclick = () => {
   $("reader").value = "trained";
   $("reader").dispatchEvent(new Event("change"));
@@ -198,15 +187,16 @@ $("draw-against").onclick = () => {
 for (const kind of ["command", "python"]) {
   $(`copy-${kind}`).onclick = showingTrouble(async ({ target }) => {
     shownCode = kind;
-    paint();
-    await navigator.clipboard.writeText(state[kind]);
+    paintRepeat();
+    await navigator.clipboard.writeText(run[kind]);
     target.textContent = say("copied");
     setTimeout(() => (target.textContent = say(target.dataset.text)), 1500);
   });
 }
-addEventListener("repaint", () => {
-  showFields();
-  paint();
-});
-suggest();
-follow();
+$("train").ondrop = ({ dataTransfer: { files } }) => {
+  if (files.length && !isBusy()) openTable(files[0]);
+};
+addEventListener("repaint", paint);
+
+const earlierRun = recall("run", null);
+if (earlierRun) follow(earlierRun);
