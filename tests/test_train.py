@@ -152,3 +152,13 @@ def test_stop_after_repeats_a_run_that_was_stopped(mixes, solver):
     repeated = dp.train(mixes, "强度", stop_after=3, **options)
     assert_array_equal(repeated.predict(mixes), stopped.predict(mixes))
     assert repeated.scores["rows"] == len(mixes)
+
+
+def test_ctrl_c_between_training_and_scoring_keeps_the_model(mixes, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("deltaprop.pipeline.fitting.calibrate", interrupt)
+    with pytest.warns(UserWarning, match="interrupted"):
+        model = dp.train(mixes, "强度", preset="fast", seed=0, verbose=False)
+    assert model.evaluate(mixes)["r2"] > 0.9

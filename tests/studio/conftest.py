@@ -11,6 +11,11 @@ from pages import FIREFOX_DOWNLOADS, TIMEOUT_SECONDS
 from playwright.sync_api import Error, expect, sync_playwright
 
 PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
+# The Step tab draws its weights with this function.
+SEEDED_RANDOM = """{
+  let state = 1234;
+  Math.random = () => (state = (state * 16807) % 2147483647) / 2147483647;
+}"""
 expect.set_options(timeout=1000 * TIMEOUT_SECONDS)
 
 
@@ -49,6 +54,7 @@ def open_page(browser, address):
     """Gives a function that opens a tab. No tab may raise an error, or ask another server for anything."""
     context = browser.new_context(viewport={"width": 1360, "height": 800})
     context.set_default_timeout(1000 * TIMEOUT_SECONDS)
+    context.add_init_script(SEEDED_RANDOM)
     allowed = (address.partition("?")[0], "blob:", "data:")
     troubles = []
 

@@ -156,6 +156,7 @@ class TrainingRuns:
     def __init__(self, uploads: Uploads) -> None:
         self._uploads = uploads
         self._lock = threading.Lock()
+        self._is_closed = False
         self._runs: dict[str, TrainingRun] = {}
         self._idle_worker: WorkerProcess | None = WorkerProcess()
 
@@ -178,6 +179,7 @@ class TrainingRuns:
     def close(self) -> None:
         """Ends all the workers."""
         with self._lock:
+            self._is_closed = True
             for run in self._runs.values():
                 run.worker.close()
             if self._idle_worker is not None:
@@ -185,10 +187,10 @@ class TrainingRuns:
 
     def _release(self, worker: WorkerProcess) -> None:
         with self._lock:
-            if self._idle_worker is None:
-                self._idle_worker = worker
-            else:
+            if self._is_closed or self._idle_worker is not None:
                 worker.close()
+            else:
+                self._idle_worker = worker if worker.process.is_alive() else WorkerProcess()
 
 
 def _find_table(form: TrainingForm, uploads: Uploads) -> Upload | None:

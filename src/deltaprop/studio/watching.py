@@ -10,6 +10,7 @@ from deltaprop.studio.controls import Controls
 from deltaprop.studio.views import DigitViewer, JsonObject, TableViewer
 
 MIN_SECONDS_BETWEEN_NEWS = 0.08
+LONG_EPOCH_SECONDS = 0.5
 # A small network would finish too soon to be watched. So its epochs are slowed down, until the run
 # takes the first of these times or each epoch takes the second.
 MIN_RUN_SECONDS = 8.0
@@ -53,7 +54,10 @@ class Watcher:
         starts_scoring = stage == "Scoring" and not self.is_scoring
         self.is_scoring |= starts_scoring
         if self._viewer is not None and not self.is_scoring:
-            return  # Then `on_epoch` has more to tell.
+            # `on_epoch` tells the rest, but the bar must move during a long epoch too.
+            if time.monotonic() > self._epoch_start + LONG_EPOCH_SECONDS:
+                self._send({"fraction": fraction})
+            return
         if self._controls.is_paused:
             self._send({"status": "paused"})
             self._controls.wait_while_paused()

@@ -155,7 +155,7 @@ const WORDS = {
   stoppedShare: ["Stopped at {0}%, with the model so far", "已在 {0}% 处停止，保留了当前的模型"],
   stopping: ["Stopping…", "正在停止…"],
   stoppedEmpty: ["Stopped before anything was learnt", "尚未学到任何东西就已停止"],
-  stoppedUnscored: ["Stopped: the model is complete, but has no score", "已停止：模型已训练完，但没有评分"],
+  stoppedUnscored: ["Stopped: the model is complete, but has no score or intervals", "已停止：模型已训练完，但没有评分和预测区间"],
   exploded: [
     "The loss shot up to {0}, so “Rate” is too high: try a tenth of it, or less.",
     "损失猛增到 {0}，说明“学习率”太高，请降到十分之一或更低。",
