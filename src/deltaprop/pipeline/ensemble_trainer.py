@@ -40,14 +40,15 @@ class EnsembleTrainer:
         if not untrained:
             meanwhile()
             return
+        for member in untrained:
+            member.stop_after = self._job.options.stop_after
         if self._plan.kernel_recipes:  # Without them, the curves take part in choosing among the recipes.
             for member in untrained:
                 member.draws_curve = self.is_final
         if self.is_final and not self._members:
             self._watch(untrained[0])
         self._members += members if self._plan.start_networks else untrained
-        with self.keeping_model_so_far():
-            self._executor.train(untrained, self._show_progress, meanwhile)
+        self._executor.train(untrained, self._show_progress, meanwhile)
         self._show_progress()
 
     def train_longer(self, members: list[Member]) -> None:
@@ -62,7 +63,7 @@ class EnsembleTrainer:
         try:
             yield
         except KeyboardInterrupt:
-            if self.is_final and self._job.model is None:
+            if self.is_final and self._members and self._job.model is None:
                 self._job.model = self._model_so_far()
             raise
 
