@@ -12,7 +12,7 @@ from writer import Writer
 from deltaprop.handwriting.classes import CHARACTERS, SMALL_MARKS, WINDOW_CLASSES
 from deltaprop.handwriting.layout import find_layout
 from deltaprop.handwriting.line_ink import LineInk
-from deltaprop.handwriting.windows import PADDING
+from deltaprop.handwriting.window_features import PADDING
 from deltaprop.images.binarisation import ink_hypotheses
 
 KINDS = {

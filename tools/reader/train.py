@@ -20,7 +20,7 @@ from window_batches import WindowBatchSource
 import deltaprop as dp
 from deltaprop.handwriting.classes import CHARACTERS, WINDOW_CLASSES
 from deltaprop.handwriting.networks import MODELS
-from deltaprop.handwriting.windows import WINDOW_FEATURES
+from deltaprop.handwriting.window_features import WINDOW_FEATURES
 from deltaprop.images.batches import ImageBatchSource
 from deltaprop.images.encoding import Handwriting
 

@@ -6,7 +6,7 @@ from labelling import UNCLEAR, Targets, label_windows
 from deltaprop.engines.interface import Rows
 from deltaprop.handwriting.bands import MIDDLE_ROW, sample_columns
 from deltaprop.handwriting.classes import NOTHING
-from deltaprop.handwriting.windows import (
+from deltaprop.handwriting.window_features import (
     STRIDE,
     WINDOW_FEATURES,
     count_windows,

@@ -18,7 +18,7 @@ from deltaprop.handwriting.hill_choice import choose_hills
 from deltaprop.handwriting.line_ink import MIN_BODY_HEIGHT, CharacterInks, LineInk
 from deltaprop.handwriting.networks import MIN_PROBABILITY, name_glyphs, shipped_model, slide_window
 from deltaprop.handwriting.peaks import Hills
-from deltaprop.handwriting.windows import STRIDE
+from deltaprop.handwriting.window_features import STRIDE
 from deltaprop.images.strips import HEIGHT
 
 GLYPH_NETWORK_WEIGHT = 0.4  # This is its share of the say on which character it is.

@@ -8,7 +8,7 @@ import numpy as np
 from deltaprop.handwriting.classes import BARE_STROKES, NOTHING, SLASH, SMALL_MARKS, WINDOW_CLASSES
 from deltaprop.handwriting.line_ink import LineInk
 from deltaprop.handwriting.peaks import Hills, find_hills
-from deltaprop.handwriting.windows import STRIDE
+from deltaprop.handwriting.window_features import STRIDE
 
 # A hill counts from this height on. Marks are favoured, as a lost decimal point costs more than a false one.
 MIN_CHARACTER_HEIGHT = 0.65

@@ -11,7 +11,7 @@ import numpy as np
 
 from deltaprop.engines.cpu.direct import FEW_ROWS
 from deltaprop.handwriting.classes import NOTHING
-from deltaprop.handwriting.windows import count_windows, describe_windows, inked_windows
+from deltaprop.handwriting.window_features import count_windows, describe_windows, inked_windows
 from deltaprop.images.glyphs import Glyphs
 from deltaprop.models.model import Model, load
 

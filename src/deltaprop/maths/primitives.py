@@ -6,8 +6,6 @@ other Array API library, and on the `symbols` from which the compiled engine mak
 
 from typing import Any, TypeAlias
 
-import numpy as np
-
 Array: TypeAlias = Any
 
 
@@ -46,8 +44,8 @@ def sign(x: Array) -> Array:
 
 
 def maximum(x: Array, floor: float) -> Array:
-    if type(x) is np.ndarray:  # This gives the same result in a fraction of the time.
-        return np.maximum(x, floor)
+    if type(x).__module__ == "numpy":  # This gives the same result in a fraction of the time.
+        return namespace(x).maximum(x, floor)
     return where(x < floor, floor, x)  # In this form, NaN stays NaN.
 
 
