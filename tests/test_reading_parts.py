@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy import ndimage
 
-from deltaprop.handwriting import windows
+from deltaprop.handwriting import window_features
 from deltaprop.handwriting.bands import INK_BYTE, MIDDLE_ROW, ROWS, WRITING_ROWS, sample_columns
 from deltaprop.handwriting.classes import LETTERS
 from deltaprop.handwriting.lattice import best_path, path_posteriors
@@ -104,21 +104,24 @@ def test_the_middle_of_a_window_matches_scipy(band):
     grey = band / INK_BYTE
     dx, dy = (ndimage.sobel(grey, axis, mode="constant") for axis in (1, 0))
     edges = [np.maximum(np.minimum(a * dx + b * dy, c * dx + d * dy), 0) for a, b, c, d in DIRECTIONS]
-    cells = np.concatenate([windows._WEIGHTS_Y @ channel for channel in [*edges, grey]])
+    cells = np.concatenate([window_features._WEIGHTS_Y @ channel for channel in [*edges, grey]])
     cells = ndimage.gaussian_filter1d(
-        cells, windows.CELL_DEVIATION, mode="constant", radius=windows.CELL_REACH
+        cells, window_features.CELL_DEVIATION, mode="constant", radius=window_features.CELL_REACH
     )
-    features = windows.describe_windows(band, np.arange(windows.count_windows(band)))
-    middle = len(windows.FINE_OFFSETS) // 2 * windows.FINE_CELLS
-    assert_allclose(features[:, middle : middle + len(cells)] ** 2, cells[:, :: windows.STRIDE].T, atol=1e-4)
+    features = window_features.describe_windows(band, np.arange(window_features.count_windows(band)))
+    middle = len(window_features.FINE_OFFSETS) // 2 * window_features.FINE_CELLS
+    assert_allclose(
+        features[:, middle : middle + len(cells)] ** 2, cells[:, :: window_features.STRIDE].T, atol=1e-4
+    )
 
 
 @given(arrays.arrays(np.uint8, (ROWS, 30)), st.integers(1, 30))
 def test_a_window_does_not_depend_on_its_place(band, shift):
-    here, there = (np.pad(band, ((0, 0), (windows.STRIDE * left, 10))) for left in (5, 5 + shift))
+    here, there = (np.pad(band, ((0, 0), (window_features.STRIDE * left, 10))) for left in (5, 5 + shift))
     chosen = np.arange(20)
     assert_array_equal(
-        windows.describe_windows(here, chosen), windows.describe_windows(there, chosen + shift)
+        window_features.describe_windows(here, chosen),
+        window_features.describe_windows(there, chosen + shift),
     )
 
 

@@ -116,6 +116,11 @@ def read(
     )
 
 
+def read_upright(picture: Image.Image, alphabet: str | None, model: Model | None) -> Reading:
+    """Reads a picture that is known to be flat and upright, such as a drawing. No sheet is looked for."""
+    return Page(picture, _choose_classifier(alphabet, model)).finish()
+
+
 def _read_page(page: PageSource, job: _ReadJob) -> Reading:
     picture = page.open()
     blank = Reading([], _file_name(page.source), page=page.number)

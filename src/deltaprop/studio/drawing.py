@@ -11,6 +11,8 @@ from PIL import Image
 import deltaprop as dp
 from deltaprop.data.formats.xlsx_writing import marked_workbook_bytes
 from deltaprop.errors import DataError
+from deltaprop.handwriting.reader import read_upright
+from deltaprop.handwriting.reading import Reading
 from deltaprop.images.pictures import open_picture
 from deltaprop.images.sheet import to_png
 from deltaprop.studio.forms import CellForm, SampleForm
@@ -33,22 +35,22 @@ _BAD_FOLDER_NAME = re.compile(
 
 def read_drawing(content: bytes, alphabet: str, model: dp.Model | None) -> JsonObject:
     """Reads the picture of a drawing, with the user's model or else in the named alphabet."""
-    return _read_picture(open_picture(content), alphabet, model, as_table=False)
+    picture = open_picture(content)
+    return _describe(read_upright(picture, None if model else alphabet, model), picture)
 
 
 def read_photo(photo: Upload, alphabet: str, model: dp.Model | None, as_table: bool) -> JsonObject:
     """Reads a photo. A preview comes back too, since a browser can't show every format of photo."""
     with photo.named_in_errors():
         picture = open_picture(photo.path)
-        answer = _read_picture(picture, alphabet, model, as_table)
+        answer = _describe(dp.read(picture, None if model else alphabet, model, table=as_table), picture)
     picture.thumbnail((MAX_PREVIEW_PIXELS, MAX_PREVIEW_PIXELS))
     file = io.BytesIO()
     picture.save(file, "JPEG", quality=PREVIEW_QUALITY)
     return answer | {"preview": base64.b64encode(file.getvalue()).decode()}
 
 
-def _read_picture(picture: Image.Image, alphabet: str, model: dp.Model | None, as_table: bool) -> JsonObject:
-    reading = dp.read(picture, None if model else alphabet, model, table=as_table)
+def _describe(reading: Reading, picture: Image.Image) -> JsonObject:
     answer = reading.as_dict()
     answer["size"] = picture.size
     for description, character in zip(answer["characters"], reading.characters, strict=True):
