@@ -1,6 +1,8 @@
 import os
 import re
+import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import mypy.api
@@ -16,7 +18,7 @@ from deltaprop.cli import main
 from deltaprop.cli.parser import build_parser
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("README*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 NOT_RUN = {"studio", "--scheduler", "--device", "--seconds"}
@@ -35,18 +37,18 @@ def commands(page):
     ]
 
 
+def anchor_of(heading):
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
 @pytest.fixture
-def users_files(mixes):
-    """What the manual's commands name."""
-    for names, target in ((("mixes", "new"), "strength"), (("数据", "新数据"), "强度")):
-        frame = mixes[:60].drop(columns="psi").rename(columns={"强度": target})
-        frame.to_excel(f"{names[0]}.xlsx", index=False, engine="xlsxwriter")
-        frame.drop(columns=target).to_excel(f"{names[1]}.xlsx", index=False, engine="xlsxwriter")
+def users_files():
+    """What the manual's examples name: its own example files, and two that a reader would bring."""
+    shutil.copytree(ROOT / "docs" / "examples", ".", dirs_exist_ok=True)
     wave = np.sin(np.arange(120) / 4)
-    write("load.csv", "\n".join(["load", *map(str, wave)]))
     scipy.io.savemat("data.mat", {"x": np.array([np.roll(wave, 1), np.roll(wave, 2)]), "t": wave**2})
-    for name in ("photo.jpg", "form.png", "photos/1.jpg", "照片/1.jpg", "signs/4/1.png", "signs/2/1.png"):
-        write(name, saved(page_of("2" if "2" in name else "4")))
+    for digit in "24":
+        write(f"signs/{digit}/1.png", saved(page_of(digit)))
 
 
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
@@ -56,8 +58,9 @@ def test_commands_run_in_order(page, users_files):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore:Rows? [0-9]:UserWarning")  # data.md shows rows that are left out.
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_examples_run_in_order(page, capsys):
+def test_examples_run_in_order(page, users_files, capsys):
     names = {}
     for example in examples(page):
         exec(example, names)
@@ -72,7 +75,12 @@ def test_links_lead_somewhere(page):
         assert target.exists(), link
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], link
+            assert anchor in list(map(anchor_of, headings)), link
+
+
+def test_the_api_page_is_current():
+    script = runpy.run_path(str(ROOT / "tools" / "api_page.py"))
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "Run python tools/api_page.py"
 
 
 def test_the_notebook_runs_and_shows_its_work():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 class DeltapropError(ValueError):
-    """Base of the errors below; the command line prints these without a traceback."""
+    """This `ValueError` is the base of all errors that you can fix by changing your data or settings."""
 
 
 class SettingError(DeltapropError):
