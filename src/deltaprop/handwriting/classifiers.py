@@ -31,7 +31,8 @@ MIN_BODY_IN_STROKES = 0.5  # With less ink than this share of a 1, a character m
 LONE_PRESENCE = 0.5  # This is the chance that a picture's ink is one character, if the window doubts it.
 MIN_LONE_CHANCE = 0.3
 MIN_SLASH_LEAN = 0.2  # This is its width over its height.
-JOINED_DASH_FACTOR = 0.6  # A dash that is joined to a character may be a line that strikes it out.
+# A mark that is joined to a character may be a part of it, or a line that strikes it out.
+JOINED_MARK_FACTOR = 0.6
 
 # These are the slope and the offset on a confidence's logit. tools/reader/check.py fits them.
 CALIBRATION = 1.2, 0.75
@@ -111,9 +112,9 @@ class Classifier:
 
         classes = hills.classes + MIN_PROBABILITY
         marks, mark_shares = _name_marks(classes, is_small, _do_lean(inks, line.strip.pen))
-        for index, mark in enumerate(marks):
-            if mark == "-" and line.is_joined_at(STRIDE * hills.centres[index]):
-                mark_shares[index] *= JOINED_DASH_FACTOR
+        for index in np.flatnonzero(is_small):
+            if line.is_joined_at(STRIDE * hills.centres[index]):
+                mark_shares[index] *= JOINED_MARK_FACTOR
         glyphs = inks.glyphs()
         label_probabilities = _name_characters(classes, glyphs, ~is_small & (inks.sizes > 0))
         return Findings(inks, marks, presences * mark_shares, label_probabilities, glyphs)
