@@ -1,3 +1,4 @@
+import os
 from importlib import import_module
 from types import SimpleNamespace
 
@@ -11,6 +12,9 @@ from hypothesis import HealthCheck, settings
 import deltaprop as dp
 from deltaprop.pipeline import tuning
 from deltaprop.pipeline.executor import Executor
+
+# The tests, and the programs that they start, speak English whatever the machine's language is.
+os.environ["DELTAPROP_LANG"] = "en"
 
 # No deadline: the first example of a kind compiles its kernels.
 settings.register_profile(

@@ -232,7 +232,7 @@ def test_the_sentences_follow_the_gap_and_the_spread(key, ours, theirs, winner, 
     first = {"name": "GA start", key: ours, "spread": 0.1, "rows": 50, "seeds": [ours] * 5}
     second = {"name": "SVM", key: theirs, "spread": 0.02}
     assert all(words in name_winner(first, [second]) for words in winner)
-    assert start in judge_start(first, second)
+    assert start in judge_start(first, second, "GA")
 
 
 @pytest.mark.parametrize("init", ["ga", "pso"])

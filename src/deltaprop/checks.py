@@ -6,12 +6,20 @@ from functools import cache
 from numbers import Integral, Real
 
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 
 
 def check_count(name: str, value: object, least: int = 1) -> int:
     """Returns the value as an int, if it is a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise SettingError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        raise SettingError(
+            tr(
+                "{name} must be a whole number of at least {least}, not {value!r}.",
+                name=name,
+                least=least,
+                value=value,
+            )
+        )
     return int(value)
 
 
@@ -22,7 +30,14 @@ def check_number(name: str, value: object, interval: str = "[0, inf)") -> float:
     is_above_low = number >= low if interval[0] == "[" else number > low
     is_below_high = number <= high if interval[-1] == "]" else number < high
     if not (is_above_low and is_below_high):
-        raise SettingError(f"{name} must be a number in {interval}, not {value!r}.")
+        raise SettingError(
+            tr(
+                "{name} must be a number in {interval}, not {value!r}.",
+                name=name,
+                interval=interval,
+                value=value,
+            )
+        )
     return number
 
 
@@ -43,5 +58,12 @@ def check_level(level: object) -> float | None:
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     """Returns the value, if it is one of the choices."""
     if not isinstance(value, str) or value not in choices:
-        raise SettingError(f"Unknown {name} {value!r}: choose from {', '.join(choices)}.")
+        raise SettingError(
+            tr(
+                "Unknown {name} {value!r}: choose from {choices}.",
+                name=name,
+                value=value,
+                choices=", ".join(choices),
+            )
+        )
     return value

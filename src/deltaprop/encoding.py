@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from deltaprop.errors import SettingError, ShapeError
+from deltaprop.language import tr
 from deltaprop.maths.primitives import Array
 
 # An encoder belongs to one stack of samples. It takes the positions of some, and returns their rows.
@@ -27,7 +28,7 @@ class Encoding:
     shape: tuple[int, ...]  # This is the shape of one sample.
 
     def __str__(self) -> str:
-        return f"{self.width:,} inputs"
+        return tr("{width:,} inputs", width=self.width)
 
     @property
     def width(self) -> int:
@@ -66,8 +67,10 @@ class Encoding:
     def at_level(self, level: float) -> "Encoding":
         """Returns the encoding with prediction intervals of another level."""
         raise SettingError(
-            "This model has no prediction intervals, so leave out --level: "
-            "only quantities get them, from training on ten rows or more."
+            tr(
+                "This model has no prediction intervals, so leave out --level: only quantities get them, "
+                "from training on ten rows or more."
+            )
         )
 
     def narrowed(self, width: int) -> "Encoding":
@@ -87,7 +90,11 @@ class Encoding:
         is_same_but_for_axes = math.prod(x.shape[1:]) == size and (len(self.shape) == 1 or 1 in x.shape[1:])
         if not (is_one_sample or is_stack or is_same_but_for_axes):
             raise ShapeError(
-                f"The model takes samples of shape {self.shape}, but the data has shape {x.shape}: "
-                "give samples like those that it was trained on."
+                tr(
+                    "The model takes samples of shape {shape}, but the data has shape {x_shape}: "
+                    "give samples like those that it was trained on.",
+                    shape=self.shape,
+                    x_shape=x.shape,
+                )
             )
         return x.reshape(-1, *self.shape)

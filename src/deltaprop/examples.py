@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 
 UNKNOWN_CLASS = -1  # This stands in `y` for a class that the model doesn't have.
 
@@ -65,5 +66,7 @@ def join_new_labels(parts: Sequence[Examples]) -> np.ndarray:
 def count_training_rows(rows: int, test_last: int, name: str) -> int:
     """Returns the number of rows that remain before the last ones, which the user set aside."""
     if test_last >= rows:
-        raise SettingError(f"{name} has {rows:,} rows: --test-last must leave some to train on.")
+        raise SettingError(
+            tr("{name} has {rows:,} rows: --test-last must leave some to train on.", name=name, rows=rows)
+        )
     return rows - test_last

@@ -7,6 +7,7 @@ from functools import wraps
 from typing import ParamSpec, TypeVar, get_args
 
 from deltaprop.errors import UnknownKeywordError
+from deltaprop.language import tr
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -43,8 +44,24 @@ def check_keywords(function_name: str, given: Iterable[str], known: Collection[s
     for name in given:
         if name not in known:
             nearest = nearest_name(name, known)
-            advice = f"did you mean {nearest!r}?" if nearest else f"it takes {', '.join(known) or 'none'}."
-            raise UnknownKeywordError(f"{function_name} has no option {name!r}: {advice}")
+            if nearest:
+                raise UnknownKeywordError(
+                    tr(
+                        "{function_name} has no option {name!r}: did you mean {nearest!r}?",
+                        function_name=function_name,
+                        name=name,
+                        nearest=nearest,
+                    )
+                )
+            options = ", ".join(known) or tr("none")
+            raise UnknownKeywordError(
+                tr(
+                    "{function_name} has no option {name!r}: it takes {options}.",
+                    function_name=function_name,
+                    name=name,
+                    options=options,
+                )
+            )
 
 
 def checks_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from deltaprop.errors import SettingError, ShapeError
+from deltaprop.language import tr
 from deltaprop.maths.activations import Activation
 from deltaprop.maths.initialisers import Initialiser, Random, for_each_layer
 from deltaprop.maths.primitives import Array
@@ -40,9 +41,9 @@ class Parameters:
         bias: bool = True,
     ) -> "Parameters":
         """Draws random starting weights for layers of these sizes, from the inputs to the outputs."""
-        _check_limit("layers", len(sizes) - 1, MAX_LAYERS)
-        _check_limit("weights", _count_weights(sizes), MAX_WEIGHTS)
-        _check_limit("hidden units", sum(sizes[1:-1]), MAX_HIDDEN_UNITS)
+        _check_limit(tr("layers"), len(sizes) - 1, MAX_LAYERS)
+        _check_limit(tr("weights"), _count_weights(sizes), MAX_WEIGHTS)
+        _check_limit(tr("hidden units"), sum(sizes[1:-1]), MAX_HIDDEN_UNITS)
 
         initialisers = for_each_layer(initialiser, activations, bias)
         layers = [draw(random, *shape) for draw, shape in zip(initialisers, pairwise(sizes), strict=True)]
@@ -83,20 +84,35 @@ class Parameters:
         layers = len(self.activations)
         if len(self.weights) != layers or len(self.biases) not in (0, layers):
             raise ShapeError(
-                f"The network has {layers} layers, but {len(self.weights)} weight arrays and "
-                f"{len(self.biases)} bias arrays: give one of each for every layer."
+                tr(
+                    "The network has {layers} layers, "
+                    "but {count} weight arrays and {biases_count} bias arrays: "
+                    "give one of each for every layer.",
+                    layers=layers,
+                    count=len(self.weights),
+                    biases_count=len(self.biases),
+                )
             )
         for layer, weights in enumerate(self.weights):
             is_matrix = weights.ndim == 2
             if not is_matrix or (layer > 0 and len(weights) != self.weights[layer - 1].shape[1]):
                 raise ShapeError(
-                    f"weights[{layer}] has shape {weights.shape}: it needs a row for each unit of "
-                    "the layer before, and a column for each of its own."
+                    tr(
+                        "weights[{layer}] has shape {weights_shape}: "
+                        "it needs a row for each unit of the layer before, and a column for each of its own.",
+                        layer=layer,
+                        weights_shape=weights.shape,
+                    )
                 )
             if self.biases and self.biases[layer].shape != weights.shape[1:]:
                 raise ShapeError(
-                    f"biases[{layer}] has shape {self.biases[layer].shape}, but weights[{layer}] "
-                    f"needs {weights.shape[1:]}."
+                    tr(
+                        "biases[{layer}] has shape {biases_shape}, "
+                        "but weights[{layer}] needs {weights_shape}.",
+                        layer=layer,
+                        biases_shape=self.biases[layer].shape,
+                        weights_shape=weights.shape[1:],
+                    )
                 )
 
     def unflatten(self, flat: np.ndarray) -> list[np.ndarray]:
@@ -120,4 +136,11 @@ def _count_weights(sizes: Sequence[int]) -> int:
 
 def _check_limit(name: str, count: int, limit: int) -> None:
     if count > limit:
-        raise SettingError(f"The network has {count:,} {name}, and the limit is {limit:,}: make it smaller.")
+        raise SettingError(
+            tr(
+                "The network has {count:,} {name}, and the limit is {limit:,}: make it smaller.",
+                count=count,
+                name=name,
+                limit=limit,
+            )
+        )

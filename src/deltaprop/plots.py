@@ -20,6 +20,7 @@ from deltaprop.arithmetic import ceil_div
 from deltaprop.checks import check_choice
 from deltaprop.errors import SettingError, ShapeError
 from deltaprop.keywords import checks_keywords
+from deltaprop.language import tr, translatable
 from deltaprop.network import Network
 from deltaprop.runtime import files
 
@@ -37,6 +38,10 @@ CHINESE_FONTS = (
     "SimSun",
     "Arial Unicode MS",
 )
+_DATA_PARTS = (
+    translatable("train"),
+    translatable("test"),
+)  # Curves with these names are labelled in any language.
 MISSING_GLYPH = "Glyph .* missing"  # Matplotlib warns with this, once for each character.
 DOTS_PER_INCH = 130
 PRINT_DOTS_PER_INCH = 300
@@ -86,8 +91,11 @@ class Plot(Figure):
         file_format = options.get("format") or str(fname).rpartition(".")[2]
         if file_format.lower() != "svg" and any(map(_lacks_characters, foreign_texts)):
             warnings.warn(
-                "No font here has some of a figure's characters, so they are drawn as boxes: save the figure "
-                "as SVG, or install a font such as Noto Sans CJK and delete Matplotlib's cache folder.",
+                tr(
+                    "No font here has some of a figure's characters, so they are drawn as boxes: "
+                    "save the figure as SVG, or install a font such as Noto Sans CJK and delete "
+                    "Matplotlib's cache folder."
+                ),
                 stacklevel=2,
             )
 
@@ -107,7 +115,7 @@ class Plot(Figure):
             'loss.pdf'
         """
         file_format = Path(path).suffix.removeprefix(".").lower() or "png"
-        check_choice("ending of a figure's file", file_format, self.canvas.get_supported_filetypes())
+        check_choice(tr("ending of a figure's file"), file_format, self.canvas.get_supported_filetypes())
         return files.write(path, self._to_bytes(file_format, PRINT_DOTS_PER_INCH), replace)
 
     def _to_bytes(self, file_format: str, dots_per_inch: int) -> bytes:
@@ -140,11 +148,11 @@ def chart(title: str, xlabel: str, ylabel: str, *, height: float = 4.0) -> tuple
 @checks_keywords
 def curves(
     series: Mapping[str, ArrayLike],
-    ylabel: str = "loss",
+    ylabel: str | None = None,
     *,
     log: bool = False,
     x: ArrayLike | None = None,
-    xlabel: str = "epoch",
+    xlabel: str | None = None,
     title: str = "",
 ) -> Plot:
     """Returns a plot with a line for each series of values.
@@ -161,12 +169,16 @@ def curves(
         >>> import deltaprop as dp
         >>> plot = dp.plots.curves({"train": [0.9, 0.4, 0.1], "test": [1.0, 0.6, 0.5]}, log=True)
     """
+    xlabel = tr("epoch") if xlabel is None else xlabel
+    ylabel = tr("loss") if ylabel is None else ylabel
     plot, axes = chart(title, xlabel, ylabel)
     for name in series:
         values = np.asarray(series[name])
         positions = np.arange(1, len(values) + 1) if x is None else x
         marker = "o" if len(values) <= MAX_LARGE_MARKERS else ""
-        axes.plot(positions, values, marker=marker, markersize=4, label=name)
+        axes.plot(
+            positions, values, marker=marker, markersize=4, label=tr(name) if name in _DATA_PARTS else name
+        )
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axes.set_yscale("log" if log else "linear")
     axes.grid(alpha=0.3)
@@ -197,7 +209,7 @@ def fits(
         >>> plot = dp.plots.fits([0, 1, 2], [0.1, 1.9, 4.2], {"line": lambda x: 2 * x})
     """
     plot, axes = chart(title, *labels)
-    axes.scatter(np.ravel(x), np.ravel(y), s=10, c="0.65", label="data")
+    axes.scatter(np.ravel(x), np.ravel(y), s=10, c="0.65", label=tr("data"))
     grid = np.linspace(np.min(x), np.max(x), LINE_POINTS)[:, None]
     for name, function in functions.items():
         axes.plot(grid, np.ravel(function(grid)), label=name)
@@ -211,7 +223,7 @@ def boundary(
     x: ArrayLike,
     y: ArrayLike,
     *,
-    labels: Sequence[str] = ("input 1", "input 2"),
+    labels: Sequence[str] = (),
     classes: Sequence[str] | None = None,
     title: str = "",
 ) -> Plot:
@@ -232,7 +244,12 @@ def boundary(
     points = np.asarray(x, float)
     class_numbers = np.ravel(y).astype(int)
     if points.shape != (len(class_numbers), 2):
-        raise ShapeError(f"x has shape {points.shape}: a boundary needs two inputs and a class for each row.")
+        raise ShapeError(
+            tr(
+                "x has shape {points_shape}: a boundary needs two inputs and a class for each row.",
+                points_shape=points.shape,
+            )
+        )
     ranges = np.maximum(np.ptp(points, axis=0), 1e-6)  # An input that never changes still needs a width.
     low = points.min(axis=0) - ranges * BOUNDARY_MARGIN
     high = points.max(axis=0) + ranges * BOUNDARY_MARGIN
@@ -240,6 +257,7 @@ def boundary(
     grid = np.stack(np.meshgrid(horizontal, vertical), axis=-1).reshape(-1, 2)
     regions = np.reshape(classify(grid), (BOUNDARY_GRID, BOUNDARY_GRID)).astype(int)
 
+    labels = labels or (tr("input 1"), tr("input 2"))
     plot, axes = chart(title, *labels)
     count = max(regions.max(), class_numbers.max()) + 1
     colours = ListedColormap([f"C{number}" for number in range(count)])
@@ -249,7 +267,7 @@ def boundary(
     )
     size = 120 if len(points) <= MAX_LARGE_MARKERS else 25
     for number in np.unique(class_numbers):
-        name = classes[number] if classes else f"class {number}"
+        name = classes[number] if classes else tr("class {name}", name=number)
         marker = CLASS_MARKERS[number % len(CLASS_MARKERS)]
         members = points[class_numbers == number]
         axes.scatter(members[:, 0], members[:, 1], s=size, c=f"C{number}", marker=marker, label=name)
@@ -275,9 +293,20 @@ def images(rows: ArrayLike, captions: Sequence[str] = (), *, columns: int = 10, 
     pixels = np.prod(stack.shape[1:])
     side = round(np.sqrt(pixels))
     if side * side != pixels:
-        raise ShapeError(f"Images of shape {stack.shape[1:]} aren't square: give rows such as 784 pixels.")
+        raise ShapeError(
+            tr(
+                "Images of shape {stack_shape} aren't square: give rows such as 784 pixels.",
+                stack_shape=stack.shape[1:],
+            )
+        )
     if captions and len(captions) != len(stack):
-        raise SettingError(f"There are {len(stack)} images, but {len(captions)} captions: give one for each.")
+        raise SettingError(
+            tr(
+                "There are {count} images, but {captions_count} captions: give one for each.",
+                count=len(stack),
+                captions_count=len(captions),
+            )
+        )
     columns = max(1, min(columns, len(stack)))
     lines = max(1, ceil_div(len(stack), columns))
     caption_height = side // 3 if captions else 0
@@ -317,7 +346,7 @@ def weights(matrix: ArrayLike, count: int = 50) -> Plot:
         >>> plot = dp.plots.weights(dp.Network([784, 10], seed=0).weights[0])
     """
     by_unit = np.transpose(matrix)
-    return images(by_unit[:count], title="Weights into each unit: red is positive, blue negative")
+    return images(by_unit[:count], title=tr("Weights into each unit: red is positive, blue negative"))
 
 
 @checks_keywords
@@ -340,8 +369,15 @@ def mistakes(x: ArrayLike, y: ArrayLike, predicted: ArrayLike, count: int = 40) 
     predictions = np.asarray(predicted)
     wrong = np.flatnonzero(labels != predictions)
     shown = wrong[:count]
-    captions = [f"{labels[index]} read as {predictions[index]}" for index in shown]
-    return images(np.asarray(x)[shown], captions, title=f"{len(shown)} of the {len(wrong):,} mistakes")
+    captions = [
+        tr("{labels} read as {predictions}", labels=labels[index], predictions=predictions[index])
+        for index in shown
+    ]
+    return images(
+        np.asarray(x)[shown],
+        captions,
+        title=tr("{count} of the {wrong_count:,} mistakes", count=len(shown), wrong_count=len(wrong)),
+    )
 
 
 @checks_keywords
@@ -364,7 +400,7 @@ def of_classifier(
     """
     return {
         "loss": curves({"train": net.history.loss}),
-        "accuracy": curves(accuracy, "accuracy"),
+        "accuracy": curves(accuracy, tr("accuracy")),
         "weights": weights(net.weights[0]),
         "mistakes": mistakes(x_test, y_test, net.classify(x_test)),
     }

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from typing import NamedTuple, TypedDict
 
+from deltaprop.language import tr
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.network import Network
 from deltaprop.training.weight_search import WeightSearch
@@ -94,32 +95,53 @@ class Recipe:
     def __str__(self) -> str:
         if self.solver == KERNEL_SOLVER:
             kernel = "Gaussian" if self.activation == "exp" else "Matern"
-            features = ", with piecewise-linear features" if self.piecewise_linear else ""
-            features += ", on the columns that go most with the target" if self.screens else ""
-            return f"hidden {'-'.join(map(str, self.hidden))}, solved for a {kernel} kernel{features}"
+            parts = [
+                tr(
+                    "hidden {hidden}, solved for a {kernel} kernel",
+                    hidden="-".join(map(str, self.hidden)),
+                    kernel=kernel,
+                )
+            ]
+            if self.piecewise_linear:
+                parts.append(tr("with piecewise-linear features"))
+            if self.screens:
+                parts.append(tr("on the columns that go most with the target"))
+            return tr(", ").join(parts)
         if not self.epochs and self != CONSTANT_RECIPE:
-            return f"repeating {self.solver}"
+            return tr("repeating {solver}", solver=tr(self.solver))
         if not self.epochs:
-            return "a constant, since validation left a network nothing to learn"
-        layers = f"hidden {'-'.join(map(str, self.hidden))} {self.activation}" if self.hidden else "linear"
+            return tr("a constant, since validation left a network nothing to learn")
+        layers = (
+            tr(
+                "hidden {hidden} {activation}",
+                hidden="-".join(map(str, self.hidden)),
+                activation=self.activation,
+            )
+            if self.hidden
+            else tr("linear")
+        )
         numbers = {
-            "iterations" if self.is_full_batch else "epochs": self.epochs,
-            "batch": self.batch,
-            "rate": self.rate,
-            "weight decay": self.weight_decay,
-            "dropout": self.dropout,
-            "first features": self.first_features,
-            "label smoothing": self.label_smoothing,
-            "distortion": self.distortion,
+            tr("iterations") if self.is_full_batch else tr("epochs"): self.epochs,
+            tr("batch"): self.batch,
+            tr("rate"): self.rate,
+            tr("weight decay"): self.weight_decay,
+            tr("dropout"): self.dropout,
+            tr("first features"): self.first_features,
+            tr("label smoothing"): self.label_smoothing,
+            tr("distortion"): self.distortion,
         }
         parts = [layers, self.solver]
         parts += [f"{name} {value:g}" for name, value in numbers.items() if value]
         if search := self.init_search:
-            sizes = f"population {search.population}, {search.generations} generations"
-            parts.append(f"starting weights by {self.init.upper()} ({sizes})")
+            sizes = tr(
+                "population {population}, {generations} generations",
+                population=search.population,
+                generations=search.generations,
+            )
+            parts.append(tr("starting weights by {init} ({sizes})", init=self.init.upper(), sizes=sizes))
         if self.piecewise_linear:
-            parts.append("with piecewise-linear features")
-        return ", ".join(parts)
+            parts.append(tr("with piecewise-linear features"))
+        return tr(", ").join(parts)
 
 
 # This "network" has only biases, which are set and never trained. It stands for the trivial guess.

@@ -52,7 +52,7 @@ def browser(request):
 @pytest.fixture
 def open_page(browser, address):
     """Gives a function that opens a tab. No tab may raise an error, or ask another server for anything."""
-    context = browser.new_context(viewport={"width": 1360, "height": 800})
+    context = browser.new_context(viewport={"width": 1360, "height": 800}, locale="en-US")
     context.set_default_timeout(1000 * TIMEOUT_SECONDS)
     context.add_init_script(SEEDED_RANDOM)
     allowed = (address.partition("?")[0], "blob:", "data:")

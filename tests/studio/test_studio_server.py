@@ -1,3 +1,4 @@
+import json
 import re
 import socket
 import threading
@@ -175,9 +176,8 @@ def test_it_listens_on_loopback_and_says_when_a_port_is_taken(capsys):
     assert f"Port {port} is in use" in capsys.readouterr().err
 
 
-def test_every_text_has_both_languages():
-    words = (PAGE / "words.js").read_text("utf-8")
-    known = set(re.findall(r'(\w+): \[\s*"[^"]+",\s*"[^"]+",?\s*\]', words))
+def test_every_text_that_the_page_uses_exists():
+    known = set(json.loads((PAGE / "texts.json").read_text("utf-8")))
     sources = "".join(path.read_text("utf-8") for path in PAGE.iterdir() if path.is_file())
     used = set(re.findall(r'(?:data-text=|data-label=|say\()"(\w+)"', sources))
     labels = re.search(r"const LABELS = {(.*?)}", sources, re.DOTALL)[1]

@@ -5,6 +5,8 @@ import re
 import unicodedata
 from contextlib import suppress
 
+from deltaprop.language import tr
+
 # Sizes are separated as in "200,100", "200x100", "200 100" or "200-100".
 _SIZE_SEPARATOR = re.compile(r"[,x\s]+|(?<=\d)-")
 # A row ends at a semicolon or a closing bracket, so MATLAB's and Python's spellings both work.
@@ -24,13 +26,15 @@ def sizes(text: str) -> list[int]:
         return []
     parts = _SIZE_SEPARATOR.split(bare_text)
     if not all(part.isdecimal() for part in parts):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a list of sizes like 200,100")
+        raise argparse.ArgumentTypeError(tr("{text!r} is not a list of sizes like 200,100", text=text))
     return [int(part) for part in parts]
 
 
 def matrix(text: str) -> list[list[float]]:
     """Parses a matrix, such as "1,2;3,4", "[1 2; 3 4]" or "[[1, 2], [3, 4]]"."""
-    refusal = argparse.ArgumentTypeError(f"{text!r} is not rows of equally many numbers, like '1,2;3,4'")
+    refusal = argparse.ArgumentTypeError(
+        tr("{text!r} is not rows of equally many numbers, like '1,2;3,4'", text=text)
+    )
     rows = []
     for line in _ROW_END.split(_to_ascii(text)):
         try:
@@ -51,4 +55,6 @@ def box(text: str) -> list[float]:
         sides = [side for row in matrix(text) for side in row]
         if len(sides) == 4:
             return sides
-    raise argparse.ArgumentTypeError(f"{text!r} is not a left, top, right and bottom, like 100,40,400,120")
+    raise argparse.ArgumentTypeError(
+        tr("{text!r} is not a left, top, right and bottom, like 100,40,400,120", text=text)
+    )

@@ -11,8 +11,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
 from deltaprop.cli.messages import tell_user
-from deltaprop.cli.parser import build_parser, repeat_column_options
+from deltaprop.cli.parser import build_parser, find_language, repeat_column_options
 from deltaprop.errors import DeltapropError
+from deltaprop.language import tr, using_language
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -43,8 +44,15 @@ def main(words: Sequence[str] | None = None) -> int:
     # A file gets all text whole, and a console what it can show.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    words = sys.argv[1:] if words is None else words
+    with using_language(find_language(words)):
+        return _run_command(words)
+
+
+def _run_command(words: Sequence[str]) -> int:
     parser = build_parser()
-    options = vars(parser.parse_args(repeat_column_options(sys.argv[1:] if words is None else words)))
+    options = vars(parser.parse_args(repeat_column_options(words)))
+    options.pop("lang", None)
     command = options.pop("command")
     if command is None:
         parser.print_help()
@@ -60,9 +68,15 @@ def main(words: Sequence[str] | None = None) -> int:
     except DeltapropError as error:
         return _fail(str(error))
     except OSError as error:
-        return _fail(f"{error.filename or 'The output'} can't be used: {error.strerror or error}.")
+        return _fail(
+            tr(
+                "{filename} can't be used: {strerror}.",
+                filename=error.filename or tr("The output"),
+                strerror=error.strerror or error,
+            )
+        )
     except MemoryError:
-        return _fail("There isn't enough memory: use less data, smaller layers or a smaller batch.")
+        return _fail(tr("There isn't enough memory: use less data, smaller layers or a smaller batch."))
     return SUCCESS
 
 

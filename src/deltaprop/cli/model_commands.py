@@ -13,6 +13,7 @@ import deltaprop
 from deltaprop.cli.messages import tell_user
 from deltaprop.data.read_options import ColumnNames, ReadKeywords, ReadOptions
 from deltaprop.errors import MissingTargetError, SettingError
+from deltaprop.language import tr, translatable
 from deltaprop.metrics.comparison import describe_comparison
 from deltaprop.metrics.summary import align_facts, describe_scores
 from deltaprop.models.model import Model, at_level
@@ -24,6 +25,18 @@ if TYPE_CHECKING:
     import polars as pl
 
     from deltaprop.pipeline.options import SearchKeywords, TrainKeywords
+
+
+_HEADINGS = {
+    "report": translatable("Report"),
+    "workbook": translatable("Workbook"),
+    "figures": translatable("Figures"),
+}
+_SAVED = {
+    "report": translatable("Saved the report to {path}"),
+    "workbook": translatable("Saved the workbook to {path}"),
+    "figures": translatable("Saved the figures to {path}"),
+}
 
 
 def train(data: list[str], target: ColumnNames, as_json: bool, **keywords: "Unpack[TrainKeywords]") -> None:
@@ -63,7 +76,7 @@ def evaluate(
 
         written = write_report(make_report(model, model.recipe, evaluation, scores), destinations)
         for name, path in written.items():
-            tell_user(f"Saved the {name} to {path}")
+            tell_user(tr(_SAVED[name], path=path))
 
 
 def predict(
@@ -91,7 +104,7 @@ def predict(
         frames = counter.count(predictor.frames(ahead, cluster, for_sheet))
         if output is not None:
             writing.write_table(Path(output), frames)
-            saved = f"Saved {counter.rows:,} predictions to {output}"
+            saved = tr("Saved {rows:,} predictions to {output}", rows=counter.rows, output=output)
             print(json.dumps({"rows": counter.rows, "output": output}) if as_json else saved)
         elif as_json:
             columns: dict[str, list[object]] = {}
@@ -103,13 +116,18 @@ def predict(
             sys.stdout.writelines(writing.csv_parts(frames))
     if counter.warnings:
         tell_user(
-            f"{counter.warnings:,} of {counter.rows:,} rows have a warning; the first is {counter.first}."
+            tr(
+                "{warnings:,} of {rows:,} rows have a warning; the first is {first}.",
+                warnings=counter.warnings,
+                rows=counter.rows,
+                first=counter.first,
+            )
         )
 
 
 def export(model_file: str, output: str, as_json: bool) -> None:
     path = deltaprop.load(model_file).export(output)
-    print(json.dumps({"output": str(path)}) if as_json else f"Saved {path}")
+    print(json.dumps({"output": str(path)}) if as_json else tr("Saved {path}", path=path))
 
 
 def show(data: str, target: str | None, output: str | None, count: int, as_json: bool) -> None:
@@ -117,7 +135,7 @@ def show(data: str, target: str | None, output: str | None, count: int, as_json:
 
     sheet = deltaprop.show(data, output, count=count, target=target)
     path = output or files.write(f"{files.output_stem(data)}-samples.png", to_png(sheet), replace=False)
-    print(json.dumps({"output": str(path)}) if as_json else f"Saved the sheet to {path}")
+    print(json.dumps({"output": str(path)}) if as_json else tr("Saved the sheet to {path}", path=path))
 
 
 class _WarningCounter:
@@ -132,7 +150,11 @@ class _WarningCounter:
         for frame in frames:
             warned_rows = frame["warning"].is_not_null().arg_true().to_list() if "warning" in frame else []
             if warned_rows and not self.warnings:
-                self.first = f"row {self.rows + warned_rows[0] + 1}: {frame['warning'][warned_rows[0]]}"
+                self.first = tr(
+                    "row {rows}: {warning}",
+                    rows=self.rows + warned_rows[0] + 1,
+                    warning=frame["warning"][warned_rows[0]],
+                )
             self.rows += len(frame)
             self.warnings += len(warned_rows)
             yield frame
@@ -153,10 +175,10 @@ def _learn(learn: Callable[[ColumnNames], Model], target: ColumnNames, keywords:
 def _ask_for_target(columns: list[str]) -> str:
     for position, name in enumerate(columns):
         tell_user(f"{position:4}  {name}")
-    tell_user("Which column is to be predicted? Give its number or its name: ", end="")
+    tell_user(tr("Which column is to be predicted? Give its number or its name: "), end="")
     answer = sys.stdin.readline().strip()
     if not answer:
-        raise SettingError("No column was chosen: name one with --target.")
+        raise SettingError(tr("No column was chosen: name one with --target."))
     is_position = answer.isdecimal() and int(answer) < len(columns)
     return columns[int(answer)] if is_position else answer
 
@@ -172,16 +194,21 @@ def _finish(model: Model, data: list[str], keywords: "SearchKeywords", as_json: 
         print(json.dumps({**scores, **inferred, "model": str(model.path), "recipe": model.recipe}))
     else:
         facts = describe_scores(scores) + describe_comparison(scores) if "scored_on" in scores else []
-        facts += [(key.title(), scores[key]) for key in ("report", "workbook", "figures") if key in scores]
-        facts.append(("Saved", f"{model.path}, after {scores['seconds']:.1f} s"))
+        facts += [(tr(heading), scores[key]) for key, heading in _HEADINGS.items() if key in scores]
+        facts.append(
+            (tr("Saved"), tr("{path}, after {seconds:.1f} s", path=model.path, seconds=scores["seconds"]))
+        )
         print(align_facts(facts), flush=True)
 
     quoted_data = " ".join(map(files.quoted, data))
     if is_interrupted:
         warm_start = f"deltaprop train {quoted_data} --from {files.quoted(model.path)}"
-        tell_user(f"Go on with: {'the same command and --resume' if 'checkpoint' in scores else warm_start}")
+        if "checkpoint" in scores:
+            tell_user(tr("Go on with: the same command and --resume"))
+        else:
+            tell_user(tr("Go on with: {warm_start}", warm_start=warm_start))
         raise KeyboardInterrupt  # This gives the command the exit status of Ctrl-C.
-    tell_user("\nTry next:")
+    tell_user(tr("\nTry next:"))
     for command in _next_commands(model, quoted_data, keywords):
         tell_user(f"  deltaprop {command}")
 

@@ -9,6 +9,7 @@ from deltaprop.cli.messages import tell_user
 from deltaprop.errors import DataError, SettingError
 from deltaprop.handwriting.reader import existing_files, list_pictures, read_each
 from deltaprop.handwriting.reading import Reading
+from deltaprop.language import tr
 from deltaprop.runtime.files import claim_free_name
 from deltaprop.runtime.output_kinds import PREDICTIONS, READ_TABLES
 
@@ -60,14 +61,14 @@ def read(
     _report_annotations(readings)
     _raise_errors(readings)
     if output is not None and not _has_anything_to_save(readings, table):
-        raise DataError(f"No table was found, so {output} wasn't written.")
+        raise DataError(tr("No table was found, so {output} wasn't written.", output=output))
 
 
 def _check_output(path: Path, inputs: list[Path], as_tables: bool) -> None:
     from deltaprop.data import writing  # Polars loads only for a table, to keep start-up fast.
 
     if as_tables and path.suffix.lower() in (".parquet", *writing.REFUSED_SUFFIXES):
-        raise SettingError(f"--table can't write {path}: end its name with .xlsx or .csv.")
+        raise SettingError(tr("--table can't write {path}: end its name with .xlsx or .csv.", path=path))
     writing.check_table_output(path, inputs, READ_TABLES if as_tables else PREDICTIONS)
 
 
@@ -98,49 +99,73 @@ def _save(readings: list[Reading], path: Path, as_tables: bool) -> None:
         transcripts.write_tables(readings, path)
         tables = [table for reading in readings for table in reading.tables]
         texts = [text for table in tables for row in table for text in row]
-        what = (
-            f"{len(tables):,} tables"
-            if len(tables) > 1
-            else f"a table of {len(tables[0])} x {len(tables[0][0])}"
-        )
-        tell_user(f"Saved {what} to {path}")
+        if len(tables) > 1:
+            tell_user(tr("Saved {count:,} tables to {path}", count=len(tables), path=path))
+        else:
+            tell_user(
+                tr(
+                    "Saved a table of {rows} x {columns} to {path}",
+                    rows=len(tables[0]),
+                    columns=len(tables[0][0]),
+                    path=path,
+                )
+            )
         _report_doubtful_cells(readings, are_coloured=is_workbook)
         _report_first(
-            readings, lambda reading: None if reading.cells or reading.error else "It has no table."
+            readings, lambda reading: None if reading.cells or reading.error else tr("It has no table.")
         )
     else:
         transcripts.write_readings(readings, path)
         texts = [reading.text for reading in readings]
-        noun = "pictures" if len(readings) > 1 else "picture"
-        tell_user(f"Saved the text of {len(readings):,} {noun} to {path}")
+        if len(readings) > 1:
+            tell_user(tr("Saved the text of {count:,} pictures to {path}", count=len(readings), path=path))
+        else:
+            tell_user(tr("Saved the text of 1 picture to {path}", path=path))
     if not is_workbook and any(LEADING_ZERO.match(text) for text in texts):
         tell_user(
-            "The file has the leading zeros, but Excel hides them in a CSV file: for Excel, write .xlsx."
+            tr("The file has the leading zeros, but Excel hides them in a CSV file: for Excel, write .xlsx.")
         )
 
 
 def _report_doubtful_cells(readings: list[Reading], are_coloured: bool) -> None:
     count = sum(len(reading.doubtful_cells) for reading in readings)
     if count and are_coloured:
-        tell_user(f"Cells to check, in orange: {count:,}.")
+        tell_user(tr("Cells to check, in orange: {count:,}.", count=count))
     elif count:
-        tell_user(f"Cells to check: {count:,}. To see them in colour, write .xlsx.")
+        tell_user(tr("Cells to check: {count:,}. To see them in colour, write .xlsx.", count=count))
 
 
 def _describe_outside_tables(reading: Reading) -> str | None:
     cells = [cell for table in reading.cells or [] for row in table for cell in row]
     outside = len(reading.characters) - sum(len(cell.characters) for cell in cells)
-    return f"Characters outside of the tables: {outside:,}. --json has them too." if outside else None
+    return (
+        tr("Characters outside of the tables: {outside:,}. --json has them too.", outside=outside)
+        if outside
+        else None
+    )
 
 
 def _report_doubts(readings: list[Reading], in_brackets: bool) -> None:
     characters = [character for reading in readings for character in reading.characters]
     doubtful = [character for character in characters if character.doubtful]
-    if doubtful:
-        heading = "Doubtful, and in [brackets]" if in_brackets else "Doubtful"
-        tell_user(f"{heading}: {len(doubtful):,} of {len(characters):,} characters.")
+    if doubtful and in_brackets:
+        tell_user(
+            tr(
+                "Doubtful, and in [brackets]: {count:,} of {characters_count:,} characters.",
+                count=len(doubtful),
+                characters_count=len(characters),
+            )
+        )
+    elif doubtful:
+        tell_user(
+            tr(
+                "Doubtful: {count:,} of {characters_count:,} characters.",
+                count=len(doubtful),
+                characters_count=len(characters),
+            )
+        )
     elif not characters and _has_any_result(readings) and not any(reading.unread for reading in readings):
-        tell_user("No writing was found.")
+        tell_user(tr("No writing was found."))
 
 
 def _report_first(readings: list[Reading], describe: Callable[[Reading], str | None]) -> None:
@@ -157,7 +182,7 @@ def _report_first(readings: list[Reading], describe: Callable[[Reading], str | N
 def _report_annotations(readings: list[Reading]) -> None:
     paths = [str(reading.annotated) for reading in readings if reading.annotated]
     if paths:
-        tell_user(f"Saved {_name_first(paths)}")
+        tell_user(tr("Saved {name_first}", name_first=_name_first(paths)))
 
 
 def _raise_errors(readings: list[Reading]) -> None:
@@ -166,11 +191,17 @@ def _raise_errors(readings: list[Reading]) -> None:
         return
     if len(readings) == 1:
         raise DataError(errors[0])
-    raise DataError(f"{len(errors):,} of {len(readings):,} pictures couldn't be read.")
+    raise DataError(
+        tr(
+            "{count:,} of {readings_count:,} pictures couldn't be read.",
+            count=len(errors),
+            readings_count=len(readings),
+        )
+    )
 
 
 def _name_first(names: list[str]) -> str:
     """Names the first file, and counts the others."""
     if len(names) == 1:
         return names[0]
-    return f"{names[0]} and {len(names) - 1:,} more"
+    return tr("{names} and {count:,} more", names=names[0], count=len(names) - 1)

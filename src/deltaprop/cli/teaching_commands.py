@@ -12,6 +12,7 @@ from deltaprop.cli.messages import tell_user
 from deltaprop.errors import SettingError
 from deltaprop.lab import catalogue
 from deltaprop.lab.catalogue import ExperimentOptions
+from deltaprop.language import tr
 from deltaprop.runtime import files, output_kinds
 
 
@@ -22,7 +23,9 @@ def lab(
     if name is None:
         has_options = any(value is not None for value in options.values())
         if source or has_options:
-            raise SettingError("Name an experiment, as in 'deltaprop lab xor'; 'deltaprop lab' lists them.")
+            raise SettingError(
+                tr("Name an experiment, as in 'deltaprop lab xor'; 'deltaprop lab' lists them.")
+            )
         _list_experiments(as_json)
         return
     script = catalogue.source(name, **options)  # This checks the options before any folder is made.
@@ -41,7 +44,7 @@ def _list_experiments(as_json: bool) -> None:
     else:
         for name, summary in summaries.items():
             print(f"{name:12} {summary}")
-    tell_user("\nRun one with 'deltaprop lab NAME'. Add --source for a script to change.")
+    tell_user(tr("\nRun one with 'deltaprop lab NAME'. Add --source for a script to change."))
 
 
 def _run_experiment(name: str, options: ExperimentOptions, folder: Path, as_json: bool) -> None:
@@ -74,7 +77,7 @@ def explain(
     text = step.markdown() if markdown or is_markdown_file else f"{step}\n"
     if file is not None:
         path = files.write(files.check_output(file, output_kinds.EXPLANATION), text.encode())
-        text = f"Saved the step to {path}\n"
+        text = tr("Saved the step to {path}\n", path=path)
     if as_json:
         print(json.dumps(step.as_dict()))
     else:
@@ -90,6 +93,6 @@ def studio(port: int | None, browser: bool, as_json: bool) -> None:
         if as_json:
             print(json.dumps({"url": address}), flush=True)
         else:
-            print(f"The studio is at {address} (Ctrl-C ends it)", flush=True)
+            print(tr("The studio is at {address} (Ctrl-C ends it)", address=address), flush=True)
 
     serve(port, browser, announce)

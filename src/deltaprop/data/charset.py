@@ -6,6 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -27,7 +28,9 @@ def check_encoding(encoding: str) -> str:
     try:
         "".encode(encoding)
     except LookupError:
-        raise SettingError(f"Unknown encoding {encoding!r}: give one such as utf-8, gbk or big5.") from None
+        raise SettingError(
+            tr("Unknown encoding {encoding!r}: give one such as utf-8, gbk or big5.", encoding=encoding)
+        ) from None
     return encoding
 
 

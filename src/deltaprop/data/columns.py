@@ -37,8 +37,15 @@ from deltaprop.data.spellings.word_text import UNSEEN as UNSEEN
 from deltaprop.data.spellings.word_text import CategoryFinder, clean_cell, read_boolean
 from deltaprop.data.table import Table
 from deltaprop.errors import DataError
+from deltaprop.language import tr, translatable
 
-KINDS = ("number", "boolean", "date", "category")
+KIND_NAMES = {
+    "number": translatable("number"),
+    "date": translatable("date"),
+    "category": translatable("category"),
+    "boolean": translatable("boolean"),
+}
+
 
 # A column is still numbers or dates if at most this share of its filled cells are something else.
 MAX_ERROR_SHARE = 0.2
@@ -59,7 +66,7 @@ class Column:
 
     Attributes:
         name: The column's name in the training table.
-        kind: One of `KINDS`.
+        kind: One of `KIND_NAMES`.
         categories: The categories, in order. Numbers and booleans have them too, if they are classes.
         date_order: "dmy" or "mdy", if the training table had dates such as 31/01/2024.
         old_rules: Whether cells are read as they were by the release that wrote format version 1.
@@ -84,17 +91,17 @@ class Column:
     def __post_init__(self) -> None:
         # The fields may come from a model file, which may be damaged, and which has lists for tuples.
         texts = (self.name, self.unit, *self.categories)
-        if self.kind not in KINDS or not all(isinstance(text, str) for text in texts):
-            raise DataError(f"{self.kind!r} is no kind of column.")
+        if self.kind not in KIND_NAMES or not all(isinstance(text, str) for text in texts):
+            raise DataError(tr("{kind!r} is no kind of column.", kind=self.kind))
         object.__setattr__(self, "categories", tuple(self.categories))
         object.__setattr__(self, "empty_days", tuple(map(int, self.empty_days)))
         object.__setattr__(self, "old_rules", bool(self.old_rules))
         object.__setattr__(self, "decimal", self.decimal or None)
         no, yes = map(str, self.words)
         object.__setattr__(self, "words", (no, yes))
-        check_choice("order of dates", self.date_order or "dmy", ("dmy", "mdy"))
-        check_choice("decimal mark", self.decimal or ".", (".", ","))
-        check_choice("format of times", self.time_format, TIME_FORMATS)
+        check_choice(tr("order of dates"), self.date_order or "dmy", ("dmy", "mdy"))
+        check_choice(tr("decimal mark"), self.decimal or ".", (".", ","))
+        check_choice(tr("format of times"), self.time_format, TIME_FORMATS)
 
     @cached_property
     def finder(self) -> CategoryFinder:
@@ -107,7 +114,8 @@ class Column:
     @property
     def cell_name(self) -> str:
         """Returns what a message calls a cell that the column can read, such as "number in kg"."""
-        return f"{self.kind} in {self.unit}" if self.unit else self.kind
+        kind = tr(KIND_NAMES[self.kind])
+        return tr("{kind} in {unit}", kind=kind, unit=self.unit) if self.unit else kind
 
     @property
     def labels(self) -> np.ndarray:

@@ -9,6 +9,7 @@ from deltaprop.data.formats.idx import could_be_idx
 from deltaprop.data.pixel_evidence import could_hold_images
 from deltaprop.data.unpacking import is_web_page, truncated, unpacked, unpacked_size
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 Format = Literal["text", "idx", "workbook", "html", "parquet", "matrices"]
 
@@ -60,8 +61,11 @@ class DataFile:
     def _start(self) -> _FileStart:
         if not self.path.is_file():
             raise DataError(
-                f"There is no file or folder {self.path}: check the path, "
-                'or use "mnist" for the built-in digits.'
+                tr(
+                    "There is no file or folder {path}: check the path, "
+                    'or use "mnist" for the built-in digits.',
+                    path=self.path,
+                )
             )
         if self.path.suffix.lower() in _MATRIX_SUFFIXES:
             return _FileStart("matrices")
@@ -74,7 +78,7 @@ class DataFile:
         if start.startswith(_PARQUET_START):
             return _FileStart("parquet")
         if start == _GZIP_START[:1]:
-            raise truncated(self.path, "it has one byte")
+            raise truncated(self.path, tr("it has one byte"))
         is_gzipped = start.startswith(_GZIP_START)
         if is_gzipped:
             with unpacked(self.path) as stream:

@@ -32,6 +32,7 @@ from deltaprop.data.spellings.date_text import (
 )
 from deltaprop.data.table import Table, once_per_table
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 DATE_TYPES = (pl.Date, pl.Datetime)  # A column of one of these types needs no parsing.
 SECONDS_PER_DAY = 86_400
@@ -210,5 +211,8 @@ def _order_of_column(
         return order
     cell = table.describe_cell(name, np.flatnonzero(is_left_over)[days.matches(depends_on_order).argmax()])
     raise DataError(
-        f"{cell} may have the day or the month first: say which, with --dates dmy or --dates mdy."
+        tr(
+            "{cell} may have the day or the month first: say which, with --dates dmy or --dates mdy.",
+            cell=cell,
+        )
     )

@@ -22,10 +22,11 @@ from deltaprop.data.spellings.word_text import clean_cell
 from deltaprop.data.table import Table, once_per_table
 from deltaprop.data.text_numbers import EVIDENCE_ROWS, lead_of_points
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 # Countries that write decimal commas put semicolons between their cells.
 MARKS_BY_SEPARATOR = {";": ",", ",": "."}
-_ASK_FOR_MARK = "say which mark is the decimal one, with --decimal , or --decimal ."
+
 _DIGITS = re.compile(r"[\d.,]*\d")
 
 
@@ -86,8 +87,12 @@ def _check_undisputed(table: Table, name: str, trained: NumberFormat) -> None:
         is_disputed = is_disputed & table.text_numbers.plain(name, ".").is_left_over
     if is_disputed.any():
         raise DataError(
-            f"{table.describe_cell(name, int(is_disputed.argmax()))} can be read in two ways, since other "
-            f"columns have another decimal mark than the training table: {_ASK_FOR_MARK}"
+            tr(
+                "{cell} can be read in two ways, "
+                "since other columns have another decimal mark than the training table: "
+                "say which mark is the decimal one, with --decimal , or --decimal .",
+                cell=table.describe_cell(name, int(is_disputed.argmax())),
+            )
         )
 
 
@@ -101,8 +106,11 @@ def _mark_without_proof(table: Table, name: str) -> str:
     if ambiguous_rows.is_empty():
         return "."
     raise DataError(
-        f"{table.describe_cell(name, ambiguous_rows[0])} may have a decimal comma or a thousands separator: "
-        f"{_ASK_FOR_MARK}"
+        tr(
+            "{cell} may have a decimal comma or a thousands separator: say which mark is the decimal one, "
+            "with --decimal , or --decimal .",
+            cell=table.describe_cell(name, ambiguous_rows[0]),
+        )
     )
 
 

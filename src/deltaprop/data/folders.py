@@ -13,6 +13,7 @@ from deltaprop.data.formats import idx
 from deltaprop.data.walking import walk
 from deltaprop.errors import DataError
 from deltaprop.images.names import is_picture_name
+from deltaprop.language import tr
 from deltaprop.runtime.files import counting_order
 
 MAX_DEPTH = 3
@@ -60,11 +61,17 @@ class Folder:
         paths = [path for path in [*self._first_files, *self._later_files] if _TABLE_NAME.match(path.name)]
         test_paths = [path for path in paths if self._set_name(path) & TEST_WORDS]
         if not paths:
-            raise DataError(f"{self.path} holds no Parquet or CSV files: give the files that you mean.")
+            raise DataError(
+                tr("{path} holds no Parquet or CSV files: give the files that you mean.", path=self.path)
+            )
         if 0 < len(test_paths) < len(paths):
             raise DataError(
-                f"{self.path} holds a test part ({test_paths[0].relative_to(self.path)}) beside other "
-                "tables: give the files that you mean, and a test part with --test."
+                tr(
+                    "{path} holds a test part ({relative_to}) beside other tables: "
+                    "give the files that you mean, and a test part with --test.",
+                    path=self.path,
+                    relative_to=test_paths[0].relative_to(self.path),
+                )
             )
         paths = [path for path in paths if path.stat().st_size] or paths  # Spark may leave empty files.
         return [DataFile(path, self.path) for path in sorted(paths, key=counting_order)]
@@ -98,8 +105,12 @@ class Folder:
             if len(part) > 1:
                 names = ", ".join(sorted(str(path.relative_to(self.path)) for path in part)[:6])
                 raise DataError(
-                    f"{self.path} holds several data sets ({names}): "
-                    "give one file, and its test file with --test."
+                    tr(
+                        "{path} holds several data sets ({names}): give one file, "
+                        "and its test file with --test.",
+                        path=self.path,
+                        names=names,
+                    )
                 )
         return training + test
 

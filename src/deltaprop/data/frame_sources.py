@@ -23,6 +23,7 @@ from deltaprop.data.source import is_dask_frame
 from deltaprop.data.table import Table
 from deltaprop.data.table_source import Result, TableSource
 from deltaprop.errors import ShapeError
+from deltaprop.language import tr
 from deltaprop.runtime.cluster import Cluster
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class FrameSource(TableSource):
 
     def __init__(self, x: object, y: object, options: ReadOptions, target: ColumnNames) -> None:
         is_frame = hasattr(x, "columns")
-        super().__init__("the data frame" if is_frame else "the data", options, target)
+        super().__init__(tr("the data frame") if is_frame else tr("the data"), options, target)
         self.is_in_memory = not is_memory_mapped(x)
         self._x = x
         self._y = y
@@ -108,7 +109,7 @@ class LazyFrameSource(TableSource):
     """This is a query of Polars, which is run anew for each pass."""
 
     def __init__(self, query: pl.LazyFrame, options: ReadOptions, target: ColumnNames) -> None:
-        super().__init__("the data frame", options, target)
+        super().__init__(tr("the data frame"), options, target)
         self._query = query
         self._width = len(query.collect_schema())
 
@@ -136,7 +137,7 @@ class DaskSource(FrameSource):
     ) -> None:
         super().__init__(x, y, options, target)
         if y is not None and x.npartitions != y.npartitions:
-            raise ShapeError("x and y have different partitions: give one frame, and name its target.")
+            raise ShapeError(tr("x and y have different partitions: give one frame, and name its target."))
         self.is_in_memory = False
         self._frames = [x] if y is None else [x, y]
         self._cluster = cluster

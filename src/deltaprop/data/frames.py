@@ -15,6 +15,7 @@ from deltaprop.data.source import is_dask_frame
 from deltaprop.data.table import Table, distinct_names, name_key
 from deltaprop.data.table_size import check_width
 from deltaprop.errors import DataError, ShapeError
+from deltaprop.language import tr
 from deltaprop.network.inputs import as_array
 
 if TYPE_CHECKING:
@@ -33,31 +34,36 @@ def read_frame(data: object, options: ReadOptions) -> Table:
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if isinstance(data, pl.DataFrame):
-        return from_polars(data, "the data frame", options)
+        return from_polars(data, tr("the data frame"), options)
     if hasattr(data, "iloc"):
         return _from_pandas(data, options)
     if hasattr(type(data), "column_names") and hasattr(data, "schema"):
         from deltaprop.data.from_arrow import from_arrow  # pyarrow is slow to import.
 
-        return from_arrow(data, "the data frame", options)
+        return from_arrow(data, tr("the data frame"), options)
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
         names = dict.fromkeys(name for row in data for name in row)
         data = {name: [row.get(name) for row in data] for name in names}
     if isinstance(data, Mapping):
         # A dictionary of single values is one row.
         columns = [(name, values if np.ndim(values) else [values]) for name, values in data.items()]
-        return from_columns(columns, "the data", True, options)
+        return from_columns(columns, tr("the data"), True, options)
 
     array = as_array(data) if hasattr(data, "dtype") else np.array(data, object)
     is_ragged = array.dtype == object and any(isinstance(cell, list) for cell in array.flat)
     if array.ndim not in (1, 2) or is_ragged:
-        raise ShapeError(f"The data has shape {array.shape}, but a table needs rows of equal length.")
+        raise ShapeError(
+            tr(
+                "The data has shape {array_shape}, but a table needs rows of equal length.",
+                array_shape=array.shape,
+            )
+        )
     if array.ndim == 1:
         array = array[:, None]
-    check_width(array.shape[1], "the data")
+    check_width(array.shape[1], tr("the data"))
     if array.size and array.dtype in (np.float64, np.float32, np.int64):
-        return Table(array, "the data", False, np.arange(1, len(array) + 1), options)
-    return from_columns(list(enumerate(array.T)), "the data", False, options)
+        return Table(array, tr("the data"), False, np.arange(1, len(array) + 1), options)
+    return from_columns(list(enumerate(array.T)), tr("the data"), False, options)
 
 
 def read_pair(x: object, y: object, options: ReadOptions) -> Table:
@@ -69,7 +75,13 @@ def read_pair(x: object, y: object, options: ReadOptions) -> Table:
         y = y.reset_index(drop=True)  # The index of y only labels the rows, so it is no target.
     targets = read_frame(y, options)
     if len(inputs) != len(targets):
-        raise ShapeError(f"x has {len(inputs):,} rows but y has {len(targets):,}: give a matching pair.")
+        raise ShapeError(
+            tr(
+                "x has {count:,} rows but y has {targets_count:,}: give a matching pair.",
+                count=len(inputs),
+                targets_count=len(targets),
+            )
+        )
     names = targets.columns
     if not targets.named:
         names = ["y"] if len(names) == 1 else [f"y{position}" for position in names]
@@ -84,10 +96,14 @@ def from_polars(frame: pl.DataFrame, name: str, options: ReadOptions) -> Table:
     for column, dtype in zip(frame.columns, frame.dtypes, strict=True):
         if dtype.is_nested() or isinstance(dtype, (pl.Object, pl.Binary)):
             raise DataError(
-                f"Column {column!r} of {name} holds lists or objects: give one value in each cell."
+                tr(
+                    "Column {column!r} of {name} holds lists or objects: give one value in each cell.",
+                    column=column,
+                    name=name,
+                )
             )
     if frame.is_empty():
-        raise DataError(f"{name} holds no rows: give at least one.")
+        raise DataError(tr("{name} holds no rows: give at least one.", name=name))
     frame = rename_columns(frame, distinct_names(frame.columns))
     return Table(frame, name, True, np.arange(1, len(frame) + 1), options)
 
@@ -161,7 +177,7 @@ def _from_pandas(data: "pd.DataFrame | pd.Series", options: ReadOptions) -> Tabl
         if name and not _holds_times(level)
     ]
     columns = [*times, *zip(names, _pandas_columns(data), strict=True), *labels]
-    table = from_columns(columns, "the data frame", is_named, options)
+    table = from_columns(columns, tr("the data frame"), is_named, options)
     return replace(table, index_columns=frozenset(table.columns[len(columns) - len(labels) :]))
 
 

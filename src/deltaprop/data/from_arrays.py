@@ -9,6 +9,7 @@ from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.table import Table, distinct_names, has_typed_fraction
 from deltaprop.data.table_size import NoRowsError, check_width
 from deltaprop.errors import DataError, ShapeError
+from deltaprop.language import tr
 
 MAX_INT64 = 2**63 - 1
 TIME_INDEX = "time (index)"  # This names the column of times that pandas kept as an index without a name.
@@ -22,12 +23,14 @@ def from_columns(
     names = distinct_names(column_name for column_name, _ in columns)
     stored = [_to_stored_column(values) for _, values in columns]
     if not stored:
-        raise DataError(f"{name} holds no columns: give at least one.")
+        raise DataError(tr("{name} holds no columns: give at least one.", name=name))
     if len(set(map(len, stored))) > 1:
-        raise ShapeError(f"The columns of {name} differ in length: give a value in each for every row.")
+        raise ShapeError(
+            tr("The columns of {name} differ in length: give a value in each for every row.", name=name)
+        )
     rows = len(stored[0])
     if not rows:
-        raise NoRowsError(f"{name} holds no rows: give at least one.")
+        raise NoRowsError(tr("{name} holds no rows: give at least one.", name=name))
     typed = frozenset(
         column_name
         for column_name, cells, (_, values) in zip(names, stored, columns, strict=True)
@@ -57,7 +60,7 @@ def to_series(values: object) -> pl.Series:
     if kind in "Mm":  # These are dates and durations.
         return pl.Series(array.astype(f"{kind}8[ms]"))
     if kind == "c":
-        raise DataError("The data holds complex numbers: give their real and imaginary parts as columns.")
+        raise DataError(tr("The data holds complex numbers: give their real and imaginary parts as columns."))
 
     if kind == "S":
         array = np.strings.decode(array, errors="backslashreplace")

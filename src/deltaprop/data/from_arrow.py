@@ -16,6 +16,7 @@ from deltaprop.data.from_arrays import TIME_INDEX, from_columns
 from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.table import Table
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 # The names that pandas and Dask give to an index without a name start like this.
 _UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
@@ -41,7 +42,10 @@ def from_arrow(data: "pa.Table | pa.RecordBatch", name: str, options: ReadOption
     table = from_columns(index + columns, name, True, options)
     if not left_out:
         return table
-    note = f"These columns hold several values in each cell, and were left out: {', '.join(left_out)}."
+    note = tr(
+        "These columns hold several values in each cell, and were left out: {left_out}.",
+        left_out=", ".join(left_out),
+    )
     return replace(table, notes=(note,))
 
 
@@ -86,7 +90,11 @@ def _columns(field: pa.Field, array: pa.Array) -> Iterator[tuple[str, pl.Series 
     except (pa.ArrowException, pl.exceptions.PolarsError) as error:
         reason = str(error).partition("\n")[0]
         raise DataError(
-            f"Column {field.name!r} can't be read ({reason}): save it with another type."
+            tr(
+                "Column {field_name!r} can't be read ({reason}): save it with another type.",
+                field_name=field.name,
+                reason=reason,
+            )
         ) from None
 
 

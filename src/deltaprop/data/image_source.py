@@ -14,6 +14,7 @@ from deltaprop.data.read_options import ColumnNames, ReadOptions
 from deltaprop.data.samples import MNIST_SHAPE, Samples, whole_if_possible
 from deltaprop.data.source import Source
 from deltaprop.errors import DataError, NotFiniteError, ShapeError
+from deltaprop.language import tr
 from deltaprop.network.inputs import as_array, as_numbers
 
 # Images are stored in one of four ways. A bare path is a CSV file, and a tuple is a pair of arrays.
@@ -65,7 +66,7 @@ class ImageSource(Source):
 def _checked_samples(images: object, labels: object, x_name: str, y_name: str) -> Samples:
     x = as_numbers(x_name, images, np.float32)
     if not x.size or not x.ndim:
-        raise DataError(f"{x_name} holds no samples: give at least one.")
+        raise DataError(tr("{x_name} holds no samples: give at least one.", x_name=x_name))
     if x.shape[1:] in _OTHER_MNIST_SHAPES:
         x = x.reshape(-1, *MNIST_SHAPE)
     if labels is None:
@@ -74,13 +75,22 @@ def _checked_samples(images: object, labels: object, x_name: str, y_name: str) -
     y = as_array(labels)
     if y.shape[:1] != x.shape[:1]:
         raise ShapeError(
-            f"{x_name} has {len(x):,} samples but {y_name} has {y.size:,} labels: give a matching pair."
+            tr(
+                "{x_name} has {count:,} samples but {y_name} has {y_size:,} labels: give a matching pair.",
+                x_name=x_name,
+                count=len(x),
+                y_name=y_name,
+                y_size=y.size,
+            )
         )
     if y.dtype == object:
         y = np.array(y.tolist())
     if y.dtype == object or (y.dtype.kind == "f" and not np.isfinite(y).all()):
         raise NotFiniteError(
-            f"{y_name} has missing labels (NaN or None): fill them in, or drop those samples."
+            tr(
+                "{y_name} has missing labels (NaN or None): fill them in, or drop those samples.",
+                y_name=y_name,
+            )
         )
     if y.shape[1:] == (1,):
         y = y[:, 0]

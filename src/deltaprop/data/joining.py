@@ -9,6 +9,7 @@ import polars as pl
 from deltaprop.data.decimal_marks import with_one_decimal_mark
 from deltaprop.data.table import Table, name_key
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 
 def join_tables(tables: Sequence[Table], name: str) -> Table:
@@ -42,7 +43,12 @@ def _align(table: Table, first: Table) -> Table:
     are_named = first.named and table.named
     if len(table.columns) != len(keys) or (are_named and set(names_by_key) != set(keys)):
         raise DataError(
-            f"{table.name} has other columns ({table.listing()}) than {first.name}: give files of one layout."
+            tr(
+                "{table_name} has other columns ({listing}) than {first_name}: give files of one layout.",
+                table_name=table.name,
+                listing=table.listing(),
+                first_name=first.name,
+            )
         )
     names = table.columns
     if are_named and len(names_by_key) == len(keys):

@@ -13,6 +13,7 @@ from deltaprop.data.variables.partners import find_test_partners
 from deltaprop.data.variables.parts import VariableSet, choose_variables, split_names
 from deltaprop.data.variables.several_files import pool_variables
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 
 class MatrixSource(FileTableSource):
@@ -44,7 +45,7 @@ def open_matrices(files: list[DataFile], options: ReadOptions, target: ColumnNam
     wanted = [*split_names(target), *split_names(options.sheet), *split_names(options.test_sheet)]
     pool = pool_variables(variables, wanted)
     if pool is not None:
-        name = f"{', '.join(map(str, paths))} (side by side)"
+        name = tr("{paths} (side by side)", paths=", ".join(map(str, paths)))
         sets = [choose_variables(pool, name, options, target)]
     elif all(map(is_npy, paths)):
         return FileTableSource(files, options, target)  # These may be streamed.
@@ -74,8 +75,12 @@ def _full_names(target: ColumnNames, variables: VariableSet) -> ColumnNames:
         test = variables.own_test_set()
         if test is None or len(test.training) < len(variables.matrices):
             raise DataError(
-                f"In {variables.name}, {', '.join(partners)} is named like test data: "
-                "give another --target, or choose the variables with --sheet A,B."
+                tr(
+                    "In {variables_name}, {partners} is named like test data: give another --target, "
+                    "or choose the variables with --sheet A,B.",
+                    variables_name=variables.name,
+                    partners=", ".join(partners),
+                )
             )
     full_names = dict(partners)
     for word in words:

@@ -24,6 +24,7 @@ from deltaprop.data.samples import Dataset
 from deltaprop.data.source import is_dask_frame
 from deltaprop.errors import DataError
 from deltaprop.images.names import is_picture_name
+from deltaprop.language import tr
 from deltaprop.network.inputs import as_array
 from deltaprop.runtime.cluster import Cluster
 
@@ -74,8 +75,12 @@ class Opener:
         source = replace(self, preferred_kind="images")._detect(data)
         if not isinstance(source, ImageSource):
             raise DataError(
-                f"{source.name} holds no images: give class folders, IDX files, "
-                f"or one CSV file with rows of {PIXELS} pixels."
+                tr(
+                    "{source_name} holds no images: give class folders, IDX files, "
+                    "or one CSV file with rows of {pixels} pixels.",
+                    source_name=source.name,
+                    pixels=PIXELS,
+                )
             )
         return source
 
@@ -85,7 +90,7 @@ class Opener:
             return self._open_in_memory(data)
         paths = expand_paths(data)
         if isinstance(data, str) and data.lower() == "mnist":
-            source: AnySource = self._images(Folder(MNIST_FOLDER).idx_files(), "built-in MNIST")
+            source: AnySource = self._images(Folder(MNIST_FOLDER).idx_files(), tr("built-in MNIST"))
         else:
             source = self._open_paths(paths)
         source.path = paths[0]
@@ -98,7 +103,7 @@ class Opener:
         if is_paths(x):
             return self._open_files_with_targets(x, y)
         if self._array_holds_images(x):
-            return self._images([(x, y)], "the data")
+            return self._images([(x, y)], tr("the data"))
         from deltaprop.data.frame_sources import table_in_memory
 
         return table_in_memory(x, y, self.options, self.target, self.cluster)
@@ -107,7 +112,7 @@ class Opener:
         """Opens a pair (x, y) whose x is in files."""
         if self.preferred_kind == "images":
             raise DataError(
-                "Separate labels go with images in an array: read the files with load_data first."
+                tr("Separate labels go with images in an array: read the files with load_data first.")
             )
         from deltaprop.data.frame_sources import TableWithTargets
 
@@ -175,8 +180,11 @@ class Opener:
         """Returns a source for the first part, with the second as its test part."""
         if not parts:
             raise DataError(
-                f"{name} holds no pictures, IDX images or tables: give the folder or the file that does, "
-                "and unpack a zip of anything but pictures."
+                tr(
+                    "{name} holds no pictures, IDX images or tables: give the folder or the file that does, "
+                    "and unpack a zip of anything but pictures.",
+                    name=name,
+                )
             )
         sources = [ImageSource(part, str(name), self.options, self.target) for part in parts]
         if len(sources) > 1:

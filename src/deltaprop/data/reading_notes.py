@@ -26,12 +26,17 @@ from deltaprop.data.spellings.number_text import (
 from deltaprop.data.spellings.time_text import EITHER_FIRST, HOURS_FIRST, MINUTES_FIRST, PART_OF_DAY
 from deltaprop.data.spellings.word_text import UNSEEN, caseless_key, clean_cell, exact_key
 from deltaprop.data.table import Table
+from deltaprop.language import tr, translatable
 
 MAX_EXAMPLES = 3  # A note lists at most this many spellings.
 MAX_TRIED_CELLS = 100  # A note looks at this many fitting cells for one that can be read.
 
 _TIME = re.compile(rf"\d[:时点]\d|{PART_OF_DAY}", re.IGNORECASE)
-_TIME_UNITS = {HOURS_FIRST: "hours", MINUTES_FIRST: "hours", EITHER_FIRST: "the unit of the first part"}
+_TIME_UNITS = {
+    HOURS_FIRST: translatable("hours"),
+    MINUTES_FIRST: translatable("hours"),
+    EITHER_FIRST: translatable("the unit of the first part"),
+}
 
 
 class ReadingNote(NamedTuple):
@@ -63,31 +68,50 @@ def _describe_numbers(table: Table, column: Column, name: str, is_predicted: boo
         return _show_first_readable(candidates, number_format)
 
     def in_unit(unit: str) -> str:
-        return f"{'predictions' if is_predicted else 'numbers'} are in {unit}"
+        return (
+            tr("predictions are in {unit}", unit=unit)
+            if is_predicted
+            else tr("numbers are in {unit}", unit=unit)
+        )
 
     if column.unit:
         converted = filterfalse(re.compile(rf"(^|[\W\d]){re.escape(column.unit)}($|[\W\d])").search, texts)
         shown = example(converted) or example(texts)
-        yield ReadingNote("units", f"{in_unit(column.unit)}, so {shown}" if shown else in_unit(column.unit))
+        yield ReadingNote(
+            tr("units"),
+            tr("{in_unit}, so {shown}", in_unit=in_unit(column.unit), shown=shown)
+            if shown
+            else in_unit(column.unit),
+        )
     elif shown := example(_telling_times_first(texts)):
-        yield ReadingNote("times", f"{in_unit(_TIME_UNITS[column.time_format])}, so {shown}")
+        yield ReadingNote(
+            tr("times"),
+            tr("{in_unit}, so {shown}", in_unit=in_unit(tr(_TIME_UNITS[column.time_format])), shown=shown),
+        )
     elif is_predicted and (shown := example(text for text in texts if "%" in text)):
-        yield ReadingNote("per cent signs", f"predictions are fractions, since {shown}")
+        yield ReadingNote(tr("per cent signs"), tr("predictions are fractions, since {shown}", shown=shown))
     if shown := example(text for text in texts if text.startswith(BELOW)):
-        yield ReadingNote("lower limits", f"a value below a positive limit counts as half of it, so {shown}")
+        yield ReadingNote(
+            tr("lower limits"),
+            tr("a value below a positive limit counts as half of it, so {shown}", shown=shown),
+        )
     if shown := example(text for text in texts if text.startswith(ABOVE)):
-        yield ReadingNote("upper limits", f"a value above a limit counts as that limit, so {shown}")
+        yield ReadingNote(
+            tr("upper limits"), tr("a value above a limit counts as that limit, so {shown}", shown=shown)
+        )
     if shown := example(filter(re.compile(PLUS_MINUS).search, texts)):
-        yield ReadingNote("uncertainties", f"an uncertainty is left out, so {shown}")
+        yield ReadingNote(tr("uncertainties"), tr("an uncertainty is left out, so {shown}", shown=shown))
     if mark == "," and (shown := example(filter(re.compile(AMBIGUOUS["."]).match, texts))):
-        yield ReadingNote("points for thousands", f"the decimal mark is the comma, so {shown}")
+        yield ReadingNote(
+            tr("points for thousands"), tr("the decimal mark is the comma, so {shown}", shown=shown)
+        )
 
 
 def _show_first_readable(texts: Iterable[str], number_format: NumberFormat) -> str:
     for text in islice(texts, MAX_TRIED_CELLS):
         value = read_number(text, number_format)
         if value is not None and not np.isnan(value):
-            return f"{text!r} is read as {value:.7g}"
+            return tr("{text!r} is read as {value:.7g}", text=text, value=value)
     return ""
 
 
@@ -104,7 +128,9 @@ def _describe_dates(table: Table, column: Column, name: str) -> Iterator[Reading
         is_placeholder |= np.isin(parse_dates(table, name, column.date_order).days.values, column.empty_days)
     if is_placeholder.any():
         text = cells.cast(pl.String)[int(is_placeholder.argmax())]
-        yield ReadingNote("placeholders for dates", f"{text!r} stands for no date, and is read as empty")
+        yield ReadingNote(
+            tr("placeholders for dates"), tr("{text!r} stands for no date, and is read as empty", text=text)
+        )
 
 
 def _describe_categories(texts: list[str], column: Column) -> Iterator[ReadingNote]:
@@ -112,20 +138,28 @@ def _describe_categories(texts: list[str], column: Column) -> Iterator[ReadingNo
     for text in map(clean_cell, texts):
         position = column.finder.find(text) if text else UNSEEN
         if position != UNSEEN and exact_key(text) != exact_key(column.categories[int(position)]):
-            merges[text] = f"{text!r} as {column.categories[int(position)]!r}"
+            merges[text] = tr(
+                "{text!r} as {categories!r}", text=text, categories=column.categories[int(position)]
+            )
     if merges:
         yield ReadingNote(
-            "merged spellings", f"other spellings of a category are read as it: {_list(merges.values())}"
+            tr("merged spellings"),
+            tr("other spellings of a category are read as it: {list}", list=_list(merges.values())),
         )
 
     key_counts = Counter(map(caseless_key, column.categories))
     if similar := [repr(text) for text in column.categories if key_counts[caseless_key(text)] > 1]:
-        yield ReadingNote("categories that differ in case", f"letter case tells {_list(similar)} apart")
+        yield ReadingNote(
+            tr("categories that differ in case"), tr("letter case tells {list} apart", list=_list(similar))
+        )
     if code := next(filter(LEADING_ZERO.fullmatch, column.categories), None):
-        yield ReadingNote("leading zeros", f"codes with leading zeros, such as {code!r}, are categories")
+        yield ReadingNote(
+            tr("leading zeros"), tr("codes with leading zeros, such as {code!r}, are categories", code=code)
+        )
 
 
 def _list(items: Iterable[str]) -> str:
     listed = list(items)
     others = len(listed) - MAX_EXAMPLES
-    return ", ".join(listed[:MAX_EXAMPLES]) + (f" and {others:,} more" if others > 0 else "")
+    first = ", ".join(listed[:MAX_EXAMPLES])
+    return tr("{first} and {others:,} more", first=first, others=others) if others > 0 else first

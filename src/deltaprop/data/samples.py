@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 MNIST_SHAPE = (28, 28)
 MAX_EXACT_INTEGER = 2**53  # A float holds every whole number below this.
@@ -39,8 +40,12 @@ class Samples:
         """This is `y`, for the callers that can't do without it."""
         if self.y is None:
             raise DataError(
-                f"There are no labels in {self.name}, so it can only be predicted: "
-                "give a folder for each class, CSV with a label column, or IDX images beside their labels."
+                tr(
+                    "There are no labels in {name}, so it can only be predicted: "
+                    "give a folder for each class, CSV with a label column, "
+                    "or IDX images beside their labels.",
+                    name=self.name,
+                )
             )
         return self.y
 

@@ -11,6 +11,7 @@ from deltaprop.errors import DataError, SettingError
 from deltaprop.images.brightness import brightness_range, rescale
 from deltaprop.images.sheet import draw_sheet, to_png
 from deltaprop.keywords import checks_keywords
+from deltaprop.language import tr
 from deltaprop.runtime import files, output_kinds
 from deltaprop.runtime.files import PathLike
 
@@ -37,13 +38,17 @@ def show(
         'RGB'
     """
     if check_count("count", count) > MAX_SAMPLES:
-        raise SettingError(f"A sheet holds at most {MAX_SAMPLES} samples: lower the count.")
+        raise SettingError(
+            tr("A sheet holds at most {max_samples} samples: lower the count.", max_samples=MAX_SAMPLES)
+        )
     source = Opener(target=target).open_images(data)
     refuse_unused_options([source])
     if output is not None:
         path = files.check_output(output, output_kinds.PICTURE, source.files())
         if path.suffix.lower() != ".png":
-            raise SettingError(f"The sheet is a PNG picture: end the name {output} with .png.")
+            raise SettingError(
+                tr("The sheet is a PNG picture: end the name {output} with .png.", output=output)
+            )
 
     samples = source.read()
     images = samples.x[..., 0] if samples.x.shape[3:] == (1,) else samples.x
@@ -51,7 +56,11 @@ def show(
     is_colour = images.shape[3:] == (3,)
     if not (is_grey or is_colour):
         raise DataError(
-            f"The samples of {samples.name} have shape {images.shape[1:]}: only pictures can be shown."
+            tr(
+                "The samples of {samples_name} have shape {images_shape}: only pictures can be shown.",
+                samples_name=samples.name,
+                images_shape=images.shape[1:],
+            )
         )
     if samples.y is None or samples.y.ndim > 1:
         chosen = np.arange(min(count, len(images)))

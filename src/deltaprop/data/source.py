@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING, Self, TypeGuard
 
 from deltaprop.data.read_options import ColumnNames, ReadOptions
 from deltaprop.errors import SettingError
+from deltaprop.language import tr, translatable
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
 
 # For each option that only some data has a use for, this says which data does.
 _OPTION_IS_FOR = {
-    "target": "a table that holds its targets, or a CSV file of images",
-    "sheet": "workbooks, and .mat and .npz files",
-    "test_sheet": "workbooks, and .mat and .npz files",
-    "encoding": "text files",
-    "header": "text files and workbooks",
-    "decimal": "tables and CSV files",
-    "dates": "tables",
+    "target": translatable("a table that holds its targets, or a CSV file of images"),
+    "sheet": translatable("workbooks, and .mat and .npz files"),
+    "test_sheet": translatable("workbooks, and .mat and .npz files"),
+    "encoding": translatable("text files"),
+    "header": translatable("text files and workbooks"),
+    "decimal": translatable("tables and CSV files"),
+    "dates": translatable("tables"),
 }
 
 
@@ -77,5 +78,10 @@ def refuse_unused_options(sources: Sequence[Source]) -> None:
         if value is not None and not any(name in source.usable_options() for source in sources):
             option = "--" + name.replace("_", "-")
             raise SettingError(
-                f"{option} is for {_OPTION_IS_FOR[name]}, so {first.name} has no use for it: leave it out."
+                tr(
+                    "{option} is for {option_is_for}, so {first_name} has no use for it: leave it out.",
+                    option=option,
+                    option_is_for=tr(_OPTION_IS_FOR[name]),
+                    first_name=first.name,
+                )
             )

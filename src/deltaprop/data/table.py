@@ -14,6 +14,7 @@ import polars as pl
 from deltaprop.data.read_options import ColumnNames, ReadOptions
 from deltaprop.data.text_numbers import TextNumbers
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 MAX_LISTED = 40  # A message lists at most this many columns.
 LISTED_AT_END = 5
@@ -131,7 +132,13 @@ class Table:
     def describe_cell(self, column: str, row: int) -> str:
         """Returns the words by which a message points at one cell."""
         cell = self.column(column)[int(row)]
-        return f"{cell!r} in row {self.row_numbers[row]}, column {column!r} of {self.name}"
+        return tr(
+            "{cell!r} in row {row}, column {column!r} of {name}",
+            cell=cell,
+            row=self.row_numbers[row],
+            column=column,
+            name=self.name,
+        )
 
     def listing(self) -> str:
         """Returns the columns with their positions, for a message."""
@@ -177,9 +184,22 @@ class Table:
         parts = [part.strip() for part in re.split("[,\N{FULLWIDTH COMMA}]", text) if part.strip()]
         if len(parts) > 1:
             return self.find(parts)
-        problem = "several columns like" if with_word else "no column"
+        if with_word:
+            raise DataError(
+                tr(
+                    "{name} has several columns like {text!r}: give a name or a position from {listing}.",
+                    name=self.name,
+                    text=text,
+                    listing=self.listing(),
+                )
+            )
         raise DataError(
-            f"{self.name} has {problem} {text!r}: give a name or a position from {self.listing()}."
+            tr(
+                "{name} has no column {text!r}: give a name or a position from {listing}.",
+                name=self.name,
+                text=text,
+                listing=self.listing(),
+            )
         )
 
     def _columns_in_range(self, text: str) -> list[str]:
@@ -194,8 +214,13 @@ class Table:
         ((first, last),) = ranges
         if not first <= last < len(self.columns):
             raise DataError(
-                f"{self.name} has no range of columns {text!r}: "
-                f"give the first and then the last, from {self.listing()}."
+                tr(
+                    "{name} has no range of columns {text!r}: give the first and then the last, "
+                    "from {listing}.",
+                    name=self.name,
+                    text=text,
+                    listing=self.listing(),
+                )
             )
         return self.columns[first : last + 1]
 

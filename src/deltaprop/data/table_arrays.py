@@ -4,11 +4,12 @@ import warnings
 
 import numpy as np
 
-from deltaprop.data.columns import infer_column
+from deltaprop.data.columns import KIND_NAMES, infer_column
 from deltaprop.data.samples import Dataset
 from deltaprop.data.table import Table
 from deltaprop.data.table_source import TableSource
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 BLOCK_ROWS = 2048
 
@@ -57,5 +58,11 @@ def _read_column(table: Table, name: str) -> np.ndarray:
         is_unusable = is_unusable | np.isnan(values)
     if is_unusable.any():
         cell = table.describe_cell(name, int(is_unusable.argmax()))
-        raise DataError(f"{cell} is no {column.kind}: mend it, or remove the row.")
+        raise DataError(
+            tr(
+                "{cell} is no {kind_names}: mend it, or remove the row.",
+                cell=cell,
+                kind_names=tr(KIND_NAMES[column.kind]),
+            )
+        )
     return column.labels[values.astype(int)] if holds_labels else values

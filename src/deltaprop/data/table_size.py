@@ -1,6 +1,7 @@
 """This module refuses a table that has no rows, or too many columns."""
 
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 MAX_COLUMNS = 100_000
 
@@ -13,6 +14,11 @@ def check_width(columns: int, name: str) -> None:
     """Refuses a table with too many columns. Readers call this before they work on each column."""
     if columns > MAX_COLUMNS:
         raise DataError(
-            f"{name} has {columns:,} columns, over the limit of {MAX_COLUMNS:,}: use some of them or, "
-            "if each sample is a column, save the table with a row for each sample."
+            tr(
+                "{name} has {columns:,} columns, over the limit of {max_columns:,}: use some of them or, "
+                "if each sample is a column, save the table with a row for each sample.",
+                name=name,
+                columns=columns,
+                max_columns=MAX_COLUMNS,
+            )
         )

@@ -14,6 +14,7 @@ from deltaprop.data.source import Source
 from deltaprop.data.table import Table
 from deltaprop.data.table_files import count_cells, read_file, read_file_in_chunks
 from deltaprop.data.table_size import NoRowsError
+from deltaprop.language import keeping_language, tr
 from deltaprop.runtime.cluster import Cluster, results_in_order
 from deltaprop.runtime.cores import usable_cores
 
@@ -64,7 +65,9 @@ class TableSource(Source):
         else:
             threads = min(usable_cores(), MAX_THREADS)
             with ThreadPoolExecutor(threads) as pool:
-                yield from results_in_order(lambda chunk: pool.submit(work, chunk), self.chunks(), threads)
+                yield from results_in_order(
+                    lambda chunk: pool.submit(keeping_language(work), chunk), self.chunks(), threads
+                )
 
     def usable_options(self) -> Collection[str]:
         return ("target", "decimal", "dates")
@@ -85,8 +88,11 @@ class FileTableSource(TableSource):
     """This is a table in one file, or in several files of one layout."""
 
     def __init__(self, files: list[DataFile], options: ReadOptions, target: ColumnNames) -> None:
-        others = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
-        super().__init__(f"{files[0].path}{others}", options, target)
+        first = str(files[0].path)
+        name = (
+            tr("{first} and {count:,} more", first=first, count=len(files) - 1) if len(files) > 1 else first
+        )
+        super().__init__(name, options, target)
         self._files = files
 
     def own_files(self) -> Iterator[Path]:

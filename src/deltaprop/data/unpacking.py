@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -47,9 +48,11 @@ def unpacked(path: Path) -> Iterator[io.BufferedReader]:
             _check_is_data(path, stream.peek(512)[:512])
             yield stream
     except EOFError:
-        raise truncated(path, "its gzip stream ends early") from None
+        raise truncated(path, tr("its gzip stream ends early")) from None
     except (gzip.BadGzipFile, zlib.error) as error:
-        raise DataError(f"{path} is a damaged gzip file ({error}): download or copy it again.") from None
+        raise DataError(
+            tr("{path} is a damaged gzip file ({error}): download or copy it again.", path=path, error=error)
+        ) from None
 
 
 def unpacked_size(stream: io.BufferedReader, enough: int) -> int:
@@ -69,8 +72,12 @@ def check_expansion(path: Path, packed: int, size: int) -> None:
     """Refuses a file whose `packed` bytes unpack to so large a `size` that it may be a compression bomb."""
     if size > max(SAFE_BYTES, MAX_EXPANSION * packed):
         raise DataError(
-            f"{path} unpacks to over {MAX_EXPANSION} times its size, which real data seldom does: if you "
-            "trust it, unpack it yourself."
+            tr(
+                "{path} unpacks to over {max_expansion} times its size, which real data seldom does: "
+                "if you trust it, unpack it yourself.",
+                path=path,
+                max_expansion=MAX_EXPANSION,
+            )
         )
 
 
@@ -78,7 +85,11 @@ def check_memory(path: Path, size: int) -> None:
     """Refuses arrays that would take too many bytes."""
     if size > MAX_BYTES:
         raise DataError(
-            f"The arrays in {path} are over the limit of {MAX_BYTES >> 30} GiB: use a part of them."
+            tr(
+                "The arrays in {path} are over the limit of {max_bytes} GiB: use a part of them.",
+                path=path,
+                max_bytes=MAX_BYTES >> 30,
+            )
         )
 
 
@@ -97,7 +108,9 @@ def is_web_page(start: bytes) -> bool:
 
 def truncated(path: Path, evidence: str) -> DataError:
     """Returns the error for a file that ends too early."""
-    return DataError(f"{path} is truncated ({evidence}): download or copy it again.")
+    return DataError(
+        tr("{path} is truncated ({evidence}): download or copy it again.", path=path, evidence=evidence)
+    )
 
 
 class _CheckedGzipFile(gzip.GzipFile):
@@ -117,15 +130,23 @@ class _CheckedGzipFile(gzip.GzipFile):
 def _check_is_data(path: Path, start: bytes) -> None:
     """Refuses what people often have instead of their data: an error page, a pointer or an archive."""
     if not start:
-        raise DataError(f"{path} is empty: download or copy it again.")
+        raise DataError(tr("{path} is empty: download or copy it again.", path=path))
     if is_web_page(start):
         raise DataError(
-            f"{path} is an HTML page, not data: the download failed, so fetch the file itself again."
+            tr(
+                "{path} is an HTML page, not data: the download failed, so fetch the file itself again.",
+                path=path,
+            )
         )
     if start.startswith(b"version https://git-lfs"):
-        raise DataError(f"{path} is a Git LFS pointer, not data: run 'git lfs pull' to fetch the file.")
+        raise DataError(
+            tr("{path} is a Git LFS pointer, not data: run 'git lfs pull' to fetch the file.", path=path)
+        )
     is_tar = start[257:262] == b"ustar"
     if is_tar or start.startswith(_ARCHIVE_SIGNATURES):
         raise DataError(
-            f"{path} is an archive or a workbook: unpack it and give the folder, or save it as CSV."
+            tr(
+                "{path} is an archive or a workbook: unpack it and give the folder, or save it as CSV.",
+                path=path,
+            )
         )

@@ -8,6 +8,7 @@ import polars as pl
 
 from deltaprop.data.formats.parquet import write_parquet
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.runtime import files, output_kinds
 
 # A CSV file under one of these names would mislead whoever opens it.
@@ -29,7 +30,7 @@ def check_table_output(
     files.check_output(path, kind, inputs)
     if path.suffix.lower() in REFUSED_SUFFIXES:
         raise SettingError(
-            f"{path} is of no kind that is written: end its name with .csv, .xlsx or .parquet."
+            tr("{path} is of no kind that is written: end its name with .csv, .xlsx or .parquet.", path=path)
         )
 
 
@@ -128,8 +129,12 @@ def _join_for_sheet(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
         rows += len(frame)
         if rows >= MAX_EXCEL_ROWS or frame.width > MAX_EXCEL_COLUMNS:
             raise SettingError(
-                f"A sheet holds under {MAX_EXCEL_ROWS:,} rows and {MAX_EXCEL_COLUMNS:,} columns: "
-                "write CSV instead."
+                tr(
+                    "A sheet holds under {max_excel_rows:,} rows and {max_excel_columns:,} columns: "
+                    "write CSV instead.",
+                    max_excel_rows=MAX_EXCEL_ROWS,
+                    max_excel_columns=MAX_EXCEL_COLUMNS,
+                )
             )
         chunks.append(frame)
     return pl.concat(chunks, how="vertical_relaxed")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.maths.primitives import Array, namespace
 
 _DLPACK_CPU = 1  # The DLPack standard gives the CPU this number.
@@ -22,7 +23,9 @@ class Device(NamedTuple):
     def put(self, array: Array) -> Array:
         """Copies a NumPy array to this device. Any other array stays where it is."""
         if hasattr(array, "tocsr"):
-            raise SettingError("A sparse matrix trains on the CPU only: make it dense, or leave out device.")
+            raise SettingError(
+                tr("A sparse matrix trains on the CPU only: make it dense, or leave out device.")
+            )
         if not isinstance(array, np.ndarray):
             return array
         native_dtype = array.dtype.newbyteorder("=")
@@ -72,17 +75,26 @@ def device_named(device: str) -> Device | None:
     kind, _, number = str(device).lower().partition(":")
     number = number or "0"
     if kind not in ("cpu", "cuda") or not number.isdecimal():
-        raise SettingError(f"Unknown device {device!r}: choose cpu, cuda, or one of several such as cuda:1.")
+        raise SettingError(
+            tr(
+                "Unknown device {device!r}: choose cpu, cuda, or one of several such as cuda:1.",
+                device=device,
+            )
+        )
     if kind == "cpu":
         return None
     for library, find_gpu in (("torch", _find_torch_gpu), ("cupy", _find_cupy_gpu)):
         gpu = find_gpu(int(number)) if find_spec(library) else None
         if gpu is not None:
             return gpu
-    hint = " (CUDA_VISIBLE_DEVICES is set)" if "CUDA_VISIBLE_DEVICES" in os.environ else ""
+    hint = tr(" (CUDA_VISIBLE_DEVICES is set)") if "CUDA_VISIBLE_DEVICES" in os.environ else ""
     raise SettingError(
-        f"Neither PyTorch nor CuPy finds the GPU {device}{hint}: leave out --device or, with an NVIDIA "
-        'GPU, run pip install ".[gpu]" in a clone of deltaprop.'
+        tr(
+            "Neither PyTorch nor CuPy finds the GPU {device}{hint}: leave out --device or, "
+            "with an NVIDIA GPU, run pip install torch.",
+            device=device,
+            hint=hint,
+        )
     )
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from deltaprop.errors import NotFiniteError
+from deltaprop.language import tr
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.optimizers import Optimizer
@@ -95,7 +96,7 @@ def _shapes(arrays: list[Array]) -> list[tuple[int, ...]]:
 
 def not_finite() -> NotFiniteError:
     """Returns the error that `Engine.predict` raises."""
-    return NotFiniteError("The inputs hold NaN, infinity or numbers too large for the network's type.")
+    return NotFiniteError(tr("The inputs hold NaN, infinity or numbers too large for the network's type."))
 
 
 class Stepper(Protocol):

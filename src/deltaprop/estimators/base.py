@@ -39,6 +39,7 @@ from deltaprop.estimators.solving import (
     warn_of_interruption,
 )
 from deltaprop.keywords import checks_keywords
+from deltaprop.language import tr
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
@@ -102,7 +103,9 @@ class BaseMLP(OnnxHooks, FittedMLP):
         if of_search:
             search = make_weight_search(self)
             if search is None:
-                raise SettingError(f'{min(of_search)} is for a search: give init="ga" or init="pso" too.')
+                raise SettingError(
+                    tr('{min} is for a search: give init="ga" or init="pso" too.', min=min(of_search))
+                )
             settings: dict[str, Any] = {name.removeprefix("init__"): of_search[name] for name in of_search}
             self.init = replace(search, **settings)
         return self
@@ -145,9 +148,9 @@ class BaseMLP(OnnxHooks, FittedMLP):
             5
         """
         if (X_val is None) != (y_val is None):
-            raise SettingError("Give both X_val and y_val, or neither.")
+            raise SettingError(tr("Give both X_val and y_val, or neither."))
         if sample_weight_val is not None and X_val is None:
-            raise SettingError("sample_weight_val needs a validation set: give X_val and y_val too.")
+            raise SettingError(tr("sample_weight_val needs a validation set: give X_val and y_val too."))
         return self._fit(X, y, sample_weight, X_val, y_val, sample_weight_val)
 
     def _fit(
@@ -234,7 +237,11 @@ class BaseMLP(OnnxHooks, FittedMLP):
             self.n_outputs_ = outputs
         elif outputs != self.n_outputs_:
             raise ShapeError(
-                f"y needs {outputs} outputs, but the model has {self.n_outputs_}: fit it afresh."
+                tr(
+                    "y needs {outputs} outputs, but the model has {n_outputs}: fit it afresh.",
+                    outputs=outputs,
+                    n_outputs=self.n_outputs_,
+                )
             )
         if loss is None:
             _, loss = self._choose_output_and_loss()
@@ -289,7 +296,13 @@ class BaseMLP(OnnxHooks, FittedMLP):
         self.n_layers_ = len(self.coefs_) + 1
         parameters = self._checked_parameters()
         if parameters.sizes[-1] != self.n_outputs_:
-            raise ShapeError(f"coefs_ end in {parameters.sizes[-1]} outputs, but y needs {self.n_outputs_}.")
+            raise ShapeError(
+                tr(
+                    "coefs_ end in {sizes} outputs, but y needs {n_outputs}.",
+                    sizes=parameters.sizes[-1],
+                    n_outputs=self.n_outputs_,
+                )
+            )
         check_loss_suits_output(loss, parameters.activations[-1], self.n_outputs_)
         if self.solver in FULL_BATCH_NAMES:
             from deltaprop.training.full_batch import check_size_suits_solver  # This keeps start-up fast.
@@ -312,7 +325,9 @@ class BaseMLP(OnnxHooks, FittedMLP):
             stratify=self._choose_strata(rows.y),
         )
         if len(validation_indices) < MIN_VALIDATION_ROWS:
-            raise DataError("The validation set is too small: raise validation_fraction, or give more rows.")
+            raise DataError(
+                tr("The validation set is too small: raise validation_fraction, or give more rows.")
+            )
         return training_indices, rows.select(validation_indices)
 
     def _prepare_stopping(self, parameters: Parameters, stops_by_score: bool) -> None:

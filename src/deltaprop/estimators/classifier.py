@@ -18,6 +18,7 @@ from deltaprop.errors import DataError, SettingError
 from deltaprop.estimators.hyperparameters import COMMON_LOSSES
 from deltaprop.estimators.incremental import IncrementalMLP, supports_partial_fit
 from deltaprop.keywords import checks_keywords
+from deltaprop.language import tr
 from deltaprop.maths.losses import Loss, get_loss
 from deltaprop.maths.primitives import Array
 from deltaprop.network.inputs import MatrixLike, class_numbers
@@ -158,12 +159,18 @@ class MLPClassifier(ClassifierMixin, IncrementalMLP):
         """
         if not hasattr(self, "classes_"):
             if classes is None:
-                raise SettingError("classes must be passed on the first call to partial_fit.")
+                raise SettingError(tr("classes must be passed on the first call to partial_fit."))
             has_label_columns = type_of_target(y).startswith("multilabel")
             self._label_binarizer = LabelBinarizer().fit(y if has_label_columns else classes)
             self.classes_ = unique_labels(classes)
         elif classes is not None and not self._has_classes(classes):
-            raise DataError(f"classes={classes!r} differs from the earlier classes, {self.classes_!r}.")
+            raise DataError(
+                tr(
+                    "classes={classes!r} differs from the earlier classes, {classes_2!r}.",
+                    classes=classes,
+                    classes_2=self.classes_,
+                )
+            )
         return self._partial_fit(X, y, sample_weight)
 
     @checks_keywords
@@ -250,7 +257,7 @@ class MLPClassifier(ClassifierMixin, IncrementalMLP):
         has_label_columns = y.ndim == 2
         if has_label_columns != self._is_multilabel:
             raise DataError(
-                "y must keep its form: one label for each row, or a column of 0 and 1 for each label."
+                tr("y must keep its form: one label for each row, or a column of 0 and 1 for each label.")
             )
         if self._is_multilabel:
             return y != 0, y.shape[1]
@@ -269,12 +276,20 @@ class MLPClassifier(ClassifierMixin, IncrementalMLP):
         new_labels = set(labels)
         if not may_lack_some and new_labels != known_labels:
             raise DataError(
-                "warm_start can only be used where `y` has the same classes as in the previous call to fit. "
-                f"Previously got {self.classes_}, `y` has {labels}"
+                tr(
+                    "warm_start can only be used where `y` has the same classes as in the previous call to "
+                    "fit. Previously got {classes}, `y` has {labels}",
+                    classes=self.classes_,
+                    labels=labels,
+                )
             )
         if not new_labels.issubset(known_labels):
             raise DataError(
-                f"`y` has classes not in `self.classes_`: it has {labels}, and they are {self.classes_}."
+                tr(
+                    "`y` has classes not in `self.classes_`: it has {labels}, and they are {classes}.",
+                    labels=labels,
+                    classes=self.classes_,
+                )
             )
 
     def _choose_output_and_loss(self) -> tuple[str, Loss]:
@@ -287,10 +302,10 @@ class MLPClassifier(ClassifierMixin, IncrementalMLP):
         if self.class_weight is None:
             return rows
         if self._is_multilabel:
-            raise SettingError("class_weight needs one label for each row: use sample_weight instead.")
+            raise SettingError(tr("class_weight needs one label for each row: use sample_weight instead."))
         if incremental and self.class_weight == "balanced":
             raise SettingError(
-                'partial_fit sees too few rows for class_weight="balanced": give a dictionary.'
+                tr('partial_fit sees too few rows for class_weight="balanced": give a dictionary.')
             )
         weights = weigh_rows_by_class(self.class_weight, self.classes_.tolist(), class_numbers(rows.y))
         if rows.weights is not None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from deltaprop.engines.interface import Rows
 from deltaprop.errors import DivergenceError
+from deltaprop.language import tr
 from deltaprop.parameters import Parameters
 from deltaprop.training.run import MAX_LOSS_GROWTH, Run, are_finite, total_count
 
@@ -16,9 +17,14 @@ def check_is_finite(run: Run, last_loss: float) -> None:
     """Raises `DivergenceError` if the weights or the loss hold NaN or infinity."""
     if not (math.isfinite(last_loss) and are_finite(run.parameters.arrays)):
         raise DivergenceError(
-            "Solver produced non-finite parameter weights. The input data may contain large values "
-            f"and need to be preprocessed. The loss was {last_loss:.3g} in epoch {run.epoch}, "
-            "and a lower learning_rate_init may also help."
+            tr(
+                "Solver produced non-finite parameter weights. "
+                "The input data may contain large values and need to be preprocessed. "
+                "The loss was {last_loss:.3g} in epoch {epoch}, "
+                "and a lower learning_rate_init may also help.",
+                last_loss=last_loss,
+                epoch=run.epoch,
+            )
         )
 
 
@@ -30,6 +36,10 @@ def check_loss_growth(run: Run, start: Parameters, rows: Rows) -> None:
     starting_loss = replace(run, parameters=start).loss_evaluator().loss(rows) / total_count(rows)
     if run.history.loss[-1] >= MAX_LOSS_GROWTH * starting_loss:
         raise DivergenceError(
-            f"Training diverged: the loss rose from {starting_loss:.3g} to {run.history.loss[-1]:.3g}. "
-            "Lower learning_rate_init, or scale the inputs and targets to about -1..1."
+            tr(
+                "Training diverged: the loss rose from {starting_loss:.3g} to {loss:.3g}. "
+                "Lower learning_rate_init, or scale the inputs and targets to about -1..1.",
+                starting_loss=starting_loss,
+                loss=run.history.loss[-1],
+            )
         )

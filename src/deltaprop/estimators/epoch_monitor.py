@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from deltaprop.estimators.fitted import FittedMLP
+from deltaprop.language import tr
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.maths.schedules import SCHEDULES
 from deltaprop.training.run import Run
@@ -58,11 +59,16 @@ class EpochMonitor:
         estimator.loss_ = estimator._as_reported_loss(history.loss[-1]) + history.penalty[-1]
         estimator.loss_curve_.append(estimator.loss_)
         if estimator.verbose:  # Even making the line would slow `partial_fit` down.
-            print(f"Iteration {run.epoch}, loss = {estimator.loss_:.8f}")
+            print(tr("Iteration {epoch}, loss = {loss:.8f}", epoch=run.epoch, loss=estimator.loss_))
         if self._validation_score is not None:
             estimator.validation_loss_curve_.append(estimator._as_reported_loss(history.validation_loss[-1]))
             estimator.validation_scores_.append(self._validation_score())
-            self._log(f"Validation score: {estimator.validation_scores_[-1]:f}")
+            self._log(
+                tr(
+                    "Validation score: {validation_scores:f}",
+                    validation_scores=estimator.validation_scores_[-1],
+                )
+            )
 
     def _record_best(self, run: Run) -> None:
         estimator = self._estimator
@@ -81,17 +87,38 @@ class EpochMonitor:
         if self._rate_rule == "adaptive" and rate > MIN_ADAPTIVE_RATE:
             run.rate_factor /= ADAPTIVE_RATE_DIVISOR
             estimator._stopping_state.epochs_without_improvement = 0
-            self._log_stall(f"Setting learning rate to {estimator.learning_rate_init * run.rate_factor:f}")
+            self._log_stall(
+                tr(
+                    "Setting learning rate to {learning_rate_init:f}",
+                    learning_rate_init=estimator.learning_rate_init * run.rate_factor,
+                )
+            )
         else:
             run.stop("converged")
-            self._log_stall("Stopping.")
+            self._log_stall(tr("Stopping."))
 
     def _log_stall(self, action: str) -> None:
         estimator = self._estimator
         if estimator.verbose:
-            measure = "Validation score" if self._stops_by_score else "Training loss"
             epochs = estimator.n_iter_no_change
-            print(f"{measure} has not improved by tol={estimator.tol:f} in {epochs} epochs. {action}")
+            if self._stops_by_score:
+                print(
+                    tr(
+                        "Validation score has not improved by tol={tol:f} in {epochs} epochs. {action}",
+                        tol=estimator.tol,
+                        epochs=epochs,
+                        action=action,
+                    )
+                )
+            else:
+                print(
+                    tr(
+                        "Training loss has not improved by tol={tol:f} in {epochs} epochs. {action}",
+                        tol=estimator.tol,
+                        epochs=epochs,
+                        action=action,
+                    )
+                )
 
     def _log(self, line: str) -> None:
         if self._estimator.verbose:

@@ -13,6 +13,7 @@ from deltaprop.engines.interface import OptimizerState
 from deltaprop.errors import NotFiniteError, ShapeError
 from deltaprop.estimators.hyperparameters import Hyperparameters, max_threads
 from deltaprop.estimators.plain_data import SPARSE_FORMATS, as_plain_matrix
+from deltaprop.language import tr
 from deltaprop.maths.primitives import Array
 from deltaprop.network.inputs import MatrixLike, check_positions
 from deltaprop.parameters import Parameters
@@ -26,7 +27,13 @@ def check_input_width(parameters: Parameters, features: int) -> None:
     """Raises `ShapeError` unless the first layer takes this many features."""
     inputs = len(parameters.weights[0])
     if inputs != features:
-        raise ShapeError(f"X has {features} features, but coefs_[0] has {inputs} rows.")
+        raise ShapeError(
+            tr(
+                "X has {features} features, but coefs_[0] has {inputs} rows.",
+                features=features,
+                inputs=inputs,
+            )
+        )
 
 
 def _drop_unused_inputs(X: Array, weights: np.ndarray) -> tuple[Array, np.ndarray]:

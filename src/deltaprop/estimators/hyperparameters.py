@@ -10,6 +10,7 @@ from joblib import cpu_count
 from deltaprop.checks import check_choice, check_count, check_number
 from deltaprop.engines import ENGINES
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.maths.initialisers import Initialiser, get_initialiser, uniform
 from deltaprop.maths.optimizers import SOLVER_NAMES, Optimizer
 from deltaprop.maths.schedules import SCHEDULES
@@ -84,7 +85,7 @@ def check_hyperparameters(estimator: Hyperparameters) -> None:
     for name in _BOOLEANS:
         value = getattr(estimator, name)
         if not isinstance(value, bool | np.bool_):
-            raise SettingError(f"{name} must be True or False, not {value!r}.")
+            raise SettingError(tr("{name} must be True or False, not {value!r}.", name=name, value=value))
     check_count("max_iter", estimator.max_iter)
     check_count("max_fun", estimator.max_fun)
     if estimator.batch_size != "auto":

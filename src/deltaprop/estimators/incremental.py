@@ -11,6 +11,7 @@ from deltaprop.estimators.fitted import check_input_width
 from deltaprop.estimators.hyperparameters import Hyperparameters, check_hyperparameters
 from deltaprop.estimators.open_descent import OpenDescent
 from deltaprop.estimators.solving import run_one_epoch, run_weight_search, warn_of_interruption
+from deltaprop.language import tr
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.network.inputs import MatrixLike
 from deltaprop.training.batches import ArrayBatchSource
@@ -20,7 +21,7 @@ from deltaprop.training.history import History
 def supports_partial_fit(estimator: Hyperparameters) -> bool:
     """Returns True, or raises the `AttributeError` with which scikit-learn hides `partial_fit`."""
     if estimator.solver in FULL_BATCH_NAMES:
-        raise AttributeError("partial_fit needs a solver that takes steps: sgd, adam or adamw.")
+        raise AttributeError(tr("partial_fit needs a solver that takes steps: sgd, adam or adamw."))
     return True
 
 
@@ -42,7 +43,7 @@ class IncrementalMLP(BaseMLP):
             check_hyperparameters(self)
         if self.early_stopping:
             raise SettingError(
-                "partial_fit does not support early_stopping=True: turn it off with set_params."
+                tr("partial_fit does not support early_stopping=True: turn it off with set_params.")
             )
         from_scratch = not hasattr(self, "coefs_")
 

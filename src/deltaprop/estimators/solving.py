@@ -11,6 +11,7 @@ from deltaprop.engines.interface import OptimizerState, Rows
 from deltaprop.estimators.fitted import FittedMLP
 from deltaprop.estimators.hyperparameters import make_optimizer, make_weight_search
 from deltaprop.estimators.open_descent import OpenDescent
+from deltaprop.language import tr
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.schedules import SCHEDULES, constant
 from deltaprop.parameters import Parameters
@@ -30,7 +31,7 @@ USER_STACK_LEVEL = 5
 
 
 def warn_of_interruption() -> None:
-    warnings.warn("Training interrupted by user.", stacklevel=USER_STACK_LEVEL)
+    warnings.warn(tr("Training interrupted by user."), stacklevel=USER_STACK_LEVEL)
 
 
 def run_weight_search(
@@ -54,7 +55,7 @@ def _choose_batch(estimator: FittedMLP, row_count: int) -> int:
     if estimator.batch_size == "auto":
         return AUTO_BATCH_SIZE
     if int(estimator.batch_size) > row_count:
-        message = "batch_size is larger than the number of rows, and is clipped to it."
+        message = tr("batch_size is larger than the number of rows, and is clipped to it.")
         warnings.warn(message, stacklevel=USER_STACK_LEVEL + 1)
     return int(estimator.batch_size)
 
@@ -116,9 +117,10 @@ def run_gradient_descent(estimator: FittedMLP, run: Run, source: BatchSource, dr
 
     # A schedule is meant to use all its epochs, so it gets no warning.
     if settings.schedule is constant and not run.history.stopped:
-        message = (
-            f"Stochastic Optimizer: Maximum iterations ({settings.epochs}) reached "
-            "and the optimization hasn't converged yet."
+        message = tr(
+            "Stochastic Optimizer: Maximum iterations ({epochs}) reached and the optimization hasn't "
+            "converged yet.",
+            epochs=settings.epochs,
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=USER_STACK_LEVEL)
 
@@ -133,8 +135,11 @@ def run_full_batch_solver(estimator: FittedMLP, run: Run, rows: Rows) -> None:
     if run.epoch == 0:  # There was no iteration, so `EpochMonitor` has not set the loss.
         estimator.loss_ = estimator._as_reported_loss(minimum.value)
     if minimum.failure and math.isfinite(minimum.value):  # A loss that isn't finite raises an error instead.
-        message = (
-            f"{estimator.solver} failed to converge after {run.epoch} iterations ({minimum.failure}): "
-            "raise max_iter or max_fun, or scale the data."
+        message = tr(
+            "{solver} failed to converge after {epoch} iterations ({failure}): raise max_iter or max_fun, "
+            "or scale the data.",
+            solver=estimator.solver,
+            epoch=run.epoch,
+            failure=minimum.failure,
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=USER_STACK_LEVEL)

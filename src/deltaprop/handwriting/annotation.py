@@ -6,12 +6,13 @@ from PIL import Image, ImageDraw
 
 from deltaprop.handwriting.reading import Box, Character, Reading
 from deltaprop.images.sheet import choose_font, to_jpeg, to_png
+from deltaprop.language import tr, translatable
 from deltaprop.runtime import files
 
 GREEN = (0, 130, 70)
 ORANGE = (215, 70, 0)
 PURPLE = (150, 0, 200)
-UNREAD_LABEL = "not read"
+UNREAD_LABEL = translatable("not read")
 MIN_SIDE = 500  # A smaller picture is enlarged, so that the labels can be read.
 MAX_PNG_PIXELS = 2_000_000  # Above this, PNG is slow and large.
 MIN_FONT_SIZE = 12
@@ -39,7 +40,7 @@ def _annotate(picture: Image.Image, reading: Reading) -> Image.Image:
     zoom = max(1, MIN_SIDE // max(picture.size))
     size = (picture.width * zoom, picture.height * zoom)
     result = picture.convert("RGB").resize(size, Image.Resampling.NEAREST)
-    _draw_boxes(result, [(box, UNREAD_LABEL, PURPLE) for box in reading.unread], zoom, text_height=0)
+    _draw_boxes(result, [(box, tr(UNREAD_LABEL), PURPLE) for box in reading.unread], zoom, text_height=0)
     for line in reading.lines:
         boxes = [(each.box, _label(each), ORANGE if each.doubtful else GREEN) for each in line]
         _draw_boxes(result, boxes, zoom, max(character.height for character in line))

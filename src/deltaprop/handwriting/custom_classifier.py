@@ -13,6 +13,7 @@ from deltaprop.handwriting.networks import MIN_PROBABILITY
 from deltaprop.handwriting.segments import Segments
 from deltaprop.images.encoding import Pixels
 from deltaprop.images.strips import GLYPH_SIDE, HEIGHT
+from deltaprop.language import tr
 from deltaprop.models.model import Model
 
 # In an unknown script, only small things may be marks or dirt. Even they are more often part of a character.
@@ -29,7 +30,7 @@ class CustomClassifier(Classifier):
     def __init__(self, model: Model) -> None:
         if model.classes is None or not _takes_pictures(model):
             raise SettingError(
-                "That model doesn't classify written characters: train one on mnist or class folders."
+                tr("That model doesn't classify written characters: train one on mnist or class folders.")
             )
         labels = [str(label) for label in model.classes]
         alphabet = _nearest_alphabet(labels)

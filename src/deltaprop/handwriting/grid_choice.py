@@ -14,6 +14,7 @@ from deltaprop.images.grids import OUTSIDE, flatten_grid
 from deltaprop.images.paper_view import draw_paper
 from deltaprop.images.perspective import Warp, area_of, contains
 from deltaprop.images.sheet_outline import Outline
+from deltaprop.language import tr
 
 MAX_TABLES = 500  # A picture with more is refused.
 BORDER = 0.003  # Lines that come this near to the border are cut off. It is a share of the longer side.
@@ -116,7 +117,7 @@ def _find_tables(picture: Image.Image, groups: list[CellGroup], may_retry: bool 
         if _is_table(found):
             tables.append(found)
         if len(tables) > MAX_TABLES:
-            raise CrowdedPageError(f"over {MAX_TABLES} tables")
+            raise CrowdedPageError(tr("over {max_tables} tables", max_tables=MAX_TABLES))
     if groups and may_retry and all(map(_is_small_and_blank, tables)):
         # A table may be drawn on squared or ruled paper, with lines that are darker than the paper's.
         return _find_tables(picture, find_cell_groups(picture, only_bold=True), may_retry=False)

@@ -16,6 +16,7 @@ from deltaprop.images.binarisation import find_ink
 from deltaprop.images.components import extents
 from deltaprop.images.grids import OUTSIDE, FlatGrid
 from deltaprop.images.ink import Ink, weighted_median
+from deltaprop.language import tr
 
 MIN_OWNER_SHARE = 0.7  # A component belongs wholly to the cell that has this share of it.
 MAX_SHARE_ON_LINES = 0.7  # A component with more of its pixels on the lines is a rest of them.
@@ -68,7 +69,7 @@ def fill_grid(grid: FlatGrid) -> FilledGrid:
         return FilledGrid(grid, grid.outline(), None, np.empty(0, int), 0.0, 0.0)
     count = len(ink.starts) - 1
     if count > MAX_COMPONENTS:
-        raise CrowdedPageError(f"over {MAX_COMPONENTS:,} separate marks")
+        raise CrowdedPageError(tr("over {max_components:,} separate marks", max_components=MAX_COMPONENTS))
     pixels = ink.y.astype(int), ink.x.astype(int)
     cells = grid.cells[pixels]
     sizes = np.diff(ink.starts)

@@ -22,6 +22,7 @@ from deltaprop.handwriting.unread import find_unread
 from deltaprop.images.binarisation import ink_hypotheses, reduce_picture, reduction_factor
 from deltaprop.images.components import extents
 from deltaprop.images.ink import Ink, weighted_median
+from deltaprop.language import tr
 
 MAX_COMPONENTS = 20_000  # A picture with more of these, or with more lines, is refused.
 MAX_LINES = 1000
@@ -154,10 +155,10 @@ def _read_ink(ink: Ink | None, classifier: Classifier) -> _PageReading:
     if ink is None:
         return _PageReading([], quality=0)
     if len(ink.starts) - 1 > MAX_COMPONENTS:
-        raise CrowdedPageError(f"over {MAX_COMPONENTS:,} separate marks")
+        raise CrowdedPageError(tr("over {max_components:,} separate marks", max_components=MAX_COMPONENTS))
     layout = find_layout(ink)
     if len(layout.lines) > MAX_LINES:
-        raise CrowdedPageError(f"over {MAX_LINES:,} lines")
+        raise CrowdedPageError(tr("over {max_lines:,} lines", max_lines=MAX_LINES))
     lines = [read_line(ink, pixels, layout.tilt, classifier) for pixels in layout.lines]
     lines = regroup_lines(ink, lines, layout.tilt, classifier)
     return _PageReading(lines, _quality(ink, lines))

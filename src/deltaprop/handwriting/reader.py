@@ -25,6 +25,7 @@ from deltaprop.handwriting.reading import Reading
 from deltaprop.images.documents import PageSource, is_readable_name, list_pages
 from deltaprop.images.pictures import PictureSource
 from deltaprop.keywords import checks_keywords
+from deltaprop.language import keeping_language, tr
 from deltaprop.models.model import Model, load
 from deltaprop.runtime import files, output_kinds
 from deltaprop.runtime.cores import usable_cores
@@ -127,7 +128,13 @@ def _read_page(page: PageSource, job: _ReadJob) -> Reading:
     try:
         reading = _read_region(picture, job, blank.name) if job.region else _read_picture(picture, job)
     except CrowdedPageError as excess:
-        raise DataError(f"{blank.name} has {excess}: crop it to the writing, or cut it into parts.") from None
+        raise DataError(
+            tr(
+                "{blank_name} has {excess}: crop it to the writing, or cut it into parts.",
+                blank_name=blank.name,
+                excess=excess,
+            )
+        ) from None
     cells = reading.cells if job.table else None
     reading = replace(reading, file=blank.file, page=page.number, model=job.classifier.model, cells=cells)
     if job.destination is None:
@@ -140,7 +147,13 @@ def _read_region(picture: Image.Image, job: _ReadJob, name: str) -> Reading:
     left, top, right, bottom = clip_box(np.array(job.region), picture)
     if left == right or top == bottom:
         size = f"{picture.width} x {picture.height}"
-        raise DataError(f"{name} has {size} pixels, and the region is outside of it: check --region.")
+        raise DataError(
+            tr(
+                "{name} has {size} pixels, and the region is outside of it: check --region.",
+                name=name,
+                size=size,
+            )
+        )
     reading = _read_picture(picture.crop((left, top, right, bottom)), job)
     return reading.with_boxes(lambda box: clip_box(np.add(box, [left, top, left, top]), picture))
 
@@ -182,7 +195,7 @@ def read_each(
     yield from map(try_to_read, pages[:1])  # The first is read alone, because it may have to compile.
     if use_threads:
         with ThreadPoolExecutor(min(MAX_THREADS, usable_cores())) as pool:
-            yield from pool.map(try_to_read, pages[1:])
+            yield from pool.map(keeping_language(try_to_read), pages[1:])
     else:
         yield from map(try_to_read, pages[1:])
 
@@ -198,7 +211,11 @@ def _try_to_list_pages(source: PictureSource) -> Sequence[PageSource | Reading]:
 def _failure(page: PageSource, error: OSError | DataError) -> Reading:
     message = str(error)
     if isinstance(error, OSError):
-        message = f"{error.filename or page.source!s} can't be used: {error.strerror}."
+        message = tr(
+            "{filename!s} can't be used: {strerror}.",
+            filename=error.filename or page.source,
+            strerror=error.strerror,
+        )
     return Reading([], _file_name(page.source), error=message, page=page.number)
 
 
@@ -210,7 +227,10 @@ def _check_region(region: Sequence[float] | None) -> Sequence[float] | None:
         if 0 <= left < right < math.inf and 0 <= top < bottom < math.inf:
             return left, top, right, bottom
     raise SettingError(
-        f"--region takes the left, top, right and bottom in pixels, such as 100,40,400,120; not {region}."
+        tr(
+            "--region takes the left, top, right and bottom in pixels, such as 100,40,400,120; not {region}.",
+            region=region,
+        )
     )
 
 
@@ -236,7 +256,10 @@ def _list_folder(folder: Path) -> list[Path]:
     paths = [folder / name for name in picture_names(folder, is_readable_name)]
     if not paths:
         raise DataError(
-            f"The folder {folder} holds no pictures: give JPEG, PNG, BMP, TIFF, WebP or PDF files."
+            tr(
+                "The folder {folder} holds no pictures: give JPEG, PNG, BMP, TIFF, WebP or PDF files.",
+                folder=folder,
+            )
         )
     return paths
 
@@ -245,7 +268,7 @@ def _choose_classifier(alphabet: str | None, model: Model | PathLike | None) -> 
     if model is None:
         return Classifier(check_choice("alphabet", "digits" if alphabet is None else alphabet, ALPHABETS))
     if alphabet is not None:
-        raise SettingError("A model brings its own alphabet: give --alphabet or --model, not both.")
+        raise SettingError(tr("A model brings its own alphabet: give --alphabet or --model, not both."))
     return CustomClassifier(model if isinstance(model, Model) else load(model))
 
 
@@ -260,7 +283,9 @@ def _prepare_destination(annotate: PathLike | None, pictures: list[PictureSource
         files.check_folder(path)
         return path
     if pages > 1 or path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
-        raise SettingError(f"--annotate takes a folder or, for one picture, a .png or .jpg file; not {path}.")
+        raise SettingError(
+            tr("--annotate takes a folder or, for one picture, a .png or .jpg file; not {path}.", path=path)
+        )
     return files.check_output(path, output_kinds.PICTURE, existing_files(pictures))
 
 

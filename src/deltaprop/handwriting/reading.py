@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from deltaprop.handwriting.classes import DIGITS, LETTERS
+from deltaprop.language import tr
 from deltaprop.models.model import Model
 
 MIN_SURE_CONFIDENCE = 0.9  # A character with less confidence is doubtful.
@@ -144,8 +145,8 @@ class Reading:
     @property
     def name(self) -> str:
         """Returns the file's path, with the page if it has one."""
-        file = self.file or "The picture"
-        return file if self.page is None else f"{file}, page {self.page}"
+        file = self.file or tr("The picture")
+        return file if self.page is None else tr("{file}, page {page}", file=file, page=self.page)
 
     @property
     def tables(self) -> list[list[list[str]]]:
@@ -189,16 +190,27 @@ class Reading:
             examples = [text for text in dict.fromkeys(look_alikes) if text in members]
             if examples:
                 listed = ", ".join(examples[:MAX_HINT_EXAMPLES])
-                return f"Some of it looks like {alphabet} ({listed}): try --alphabet {alphabet} or mixed."
-        return "Some of it looks like other writing: try another --alphabet, or a --model of your own."
+                if alphabet == "letters":
+                    return tr(
+                        "Some of it looks like letters ({listed}): try --alphabet letters or mixed.",
+                        listed=listed,
+                    )
+                return tr(
+                    "Some of it looks like digits ({listed}): try --alphabet digits or mixed.", listed=listed
+                )
+        return tr("Some of it looks like other writing: try another --alphabet, or a --model of your own.")
 
     @property
     def warning(self) -> str | None:
         """Returns a sentence about the ink that wasn't read, or None if there is none."""
         if not self.unread:
             return None
-        places = "1 place" if len(self.unread) == 1 else f"{len(self.unread):,} places"
-        return f"Ink that looks like writing wasn't read in {places}: --annotate shows where."
+        if len(self.unread) == 1:
+            return tr("Ink that looks like writing wasn't read in 1 place: --annotate shows where.")
+        return tr(
+            "Ink that looks like writing wasn't read in {count:,} places: --annotate shows where.",
+            count=len(self.unread),
+        )
 
     def as_dict(self) -> dict[str, Any]:
         """Returns what `deltaprop read --json` prints for this picture."""

@@ -14,6 +14,7 @@ from PIL import Image
 from deltaprop.errors import DataError
 from deltaprop.images.names import is_picture_name
 from deltaprop.images.pictures import DAMAGE_ERRORS, PictureSource, open_picture, page_frames
+from deltaprop.language import tr
 
 if TYPE_CHECKING:
     from pypdfium2 import PdfDocument
@@ -92,12 +93,18 @@ def _as_file(source: PictureSource) -> Path | io.BytesIO:
 
 
 def _name(source: PictureSource) -> str:
-    return str(source) if isinstance(source, str | os.PathLike) else "The file"
+    return str(source) if isinstance(source, str | os.PathLike) else tr("The file")
 
 
 def _check_count(pages: int, source: PictureSource) -> None:
     if pages > MAX_PAGES:
-        raise DataError(f"{_name(source)} has over {MAX_PAGES:,} pages: cut it into parts.")
+        raise DataError(
+            tr(
+                "{name} has over {max_pages:,} pages: cut it into parts.",
+                name=_name(source),
+                max_pages=MAX_PAGES,
+            )
+        )
 
 
 @contextmanager
@@ -106,7 +113,9 @@ def _open_pdf(source: PictureSource) -> Iterator["PdfDocument"]:
     try:
         import pypdfium2  # This is an optional dependency.
     except ImportError:
-        raise DataError(f"{_name(source)} is a PDF file: to read it, run pip install pypdfium2.") from None
+        raise DataError(
+            tr("{name} is a PDF file: to read it, run pip install pypdfium2.", name=_name(source))
+        ) from None
     try:
         with _PDFIUM_LOCK, closing(pypdfium2.PdfDocument(_as_file(source))) as document:
             document.init_forms()  # Without this, what was filled into a form isn't drawn.
@@ -114,5 +123,8 @@ def _open_pdf(source: PictureSource) -> Iterator["PdfDocument"]:
     except pypdfium2.PdfiumError:
         # PDFium's own reason may be that of an earlier file.
         raise DataError(
-            f"{_name(source)} is damaged, or needs a password: save or print it as a new PDF file."
+            tr(
+                "{name} is damaged, or needs a password: save or print it as a new PDF file.",
+                name=_name(source),
+            )
         ) from None

@@ -14,6 +14,7 @@ from deltaprop.errors import DataError, ShapeError
 from deltaprop.images.brightness import brightness_range, rescale
 from deltaprop.images.glyph_formula import FEATURES, edge_directions, straightened
 from deltaprop.images.strokes import SIDES, is_handwriting
+from deltaprop.language import tr
 from deltaprop.maths.primitives import Array
 
 _USUAL_RANGES = ((0, 1), (0, 255))
@@ -29,11 +30,11 @@ class Pixels(Encoding):
     made_from_files: str = ""  # This is the model file's name for `form`.
 
     def __post_init__(self) -> None:
-        check_number("The pixels' range", self.high - self.low, "(0, inf)")
+        check_number(tr("The pixels' range"), self.high - self.low, "(0, inf)")
         check_choice("form", self.made_from_files, ("", "glyphs", "thumbnails"))
 
     def __str__(self) -> str:
-        return f"{self.width:,} pixels"
+        return tr("{width:,} pixels", width=self.width)
 
     @property
     def form(self) -> str:
@@ -60,8 +61,14 @@ class Pixels(Encoding):
         brightest = float(x.max())
         if darkest < self.low - span or brightest > self.high + span:
             raise DataError(
-                f"These pixels run from {darkest:g} to {brightest:g}, but the model was trained on "
-                f"{self.low:g} to {self.high:g}: put them on that scale."
+                tr(
+                    "These pixels run from {darkest:g} to {brightest:g}, "
+                    "but the model was trained on {low:g} to {high:g}: put them on that scale.",
+                    darkest=darkest,
+                    brightest=brightest,
+                    low=self.low,
+                    high=self.high,
+                )
             )
         return self.low, self.high
 
@@ -74,10 +81,10 @@ class Handwriting(Encoding):
 
     def __post_init__(self) -> None:
         if len(self.shape) != 2 or not all(side in SIDES for side in self.shape):
-            raise ShapeError(f"Handwriting can't have the shape {self.shape}.")
+            raise ShapeError(tr("Handwriting can't have the shape {shape}.", shape=self.shape))
 
     def __str__(self) -> str:
-        return f"{self.width} edge directions of the deskewed images"
+        return tr("{width} edge directions of the deskewed images", width=self.width)
 
     @property
     def width(self) -> int:

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 from deltaprop.runtime.files import PathLike
 
 PictureSource: TypeAlias = PathLike | bytes | bytearray | IO[bytes] | Image.Image | np.ndarray
@@ -36,12 +37,13 @@ MIN_SOLID_SHARE = 0.9
 MIN_SHEET_COLOUR_RANGE = 20
 
 
-def open_picture(source: PictureSource, name: str = "The picture", frame: int | None = None) -> Image.Image:
+def open_picture(source: PictureSource, name: str = "", frame: int | None = None) -> Image.Image:
     """Opens a path, a file's bytes, an open file, a Pillow image or an array, in mode L or RGB.
 
     Error messages call the picture by its path or, if it has none, by `name`. A TIFF file of several pages
     needs a `frame`.
     """
+    name = name or tr("The picture")
     if isinstance(source, np.ndarray):
         image = _from_array(source)
     elif isinstance(source, Image.Image):
@@ -49,7 +51,7 @@ def open_picture(source: PictureSource, name: str = "The picture", frame: int | 
     elif isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         if not path.is_file():
-            raise DataError(f"There is no picture {source}: check the path.")
+            raise DataError(tr("There is no picture {source}: check the path.", source=source))
         with path.open("rb") as file:
             image = _decode(file, str(source), frame)
     elif isinstance(source, bytes | bytearray):
@@ -57,7 +59,12 @@ def open_picture(source: PictureSource, name: str = "The picture", frame: int | 
     elif hasattr(source, "read"):
         image = _decode(io.BytesIO(source.read()), name, frame)
     else:
-        raise DataError(f"A {type(source).__name__} is not a picture: give a path, an image or an array.")
+        raise DataError(
+            tr(
+                "A {type_name} is not a picture: give a path, an image or an array.",
+                type_name=type(source).__name__,
+            )
+        )
     return _make_opaque(image)
 
 
@@ -74,23 +81,39 @@ def _decode(file: IO[bytes], name: str, frame: int | None) -> Image.Image:
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         if image.format == "TIFF" and frame is None and len(page_frames(image, 2)) > 1:
-            raise DataError(f"{name} has several pages: save each as a picture of its own.")
+            raise DataError(tr("{name} has several pages: save each as a picture of its own.", name=name))
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
         return image
     except DataError:
         raise
     except Image.DecompressionBombError:
-        raise DataError(f"{name} has over {MAX_PIXELS // 10**6} megapixels: make it smaller.") from None
+        raise DataError(
+            tr(
+                "{name} has over {max_pixels} megapixels: make it smaller.",
+                name=name,
+                max_pixels=MAX_PIXELS // 10**6,
+            )
+        ) from None
     except UnidentifiedImageError:
         if is_heic and "HEIF" not in formats:
             raise DataError(
-                f'{name} is a HEIC picture: save it as JPEG, or run pip install ".[heic]" in a clone.'
+                tr("{name} is a HEIC picture: save it as JPEG, or run pip install pillow-heif.", name=name)
             ) from None
-        problem = "not a picture that can be read" if header else "empty"
-        raise DataError(f"{name} is {problem}: give a JPEG, PNG, BMP, TIFF or WebP file.") from None
+        if not header:
+            raise DataError(
+                tr("{name} is empty: give a JPEG, PNG, BMP, TIFF or WebP file.", name=name)
+            ) from None
+        raise DataError(
+            tr(
+                "{name} is not a picture that can be read: give a JPEG, PNG, BMP, TIFF or WebP file.",
+                name=name,
+            )
+        ) from None
     except DAMAGE_ERRORS as error:
-        raise DataError(f"{name} is damaged or cut short ({error}): copy or save it again.") from None
+        raise DataError(
+            tr("{name} is damaged or cut short ({error}): copy or save it again.", name=name, error=error)
+        ) from None
 
 
 @cache
@@ -128,8 +151,12 @@ def _from_array(array: np.ndarray) -> Image.Image:
     holds_numbers = array.dtype.kind in "biuf"
     if not (has_picture_shape and holds_numbers):
         raise DataError(
-            f"An array of shape {array.shape} and type {array.dtype} is not a picture: give numbers of "
-            "shape (height, width), or with 3 or 4 channels last."
+            tr(
+                "An array of shape {array_shape} and type {dtype} is not a picture: "
+                "give numbers of shape (height, width), or with 3 or 4 channels last.",
+                array_shape=array.shape,
+                dtype=array.dtype,
+            )
         )
     return Image.fromarray(array if array.dtype == np.uint8 else _scale_to_bytes(array))
 
@@ -139,7 +166,7 @@ def _scale_to_bytes(values: np.ndarray) -> np.ndarray:
     low = min(0.0, float(values.min()))
     high = float(values.max())
     if not np.isfinite([low, high]).all():
-        raise DataError("The picture holds NaN or infinity: replace those values.")
+        raise DataError(tr("The picture holds NaN or infinity: replace those values."))
     scaled = np.subtract(values, low, dtype=np.float32)
     if high > low:
         scaled *= 255 / (high - low)

@@ -10,6 +10,7 @@ from deltaprop.checks import check_choice, check_count, check_number
 from deltaprop.errors import SettingError
 from deltaprop.keywords import checks_keywords
 from deltaprop.lab.results import Result
+from deltaprop.language import tr
 
 NAMES = (
     "perceptron",
@@ -51,7 +52,7 @@ def summary(name: str) -> str:
         'One step unit learns AND by the perceptron rule, and fails on XOR.'
     """
     first_line = source(name).splitlines()[0]
-    return first_line.strip('"')
+    return tr(first_line.strip('"'))
 
 
 @checks_keywords
@@ -126,11 +127,13 @@ def _check_options(
     if hidden is not None:
         # This is the only option that some experiments don't use.
         if "hidden" not in inspect.signature(_import_experiment(name)).parameters:
-            raise SettingError(f"The {name} experiment has no hidden layer: leave that option out.")
+            raise SettingError(
+                tr("The {name} experiment has no hidden layer: leave that option out.", name=name)
+            )
         sizes = hidden if isinstance(hidden, Sequence) else [hidden]
         if not sizes:  # The experiment needs a hidden layer, so no sizes are refused like a size of 0.
             sizes = [0]
-        options["hidden"] = [check_count("Each hidden size", size) for size in sizes]
+        options["hidden"] = [check_count(tr("Each hidden size"), size) for size in sizes]
     if seed is not None:
         options["seed"] = check_count("seed", seed, least=0)
     return options

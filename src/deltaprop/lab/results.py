@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from deltaprop.errors import SettingError
 from deltaprop.keywords import check_keywords, checks_keywords, nearest_name
+from deltaprop.language import tr
 from deltaprop.runtime import files
 
 if TYPE_CHECKING:  # These are slow to import, and `deltaprop lab` lists the experiments without them.
@@ -66,7 +67,7 @@ class Result:
         paths = []
         for subject, picture in self.pictures.items():
             paths.append(picture.save(Path(folder, f"{self.name}-{subject}.png"), replace=False))
-        print("Pictures:", ", ".join(map(str, paths)))
+        print(tr("Pictures:"), ", ".join(map(str, paths)))
         return paths
 
 
@@ -109,8 +110,16 @@ class Scoreboard:
         for name, (x, y) in self._pairs.items():
             self.accuracy[name].append(self._net.accuracy(x, y))
         if self._verbose:
-            scores = "".join(f"  {name} {values[-1]:.2%}" for name, values in self.accuracy.items())
-            print(f"epoch {run.epoch:3}  loss {run.history.loss[-1]:.4f}{scores}", flush=True)
+            scores = "".join(f"  {tr(name)} {values[-1]:.2%}" for name, values in self.accuracy.items())
+            print(
+                tr(
+                    "epoch {epoch:3}  loss {loss:.4f}{scores}",
+                    epoch=run.epoch,
+                    loss=run.history.loss[-1],
+                    scores=scores,
+                ),
+                flush=True,
+            )
         self._epoch_start = time.perf_counter()
 
     def report(self) -> dict[str, float]:
@@ -132,7 +141,14 @@ class Scoreboard:
         *other_names, last_name = self.accuracy
         accuracy = self.accuracy[last_name][-1]
         other_scores = {f"{name}_accuracy": self.accuracy[name][-1] for name in other_names}
-        print(f"{last_name.capitalize()} accuracy {accuracy:.2%}, after {self.seconds:.1f} s of training")
+        print(
+            tr(
+                "{last_name} accuracy {accuracy:.2%}, after {seconds:.1f} s of training",
+                last_name=tr(last_name).capitalize(),
+                accuracy=accuracy,
+                seconds=self.seconds,
+            )
+        )
         return {"accuracy": accuracy, **other_scores, "seconds": self.seconds}
 
 
@@ -142,4 +158,4 @@ def _check_pair(name: str, pair: object) -> None:
         return
     if nearest_name(name, ["verbose"]):
         check_keywords("Scoreboard", [name], ["verbose"])
-    raise SettingError(f"Scoreboard takes each set of data as a pair: write {name}=(x, y).")
+    raise SettingError(tr("Scoreboard takes each set of data as a pair: write {name}=(x, y).", name=name))

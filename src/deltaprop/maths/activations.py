@@ -10,6 +10,7 @@ from typing import ClassVar
 from deltaprop.checks import check_choice
 from deltaprop.errors import SettingError
 from deltaprop.keywords import checks_keywords
+from deltaprop.language import tr
 from deltaprop.maths.primitives import (
     Array,
     above_zero,
@@ -61,7 +62,7 @@ class Activation:
     @checks_keywords
     def __init_subclass__(cls, name: str) -> None:
         if name in ACTIVATIONS and ACTIVATIONS[name].is_built_in:
-            raise SettingError(f"The activation {name!r} is built in: give yours another name.")
+            raise SettingError(tr("The activation {name!r} is built in: give yours another name.", name=name))
         cls.name = name
         ACTIVATIONS[name] = cls()
 

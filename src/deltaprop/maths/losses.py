@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from deltaprop.checks import check_choice, check_number
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.maths.activations import Activation, get_activation, sigmoid, softplus
 from deltaprop.maths.primitives import (
     Array,
@@ -219,5 +220,7 @@ def get_loss(name: str, exclusive: bool, label_smoothing: float = 0.0, huber_del
     }
     accepted = {field.name: options[field.name] for field in fields(LOSSES[name])}
     if label_smoothing and "label_smoothing" not in accepted:
-        raise SettingError(f"label_smoothing needs a cross-entropy loss; for {name}, soften the targets.")
+        raise SettingError(
+            tr("label_smoothing needs a cross-entropy loss; for {name}, soften the targets.", name=name)
+        )
     return LOSSES[name](**accepted)

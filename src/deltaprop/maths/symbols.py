@@ -6,6 +6,7 @@ from functools import partial, reduce
 from typing import Any, TypeAlias
 
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 
 REDUCTIONS = ("sum", "mean", "max")
 ELEMENTWISE = (
@@ -74,9 +75,14 @@ class Tape:
         """Records one call of a function, or refuses it if it can't be compiled."""
         if not _is_supported(operation, options):
             raise SettingError(
-                f"The compiled engine can't run {operation!r} like this in a formula: use "
-                f"{', '.join(ELEMENTWISE)}, or {', '.join(REDUCTIONS)} with axis=-1 and "
-                'keepdims=True, or pass engine="reference".'
+                tr(
+                    "The compiled engine can't run {operation!r} like this in a formula: "
+                    "use {elementwise}, or {reductions} with axis=-1 and keepdims=True, "
+                    'or pass engine="reference".',
+                    operation=operation,
+                    elementwise=", ".join(ELEMENTWISE),
+                    reductions=", ".join(REDUCTIONS),
+                )
             )
         return self.append(operation, *map(self.position, arguments))
 
@@ -152,7 +158,7 @@ class Symbol:
         return self.tape.record("pow", self, power)
 
     def __bool__(self) -> bool:
-        raise SettingError("A formula can't branch on its input: use where(condition, yes, no).")
+        raise SettingError(tr("A formula can't branch on its input: use where(condition, yes, no)."))
 
     def astype(self, dtype: object) -> "Symbol":
         return self

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from deltaprop.language import tr
 from deltaprop.metrics.accumulator import Scores, accumulate_errors
 from deltaprop.metrics.evaluation import Evaluation
 
@@ -46,7 +47,11 @@ class Backtest(Evaluation):
         scores = super().scores
         for key, (rule, outputs) in zip(("baseline", "season"), self.guesses.items(), strict=False):
             errors = accumulate_errors(self.y, outputs, classifies=False).scores()
-            scores[key] = {"rmse": errors["rmse"], "mae": errors["mae"], "rule": f"always guessing {rule}"}
+            scores[key] = {
+                "rmse": errors["rmse"],
+                "mae": errors["mae"],
+                "rule": tr("always guessing {rule}", rule=tr(rule)),
+            }
             scores[key] |= {
                 "scaled_mae": self._scaled_error(outputs),
                 "by_step": self._error_by_step(outputs),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deltaprop.examples import UNKNOWN_CLASS, Examples, join_new_labels
+from deltaprop.language import tr
 from deltaprop.metrics.accumulator import MetricAccumulator, Scores, accumulate_errors
 from deltaprop.metrics.roc import RocCurve, roc_curve
 
@@ -131,7 +132,7 @@ class Evaluation:
         positions = self.y[:, 0].astype(int)
         new_labels = join_new_labels([fold.examples for fold in self.folds])
         # Where each class is a column, a row may have a 1 in none of them, or in several.
-        new_labels = np.where(new_labels == "", "no single class", new_labels)
+        new_labels = np.where(new_labels == "", tr("no single class"), new_labels)
         return np.where(positions == UNKNOWN_CLASS, new_labels, self.classes.astype(str)[positions]).astype(
             str
         )
@@ -143,7 +144,9 @@ class Evaluation:
         if self.classes is None or not is_new.any():
             return []
         labels = [label for label, _ in Counter(self.true_labels[is_new].tolist()).most_common()]
-        return labels if len(labels) <= MAX_NEW_CLASSES else [*labels[:MAX_NEW_CLASSES], "other new classes"]
+        return (
+            labels if len(labels) <= MAX_NEW_CLASSES else [*labels[:MAX_NEW_CLASSES], tr("other new classes")]
+        )
 
     @property
     def labels(self) -> list[str]:
@@ -164,7 +167,7 @@ class Evaluation:
         if not self.new_classes:
             return []
         listed = ", ".join(self.new_classes)
-        return [f"Rows of a class that the model never learnt count as wrong: {listed}."]
+        return [tr("Rows of a class that the model never learnt count as wrong: {listed}.", listed=listed)]
 
     @cached_property
     def confusion(self) -> np.ndarray:

@@ -12,6 +12,7 @@ from deltaprop.checks import check_number
 from deltaprop.encoding import Encoding
 from deltaprop.errors import DataError, SettingError, ShapeError
 from deltaprop.examples import UNKNOWN_CLASS
+from deltaprop.language import tr
 from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.primitives import Array, namespace
 from deltaprop.network import Network
@@ -95,22 +96,32 @@ class Ensemble:
     def _check_sizes(self) -> None:
         ends = {(network.sizes[0], network.sizes[-1]) for network in self.networks}
         if len(ends) != 1:
-            raise ShapeError("A model's networks must have the same inputs and outputs.")
+            raise ShapeError(tr("A model's networks must have the same inputs and outputs."))
         inputs, outputs = ends.pop()
         if inputs != self.encoding.width:
             raise ShapeError(
-                f"A network with {inputs} inputs can't take samples of shape {self.encoding.shape}."
+                tr(
+                    "A network with {inputs} inputs can't take samples of shape {encoding_shape}.",
+                    inputs=inputs,
+                    encoding_shape=self.encoding.shape,
+                )
             )
         if self.classes is not None and self.classes.shape != (max(2, outputs),):
             raise ShapeError(
-                f"A network with {outputs} outputs can't tell {self.classes.size} classes apart."
+                tr(
+                    "A network with {outputs} outputs can't tell {classes_size} classes apart.",
+                    outputs=outputs,
+                    classes_size=self.classes.size,
+                )
             )
 
 
 def _check_shares(shares: Sequence[float], count: int) -> tuple[float, ...]:
     checked = tuple(check_number("A share", share, "(0, 1]") for share in shares)
     if len(checked) != count or abs(sum(checked) - 1) > 1e-6:
-        raise SettingError(f"Give one share for each of the {count} networks, so that they add up to 1.")
+        raise SettingError(
+            tr("Give one share for each of the {count} networks, so that they add up to 1.", count=count)
+        )
     return checked
 
 
@@ -119,6 +130,10 @@ def check_some_class_is_known(y: np.ndarray, classes: np.ndarray | None, name: s
     if classes is not None and (y == UNKNOWN_CLASS).all():
         listed = ", ".join(map(str, classes[:MAX_CLASSES_LISTED]))
         raise DataError(
-            f"None of the labels in {name} is among the model's classes ({listed}): "
-            "give data that is labelled the same way."
+            tr(
+                "None of the labels in {name} is among the model's classes ({listed}): "
+                "give data that is labelled the same way.",
+                name=name,
+                listed=listed,
+            )
         )

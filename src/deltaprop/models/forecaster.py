@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deltaprop.examples import Examples
+from deltaprop.language import translatable
 from deltaprop.metrics.backtest import Backtest
 from deltaprop.metrics.evaluation import ScoredFold
 from deltaprop.models.ensemble import Ensemble
@@ -145,8 +146,8 @@ def run_backtest(
 
     origins, steps = np.concatenate(pairs, axis=1)
     last_values, last_seasons = trivial_forecasts(panel, origins, steps)
-    guesses = {"the last value": last_values} | (
-        {"the last season": last_seasons} if panel.season > 1 else {}
+    guesses = {translatable("the last value"): last_values} | (
+        {translatable("the last season"): last_seasons} if panel.season > 1 else {}
     )
     names = forecaster.schema.input_names, forecaster.schema.target_names
     return Backtest(

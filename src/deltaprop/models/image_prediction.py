@@ -11,6 +11,7 @@ from deltaprop.encoding import Encoding
 from deltaprop.errors import SettingError, ShapeError
 from deltaprop.examples import UNKNOWN_CLASS, Examples
 from deltaprop.images.encoding import hash_images
+from deltaprop.language import tr
 from deltaprop.metrics.evaluation import Evaluation, ScoredFold
 from deltaprop.models.ensemble import Ensemble, check_some_class_is_known
 from deltaprop.models.predictor import NOT_A_SERIES, prediction_columns
@@ -37,9 +38,9 @@ class ImagePredictor:
         import polars as pl  # Polars is slow to import, and only this method needs it.
 
         if ahead is not None:
-            raise SettingError(NOT_A_SERIES)
+            raise SettingError(tr(NOT_A_SERIES))
         if cluster is not None:
-            raise SettingError("Only tables are predicted on a cluster: leave out --scheduler.")
+            raise SettingError(tr("Only tables are predicted on a cluster: leave out --scheduler."))
         samples = self._read()
         outputs = self._outputs_for(samples)
         files = {} if samples.files is None else {"file": samples.files}
@@ -47,10 +48,10 @@ class ImagePredictor:
         yield pl.DataFrame(files | prediction_columns(outputs, self._ensemble.classes, targets))
 
     def forecast(self, ahead: int) -> np.ndarray:
-        raise SettingError(NOT_A_SERIES)
+        raise SettingError(tr(NOT_A_SERIES))
 
     def forecast_frame(self, ahead: int | None) -> "pl.DataFrame":
-        raise SettingError(NOT_A_SERIES)
+        raise SettingError(tr(NOT_A_SERIES))
 
     def evaluate(self) -> Evaluation:
         ensemble = self._ensemble
@@ -74,7 +75,14 @@ def image_examples(
     x = encoding.shaped(samples.x)
     labels = samples.labels
     if labels.size != len(x) * targets:
-        raise ShapeError(f"The labels have shape {labels.shape}, but the predictions ({len(x)}, {targets}).")
+        raise ShapeError(
+            tr(
+                "The labels have shape {labels_shape}, but the predictions ({count}, {targets}).",
+                labels_shape=labels.shape,
+                count=len(x),
+                targets=targets,
+            )
+        )
     new_labels = None
     if classes is None:
         y = as_numbers("y", labels, np.float64)

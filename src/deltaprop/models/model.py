@@ -19,6 +19,7 @@ from deltaprop.data.source import is_dask_frame, refuse_unused_options
 from deltaprop.encoding import Encoding
 from deltaprop.errors import SettingError
 from deltaprop.keywords import checks_keywords
+from deltaprop.language import tr
 from deltaprop.metrics.accumulator import Scores
 from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.models.ensemble import Ensemble
@@ -141,7 +142,7 @@ class Model(Ensemble):
             [[0.0, 1.0]]
         """
         if self.classes is None:
-            raise SettingError("This model has no classes: use predict, or give Model(..., classes=...).")
+            raise SettingError(tr("This model has no classes: use predict, or give Model(..., classes=...)."))
         if self._predicts_lazily(data):
             names = [str(label) for label in self.classes]
             return self._map_partitions(partial(self.predict_proba, target=target, **read), data, names)
@@ -359,7 +360,7 @@ class Model(Ensemble):
             [20, 10]
         """
         if self.encoding.kind == "table":
-            raise SettingError("inspect is for images, and this model is for a table: use predict_table.")
+            raise SettingError(tr("inspect is for images, and this model is for a table: use predict_table."))
         x = self.encoding.shaped(np.asarray(sample))[:1]
         inputs = self.encoding.encoder(x)(np.arange(1))[0]
         return Inspection(self.encoding.picture(x), inputs, self.networks[0].layers(inputs))
@@ -435,10 +436,12 @@ class Model(Ensemble):
         if data is None:
             if y is not None or target is not None or options != ReadOptions():
                 raise SettingError(
-                    "These options describe data, but there is none: give some, or leave them out."
+                    tr("These options describe data, but there is none: give some, or leave them out.")
                 )
             if self.evaluation is None:
-                raise SettingError("A report needs scored rows, and this model holds none: give some data.")
+                raise SettingError(
+                    tr("A report needs scored rows, and this model holds none: give some data.")
+                )
             return self.evaluation
         predictor = self.open_data(self._pair(data, y), target, options)
         if output is not None:
@@ -450,7 +453,7 @@ class Model(Ensemble):
         if y is None:
             return data
         if self.encoding.kind == "table" and self._table_schema().lags:
-            raise SettingError("A series is scored on its own later values: leave out y.")
+            raise SettingError(tr("A series is scored on its own later values: leave out y."))
         return data, y
 
     def _predicts_lazily(self, data: object) -> bool:

@@ -13,6 +13,7 @@ from deltaprop.checks import check_count
 from deltaprop.encoding import Encoding
 from deltaprop.errors import ModelFileError
 from deltaprop.images.encoding import Handwriting, Pixels
+from deltaprop.language import tr
 from deltaprop.maths.activations import ACTIVATIONS
 from deltaprop.metrics.accumulator import Scores
 from deltaprop.models.ensemble import Ensemble
@@ -65,15 +66,23 @@ def model_to_bytes(contents: ModelContents) -> bytes:
 def read_model_file(path: Path) -> ModelContents:
     if not path.is_file():
         raise ModelFileError(
-            f"There is no model file {path}: check the path, or make one with 'deltaprop train'."
+            tr(
+                "There is no model file {path}: check the path, or make one with 'deltaprop train'.",
+                path=path,
+            )
         )
     try:
         with safetensors.safe_open(path, "numpy") as file:
             description = json.loads((file.metadata() or {})["deltaprop"])
             if description["format_version"] > FORMAT_VERSION:
                 raise ModelFileError(
-                    f"{path} has format version {description['format_version']}, and this release reads "
-                    f"up to {FORMAT_VERSION}: upgrade deltaprop."
+                    tr(
+                        "{path} has format version {format_version}, "
+                        "and this release reads up to {format_version_2}: upgrade deltaprop.",
+                        path=path,
+                        format_version=description["format_version"],
+                        format_version_2=FORMAT_VERSION,
+                    )
                 )
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (It is no dictionary.)
         if description["format_version"] == 1:
@@ -87,7 +96,11 @@ def read_model_file(path: Path) -> ModelContents:
     except _DAMAGE as error:
         cause = str(error).rstrip(".")
         raise ModelFileError(
-            f"{path} is not a deltaprop model, or is damaged ({cause}): give a file that deltaprop saved."
+            tr(
+                "{path} is not a deltaprop model, or is damaged ({cause}): give a file that deltaprop saved.",
+                path=path,
+                cause=cause,
+            )
         ) from None
 
 
@@ -105,8 +118,11 @@ def _describe_network(network: Network) -> Description:
     for activation in network.parameters.activations:
         if vars(activation) != vars(ACTIVATIONS[activation.name]):
             raise ModelFileError(
-                f"A file keeps only the name of the activation {activation.name!r}, and this one has "
-                "settings of its own: define a class with them, under another name."
+                tr(
+                    "A file keeps only the name of the activation {activation_name!r}, "
+                    "and this one has settings of its own: define a class with them, under another name.",
+                    activation_name=activation.name,
+                )
             )
     return {
         "activations": network.activations,
@@ -118,7 +134,7 @@ def _describe_network(network: Network) -> Description:
 
 def _restore_ensemble(path: Path, description: Description, tensors: dict[str, np.ndarray]) -> Ensemble:
     if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
-        raise ValueError("its weights are not finite")
+        raise ValueError(tr("its weights are not finite"))
     networks = [
         _restore_network(path, f"networks.{number}", fields, tensors)
         for number, fields in enumerate(description["networks"])
@@ -126,7 +142,7 @@ def _restore_ensemble(path: Path, description: Description, tensors: dict[str, n
     encoding = _restore_encoding(dict(description["encoding"]), networks[0].sizes[-1])
     schema = getattr(encoding, "schema", None)  # Only the encoding of a table has one.
     if schema is not None and bool(schema.classifies) == (description["classes"] is None):
-        raise ValueError("its classes don't match its targets")
+        raise ValueError(tr("its classes don't match its targets"))
     return Ensemble(
         networks, encoding, description["classes"], tensors.get("fingerprints"), description["shares"]
     )
@@ -137,7 +153,11 @@ def _restore_network(path: Path, prefix: str, fields: Description, tensors: dict
     for name in activations:
         if name not in ACTIVATIONS:
             raise ModelFileError(
-                f"{path} uses the activation {name!r}: define its class before loading the model."
+                tr(
+                    "{path} uses the activation {name!r}: define its class before loading the model.",
+                    path=path,
+                    name=name,
+                )
             )
     layers = range(len(activations))
     weights = [tensors[f"{prefix}.weights.{layer}"] for layer in layers]

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from deltaprop.data.source import Source
+from deltaprop.language import translatable
 from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.runtime.cluster import Cluster
 
 if TYPE_CHECKING:
     import polars as pl
 
-NOT_A_SERIES = "Only a model of a series can look ahead: train one with --ahead N."
+NOT_A_SERIES = translatable("Only a model of a series can look ahead: train one with --ahead N.")
 
 
 class Predictor(Protocol):

@@ -11,6 +11,7 @@ from deltaprop.checks import check_count
 from deltaprop.data.sheet_numbers import with_plain_numbers
 from deltaprop.data.table_source import TableSource
 from deltaprop.errors import DataError, SettingError
+from deltaprop.language import tr
 from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.models.ensemble import Ensemble
 from deltaprop.models.forecaster import Forecaster, Forecasts, fingerprint_slots, run_backtest
@@ -68,8 +69,12 @@ class SeriesPredictor:
         positions = find_examples(panel, self._schema.min_history)
         if not len(positions):
             raise DataError(
-                f"{self._table.name} has no row with a target and {self._schema.min_history:,} rows "
-                "before it: give more rows."
+                tr(
+                    "{table_name} has no row with a target and {min_history:,} rows before it: "
+                    "give more rows.",
+                    table_name=self._table.name,
+                    min_history=self._schema.min_history,
+                )
             )
         backtest = run_backtest([self._ensemble], panel, [positions], self._table.row_numbers)
         seen_share = self._ensemble.count_seen(fingerprint_slots(self._schema, panel, positions)) / len(
@@ -89,14 +94,18 @@ class SeriesPredictor:
     def _forecast_future(self, ahead: int | None) -> tuple[SeriesReading, Forecasts]:
         """Without `ahead`, the future is the last rows with an empty target, or else the horizon."""
         if ahead is not None and check_count("ahead", ahead) > MAX_AHEAD:
-            raise SettingError(f"A forecast goes at most {MAX_AHEAD:,} steps ahead: ask for fewer.")
+            raise SettingError(
+                tr("A forecast goes at most {max_ahead:,} steps ahead: ask for fewer.", max_ahead=MAX_AHEAD)
+            )
         schema = self._schema
         reading = self._read(
             count_slots(ahead or schema.horizon, schema.step, schema.rare_times), only_latest=True
         )
         panel = reading.panel
         if len(panel.ends) <= reading.timeline.series.max():
-            warnings.warn("A series with no value at all can't be forecast, and was left out.", stacklevel=2)
+            warnings.warn(
+                tr("A series with no value at all can't be forecast, and was left out."), stacklevel=2
+            )
         future = choose_future(panel, reading.timeline.step, schema.rare_times, ahead, schema.horizon)
         return reading, self._forecast_checked(reading, future)
 
@@ -140,15 +149,21 @@ class SeriesPredictor:
         if lacking:
             names, columns = zip(*lacking, strict=True)
             missing = np.flatnonzero(np.any(columns, axis=0))
-            first = f"step {forecasts.steps[missing[0]] + 1:,}"
+            first = tr("step {steps:,}", steps=forecasts.steps[missing[0]] + 1)
             if reading.times is not None:
                 time = reading.panel.times[forecasts.positions[missing[:1]]]
                 cells = self._schema.write_times(self._table, time, reading.times.spelling)
                 first = " ".join(str(column[0]) for column in cells)
             raise DataError(
-                f"{self._table.name} lacks {' and '.join(names)} for {len(missing):,} "
-                f"of the {len(is_missing):,} steps to forecast, from {first} on: "
-                "give them in last rows whose target is empty."
+                tr(
+                    "{table_name} lacks {names} for {count:,} of the {is_missing_count:,} steps to "
+                    "forecast, from {first} on: give them in last rows whose target is empty.",
+                    table_name=self._table.name,
+                    names=tr(" and ").join(names),
+                    count=len(missing),
+                    is_missing_count=len(is_missing),
+                    first=first,
+                )
             )
         return forecasts
 

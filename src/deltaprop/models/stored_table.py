@@ -8,6 +8,7 @@ import numpy as np
 
 from deltaprop.checks import check_count
 from deltaprop.data.columns import Column
+from deltaprop.language import tr
 from deltaprop.series.clock_parts import ClockPart
 from deltaprop.series.encoding import WindowEncoding
 from deltaprop.series.inference import MAX_LAGS
@@ -47,17 +48,17 @@ def restore_table_encoding(fields: dict[str, Any], outputs: int) -> TableEncodin
     if encoding.shape != (columns,) or (
         not schema.classifies and {len(schema.targets), len(encoding.scales)} != {outputs}
     ):
-        raise ValueError("its columns don't add up")
+        raise ValueError(tr("its columns don't add up"))
     if not isinstance(encoding, WindowEncoding):
         _check_table_parts(encoding)
     elif len(encoding.relative_spreads) != outputs:
-        raise ValueError("its targets don't add up")
+        raise ValueError(tr("its targets don't add up"))
     # One row tries every feature, trend and interval.
     row = np.ones((1, columns))
     encoding.encode(row)
     predictions = encoding.decode(np.zeros((1, outputs)), row)
     if predictions.shape != (1, outputs):
-        raise ValueError("its targets don't add up")
+        raise ValueError(tr("its targets don't add up"))
     if encoding.intervals is not None:
         encoding.intervals.half_widths(row[:, :1] if schema.lags else row, predictions)
     return encoding
@@ -66,13 +67,13 @@ def restore_table_encoding(fields: dict[str, Any], outputs: int) -> TableEncodin
 def _check_table_parts(encoding: TableEncoding) -> None:
     inputs = encoding.schema.inputs
     if len(encoding.ranges) != len(inputs) or len(encoding.centres) != len(encoding.scales):
-        raise ValueError("its columns don't add up")
+        raise ValueError(tr("its columns don't add up"))
     for feature in encoding.features:
         if (
             feature.formula == TARGET_ENCODING
             and len(feature.table) != len(inputs[feature.column].categories) + 1
         ):
-            raise ValueError("its categories don't add up")
+            raise ValueError(tr("its categories don't add up"))
 
 
 def _restore_feature(*fields: Any) -> Feature:
@@ -101,7 +102,7 @@ def _restore_schema(fields: dict[str, Any]) -> Schema:
     targets = tuple(Column(**column) for column in fields["targets"])
     lags = check_count("lags", fields["lags"], least=0)
     if not targets:
-        raise ValueError("it has no target")
+        raise ValueError(tr("it has no target"))
     layout = tuple(map(str, fields["layout"]))
     if not lags:
         return Schema(layout, fields["named"], inputs, targets, fields["classifies"])
@@ -131,12 +132,12 @@ def _restore_schema(fields: dict[str, Any]) -> Schema:
         covariates=covariates,
         step=None if fields["step"] is None else Step(**fields["step"]),
         seasons=_counts("season", fields["seasons"], least=2),
-        rare_times=_counts("time of the week", fields["rare_times"], least=0),
+        rare_times=_counts(tr("time of the week"), fields["rare_times"], least=0),
     )
     if len(inputs) != schema.covariate_starts[-1] + schema.has_calendar + (schema.horizon > 1):
-        raise ValueError("its targets don't match its inputs")
+        raise ValueError(tr("its targets don't match its inputs"))
     if max([schema.ahead, *schema.seasons]) > MAX_LAGS:
-        raise ValueError("its horizon or its season is too long")
+        raise ValueError(tr("its horizon or its season is too long"))
     return schema
 
 

@@ -18,6 +18,7 @@ from deltaprop.data.table import Table, distinct_names
 from deltaprop.data.table_source import Result, TableSource
 from deltaprop.errors import DataError, SettingError
 from deltaprop.examples import Examples, join_examples
+from deltaprop.language import tr
 from deltaprop.metrics.accumulator import MetricAccumulator, accumulate_errors
 from deltaprop.metrics.evaluation import Evaluation, ScoredFold
 from deltaprop.models.column_shuffling import outputs_with_each_column_shuffled
@@ -48,7 +49,7 @@ class TablePredictor:
         self, ahead: int | None, cluster: Cluster | None, for_sheet: bool = False
     ) -> Iterator[pl.DataFrame]:
         if ahead is not None:
-            raise SettingError(NOT_A_SERIES)
+            raise SettingError(tr(NOT_A_SERIES))
         yield from self._map(partial(_tabulate_chunk, for_sheet=for_sheet), cluster)
 
     def evaluate(self) -> Evaluation:
@@ -66,10 +67,10 @@ class TablePredictor:
         )
 
     def forecast(self, ahead: int) -> np.ndarray:
-        raise SettingError(NOT_A_SERIES)
+        raise SettingError(tr(NOT_A_SERIES))
 
     def forecast_frame(self, ahead: int | None) -> pl.DataFrame:
-        raise SettingError(NOT_A_SERIES)
+        raise SettingError(tr(NOT_A_SERIES))
 
     def _map(
         self, work: Callable[[Ensemble, Table], Result], cluster: Cluster | None = None
@@ -218,7 +219,7 @@ def _warn_of_notes(table: Table) -> None:
 
 
 def _no_examples(name: str) -> DataError:
-    return DataError(f"{name} has no row with a target in it: give more rows.")
+    return DataError(tr("{name} has no row with a target in it: give more rows.", name=name))
 
 
 def _is_one_row(data: object) -> TypeGuard[Iterable[object]]:

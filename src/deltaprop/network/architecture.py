@@ -6,6 +6,7 @@ import numpy as np
 
 from deltaprop.checks import check_count
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.losses import Loss, get_loss
 from deltaprop.training.choices import check_loss_suits_output, choose_activations
@@ -17,9 +18,12 @@ def check_sizes(sizes: Sequence[int]) -> list[int]:
     """Returns the sizes of the layers as plain integers, or raises `SettingError`."""
     if np.ndim(sizes) != 1 or len(sizes) < 2:
         raise SettingError(
-            f"sizes must list at least the inputs and the outputs, like [2, 4, 1], not {sizes!r}."
+            tr(
+                "sizes must list at least the inputs and the outputs, like [2, 4, 1], not {sizes!r}.",
+                sizes=sizes,
+            )
         )
-    return [check_count("Each layer's size", size) for size in sizes]
+    return [check_count(tr("Each layer's size"), size) for size in sizes]
 
 
 def choose_activations_and_loss(
@@ -44,7 +48,12 @@ def choose_activations_and_loss(
     are_exclusive = outputs > 1 and output_name in (None, "softmax", "identity")
     loss = get_loss(loss_name, are_exclusive, label_smoothing, huber_delta)
     if huber_delta != DEFAULT_HUBER_DELTA and loss.name != "huber":
-        raise SettingError(f'The {loss.name} loss has no huber_delta: leave it out, or use loss="huber".')
+        raise SettingError(
+            tr(
+                'The {loss_name} loss has no huber_delta: leave it out, or use loss="huber".',
+                loss_name=loss.name,
+            )
+        )
 
     activations = choose_activations(activation, output or loss.usual_output, layers - 1)
     check_loss_suits_output(loss, activations[-1], outputs)

@@ -12,6 +12,7 @@ from deltaprop.engines.interface import LossEvaluator, Rows
 from deltaprop.engines.reference.backpropagation import forward as forward_pass
 from deltaprop.errors import DataError, NotFiniteError
 from deltaprop.keywords import checks_keywords
+from deltaprop.language import tr
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.primitives import Array
 from deltaprop.network.inputs import (
@@ -255,7 +256,7 @@ class BaseNetwork:
     ) -> Rows:
         """Checks a user's inputs, targets and weights, and returns them in the form that engines take."""
         if y is None:
-            raise DataError("y is missing: give a target for each row of x.")
+            raise DataError(tr("y is missing: give a target for each row of x."))
         sizes = self.sizes
         inputs, is_single_row = as_inputs(x, sizes[0], self.dtype, keep_on_device=self._keeps_on_device(x))
         count = inputs.shape[0]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from deltaprop.engines.devices import detached, is_foreign, to_numpy
 from deltaprop.errors import DataError, NotFiniteError, ShapeError
+from deltaprop.language import tr
 from deltaprop.maths.losses import Loss
 from deltaprop.maths.primitives import Array, namespace
 
@@ -57,9 +58,13 @@ def as_numbers(name: str, values: object, dtype: DTypeLike | None) -> np.ndarray
         if array.dtype.kind not in REAL_KINDS and not is_complex:
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise DataError(f"{name} must be numbers, in rows of equal length ({error}).") from None
+        raise DataError(
+            tr("{name} must be numbers, in rows of equal length ({error}).", name=name, error=error)
+        ) from None
     if is_complex:
-        raise DataError(f"{name} holds complex numbers: give their real and imaginary parts as columns.")
+        raise DataError(
+            tr("{name} holds complex numbers: give their real and imaginary parts as columns.", name=name)
+        )
     if dtype is not None and array.dtype.kind == "f" and array.size > 0:
         _check_range(name, array, dtype)
     return array
@@ -79,10 +84,21 @@ def _check_range(name: str, array: np.ndarray, dtype: DTypeLike) -> None:
     element = f"{name}[{', '.join(map(str, index))}]"
     value = float(array[index])
     if math.isnan(value):
-        raise NotFiniteError(f"{element} is NaN: fill in missing values, or drop their rows.")
+        raise NotFiniteError(
+            tr("{element} is NaN: fill in missing values, or drop their rows.", element=element)
+        )
     if math.isinf(value):
-        raise NotFiniteError(f"{element} is infinite: replace such values, or drop their rows.")
-    raise NotFiniteError(f"{element} is {value:.3g}, too large for {np.dtype(dtype)}: scale the data down.")
+        raise NotFiniteError(
+            tr("{element} is infinite: replace such values, or drop their rows.", element=element)
+        )
+    raise NotFiniteError(
+        tr(
+            "{element} is {value:.3g}, too large for {dtype}: scale the data down.",
+            element=element,
+            value=value,
+            dtype=np.dtype(dtype),
+        )
+    )
 
 
 def locate_bad_value(name: str, values: object, dtype: DTypeLike, error: NotFiniteError) -> NotFiniteError:
@@ -106,11 +122,13 @@ def as_csr(x: Array) -> Array:
 def check_positions(matrix: Array) -> None:
     """Checks that the entries of a CSR or CSC matrix lie within its shape, because an engine trusts that."""
     rows, columns = matrix.shape
-    name, limit = ("column", columns) if matrix.format == "csr" else ("row", rows)
+    name, limit = (tr("column"), columns) if matrix.format == "csr" else (tr("row"), rows)
     positions = matrix.indices[: matrix.nnz]
     # Without a sign, a negative number is larger than any other, so one search finds both faults.
     if len(positions) > 0 and np.maximum.reduce(positions.view(f"u{positions.itemsize}")) >= limit:
-        raise DataError(f"The sparse matrix has {name} numbers outside its shape: build it again.")
+        raise DataError(
+            tr("The sparse matrix has {name} numbers outside its shape: build it again.", name=name)
+        )
 
 
 def _check_on_device(x: Array, dtype: DTypeLike) -> None:
@@ -148,8 +166,15 @@ def as_inputs(
         rows = namespace(rows).reshape(rows, matrix_shape)
     if rows.shape[1] != width:
         seems_transposed = len(shape) == 2 and shape[0] == width
-        remedy = "transpose it" if seems_transposed else "change the data or the first layer's size"
-        raise ShapeError(f"x has shape {shape}, but the network takes rows of {width} inputs: {remedy}.")
+        remedy = tr("transpose it") if seems_transposed else tr("change the data or the first layer's size")
+        raise ShapeError(
+            tr(
+                "x has shape {shape}, but the network takes rows of {width} inputs: {remedy}.",
+                shape=shape,
+                width=width,
+                remedy=remedy,
+            )
+        )
     return rows, is_single_row
 
 
@@ -162,24 +187,49 @@ def as_targets(
     if targets.ndim < 2:
         targets = _reshape_flat_targets(targets, is_single_row, outputs)
     if len(targets) != rows:
-        raise ShapeError(f"x has {rows} rows but y has {len(targets)}: give one target for each row.")
+        raise ShapeError(
+            tr(
+                "x has {rows} rows but y has {count}: give one target for each row.",
+                rows=rows,
+                count=len(targets),
+            )
+        )
     if rows == 0:
-        raise DataError("There are no rows: give at least one.")
+        raise DataError(tr("There are no rows: give at least one."))
     if targets.ndim == 1:
         _check_class_numbers(targets, outputs)
         return targets.astype(np.int64)
 
     if targets.shape[1:] != (outputs,):
-        remedy = f"give shape ({rows}, {outputs})"
+        remedy = tr("give shape ({rows}, {outputs})", rows=rows, outputs=outputs)
         if outputs > 1:
-            remedy += f", or class numbers of shape ({rows},)"
-        raise ShapeError(f"y has shape {original_shape}, but the network has {outputs} outputs: {remedy}.")
+            remedy = tr(
+                "give shape ({rows}, {outputs}), or class numbers of shape ({rows},)",
+                rows=rows,
+                outputs=outputs,
+            )
+        raise ShapeError(
+            tr(
+                "y has shape {original_shape}, but the network has {outputs} outputs: {remedy}.",
+                original_shape=original_shape,
+                outputs=outputs,
+                remedy=remedy,
+            )
+        )
     low, high = loss.bounds
     is_bounded = math.isfinite(low) or math.isfinite(high)
     if is_bounded and (targets.min() < low or targets.max() > high):
         raise DataError(
-            f"y runs from {float(targets.min()):g} to {float(targets.max()):g}, but the {loss.name} loss "
-            f"needs targets from {low} to {high}: recode them, or choose another loss."
+            tr(
+                "y runs from {min:g} to {max:g}, "
+                "but the {loss_name} loss needs targets from {low} to {high}: recode them, "
+                "or choose another loss.",
+                min=float(targets.min()),
+                max=float(targets.max()),
+                loss_name=loss.name,
+                low=low,
+                high=high,
+            )
         )
     return targets.astype(dtype, copy=False)
 
@@ -197,8 +247,13 @@ def _check_class_numbers(targets: np.ndarray, outputs: int) -> None:
     is_wrong = (targets < 0) | (targets >= outputs) | (targets != np.round(targets))
     if is_wrong.any():
         raise ShapeError(
-            f"y holds {targets[is_wrong][0]}, but the network has {outputs} outputs: give class numbers "
-            f"from 0 to {outputs - 1}, or a row of {outputs} targets for each row of x."
+            tr(
+                "y holds {targets}, but the network has {outputs} outputs: "
+                "give class numbers from 0 to {outputs_2}, or a row of {outputs} targets for each row of x.",
+                targets=targets[is_wrong][0],
+                outputs=outputs,
+                outputs_2=outputs - 1,
+            )
         )
 
 
@@ -207,10 +262,14 @@ def as_row_weights(weights: object, rows: int) -> np.ndarray:
     array = as_numbers("sample_weight", weights, np.float64).astype(np.float64)
     if array.shape != (rows,):
         raise ShapeError(
-            f"sample_weight has shape {array.shape}, but there are {rows} rows: give one weight for each."
+            tr(
+                "sample_weight has shape {array_shape}, but there are {rows} rows: give one weight for each.",
+                array_shape=array.shape,
+                rows=rows,
+            )
         )
     if array.min() < 0 or not array.any():
-        raise DataError("No weight may be negative, and at least one must be above zero.")
+        raise DataError(tr("No weight may be negative, and at least one must be above zero."))
     return array
 
 

@@ -11,6 +11,7 @@ from deltaprop.engines.devices import device_named
 from deltaprop.engines.interface import OptimizerState, Rows
 from deltaprop.errors import DivergenceError, SettingError
 from deltaprop.keywords import checks_keywords
+from deltaprop.language import tr
 from deltaprop.maths.activations import Activation
 from deltaprop.maths.initialisers import get_initialiser
 from deltaprop.maths.schedules import Schedule
@@ -90,7 +91,7 @@ class Network(BaseNetwork):
         self.threads = None if threads is None else check_count("threads", threads)
         is_on_gpu = device_named(device) is not None
         if is_on_gpu and engine != "compiled":
-            raise SettingError("A GPU has an engine of its own: leave out engine, or leave out device.")
+            raise SettingError(tr("A GPU has an engine of its own: leave out engine, or leave out device."))
         self.device = device
         self.random = np.random.default_rng(None if seed is None else check_count("seed", seed, least=0))
         initialiser, self._weight_search = choose_start(init)
@@ -194,7 +195,7 @@ class Network(BaseNetwork):
         options.check()
         if patience is not None and validation is None:
             raise SettingError(
-                "patience needs rows to judge by: give validation=(x, y), or a fraction like 0.1."
+                tr("patience needs rows to judge by: give validation=(x, y), or a fraction like 0.1.")
             )
 
         source: BatchSource | PartitionedRows
@@ -256,7 +257,10 @@ class Network(BaseNetwork):
             return lambda run: minimise(run, _all_rows(source), options.solver, iterations, float(options.l2))
         if not isinstance(source, BatchSource):
             raise SettingError(
-                f"{options.solver} needs batches, and these rows are in partitions: use a full-batch solver."
+                tr(
+                    "{solver} needs batches, and these rows are in partitions: use a full-batch solver.",
+                    solver=options.solver,
+                )
             )
 
         # The last fit's optimizer goes on if it can, so that two short fits equal one long fit.
@@ -302,8 +306,10 @@ def _refuse_array_options(
     """Raises `SettingError` for an option that works only when x is an array, and not a source of rows."""
     for name, value in (("y", y), ("sample_weight", sample_weight), ("class_weight", class_weight)):
         if value is not None:
-            raise SettingError(f"x is a source of rows with their own targets and weights: leave out {name}.")
+            raise SettingError(
+                tr("x is a source of rows with their own targets and weights: leave out {name}.", name=name)
+            )
     if validation is not None and not is_pair(validation):
-        raise SettingError("x is a source of rows, which fit can't split: give validation=(x, y).")
+        raise SettingError(tr("x is a source of rows, which fit can't split: give validation=(x, y)."))
     if not shuffle:
-        raise SettingError("x is a source of rows, which chooses their order itself: leave out shuffle.")
+        raise SettingError(tr("x is a source of rows, which chooses their order itself: leave out shuffle."))

@@ -8,6 +8,7 @@ import numpy as np
 from deltaprop.checks import check_choice, check_count, check_number
 from deltaprop.engines.interface import OptimizerState
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SOLVER_NAMES, Optimizer
 from deltaprop.maths.schedules import Schedule, constant, get_schedule
@@ -47,7 +48,7 @@ class SolverOptions:
         """Raises `SettingError` for an option that is out of range, or that the solver would ignore."""
         check_choice("solver", self.solver, SOLVER_NAMES)
         if self.epochs is not None and self.steps is not None:
-            raise SettingError("Give epochs or steps, not both.")
+            raise SettingError(tr("Give epochs or steps, not both."))
         for name, count in (("epochs", self.epochs), ("steps", self.steps), ("batch", self.batch)):
             if count is not None:
                 check_count(name, count)
@@ -58,31 +59,65 @@ class SolverOptions:
         has_misplaced_momentum = self.momentum and self.solver != "sgd"
         has_nesterov_alone = self.nesterov and not self.momentum
         if has_misplaced_momentum or has_nesterov_alone:
-            raise SettingError('momentum needs solver="sgd", and nesterov needs a momentum.')
+            raise SettingError(tr('momentum needs solver="sgd", and nesterov needs a momentum.'))
         if self.solver not in ("adam", "adamw"):
             self._refuse_adam_options()
         if self.is_full_batch:
             self._refuse_descent_options()
         if self.solver == "br" and self.l2:
-            raise SettingError('br sets the L2 strength from the data: leave out l2, or use solver="lm".')
+            raise SettingError(tr('br sets the L2 strength from the data: leave out l2, or use solver="lm".'))
 
     def _refuse_adam_options(self) -> None:
-        remedy = 'leave it out, or use solver="adam" or "adamw".'
+
         if not np.array_equal(self.betas, DEFAULT_BETAS):
-            raise SettingError(f"{self.solver} has no option betas: {remedy}")
+            raise SettingError(
+                tr(
+                    '{solver} has no option betas: leave it out, or use solver="adam" or "adamw".',
+                    solver=self.solver,
+                )
+            )
         if self.epsilon != DEFAULT_EPSILON:
-            raise SettingError(f"{self.solver} has no option epsilon: {remedy}")
+            raise SettingError(
+                tr(
+                    '{solver} has no option epsilon: leave it out, or use solver="adam" or "adamw".',
+                    solver=self.solver,
+                )
+            )
 
     def _refuse_descent_options(self) -> None:
-        remedy = "leave it out, or choose sgd, adam or adamw."
+        remedy = tr("leave it out, or choose sgd, adam or adamw.")
         if self.rate is not None:
-            raise SettingError(f"{self.solver} finds its own step sizes, so it takes no rate: {remedy}")
+            raise SettingError(
+                tr(
+                    "{solver} finds its own step sizes, so it takes no rate: {remedy}",
+                    solver=self.solver,
+                    remedy=remedy,
+                )
+            )
         if get_schedule(self.schedule) is not constant:
-            raise SettingError(f"{self.solver} finds its own step sizes, so it takes no schedule: {remedy}")
+            raise SettingError(
+                tr(
+                    "{solver} finds its own step sizes, so it takes no schedule: {remedy}",
+                    solver=self.solver,
+                    remedy=remedy,
+                )
+            )
         if self.batch not in (None, DEFAULT_BATCH):
-            raise SettingError(f"{self.solver} uses every row in each step, so it takes no batch: {remedy}")
+            raise SettingError(
+                tr(
+                    "{solver} uses every row in each step, so it takes no batch: {remedy}",
+                    solver=self.solver,
+                    remedy=remedy,
+                )
+            )
         if self.weight_decay:
-            raise SettingError(f"{self.solver} has no weight_decay, only an L2 penalty: {remedy}")
+            raise SettingError(
+                tr(
+                    "{solver} has no weight_decay, only an L2 penalty: {remedy}",
+                    solver=self.solver,
+                    remedy=remedy,
+                )
+            )
 
     def count_iterations(self) -> int:
         """Returns the limit of a full-batch solver, for which an epoch and a step are the same."""

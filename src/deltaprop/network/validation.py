@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from deltaprop.checks import check_count, check_number
 from deltaprop.engines.interface import Rows
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.network.base_network import BaseNetwork
 from deltaprop.network.inputs import MatrixLike, class_numbers
 from deltaprop.training.run import Run
@@ -27,7 +28,13 @@ def split_off_validation(
     """Returns the indices of the rows to train on, and the random fraction of the rows that is left."""
     count = round(len(rows) * check_number("validation", fraction, "(0, 1)"))
     if count == 0 or count == len(rows):
-        raise SettingError(f"validation={fraction} can't split {len(rows)} rows: give a pair (x, y).")
+        raise SettingError(
+            tr(
+                "validation={fraction} can't split {count} rows: give a pair (x, y).",
+                fraction=fraction,
+                count=len(rows),
+            )
+        )
     order = random.permutation(len(rows))
     return order[count:], rows.select(order[:count])
 

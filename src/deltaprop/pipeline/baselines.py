@@ -6,6 +6,7 @@ import numpy as np
 
 from deltaprop.arithmetic import ceil_div
 from deltaprop.examples import Examples
+from deltaprop.language import tr
 from deltaprop.metrics.accumulator import Scores
 from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.models.ensemble import Ensemble
@@ -33,8 +34,8 @@ def score_baselines(schema: Schema, split: Split, evaluation: Evaluation) -> Sco
     for name, predict in (("baseline", _guess_trivially), ("linear", _predict_linearly)):
         outputs = np.concatenate([predict(schema, fold) for fold in folds])
         scores[name] = score_rule(evaluation, outputs)
-    guess = "the commonest class" if schema.classifies else "the mean"
-    scores["baseline"]["rule"] = f"always guessing {guess}"
+    rule = tr("always guessing the commonest class") if schema.classifies else tr("always guessing the mean")
+    scores["baseline"]["rule"] = rule
     return scores
 
 

@@ -18,6 +18,7 @@ import safetensors.numpy
 
 from deltaprop.errors import SettingError
 from deltaprop.examples import Examples
+from deltaprop.language import tr
 from deltaprop.runtime import files
 from deltaprop.training.resuming import CheckpointState
 from deltaprop.version import __version__
@@ -52,7 +53,9 @@ class Checkpoint:
         if self.is_resumed:
             earlier_settings, self.states = self._read()
             if not may_resume:
-                raise SettingError(f"{path} holds an unfinished run: add --resume to go on, or delete it.")
+                raise SettingError(
+                    tr("{path} holds an unfinished run: add --resume to go on, or delete it.", path=path)
+                )
             self._settings["data"] = earlier_settings["data"]  # `begin` checks this, once the data is read.
             if settings["seed"] is None:
                 self._settings["seed"] = earlier_settings["seed"]
@@ -65,7 +68,9 @@ class Checkpoint:
             zlib.crc32(np.ascontiguousarray(array).view(np.uint8).data) for array in (training.x, training.y)
         ]
         if self._settings.setdefault("data", checksums) != checksums:
-            raise SettingError(f"The run in {self.path} had other data: give the same, or delete the file.")
+            raise SettingError(
+                tr("The run in {path} had other data: give the same, or delete the file.", path=self.path)
+            )
         self._save()
 
     def next_slot(self) -> "FileSlot":
@@ -93,8 +98,14 @@ class Checkpoint:
             current = self._settings.get(name)
             if earlier != current:
                 raise SettingError(
-                    f"The run in {self.path} had {name} {earlier}, not {current}: "
-                    "repeat its command with --resume, or delete the file."
+                    tr(
+                        "The run in {path} had {name} {earlier}, not {current}: "
+                        "repeat its command with --resume, or delete the file.",
+                        path=self.path,
+                        name=name,
+                        earlier=earlier,
+                        current=current,
+                    )
                 )
 
     def _read(self) -> tuple[dict[str, Any], dict[str, CheckpointState]]:
@@ -109,7 +120,7 @@ class Checkpoint:
                 )
         except (safetensors.SafetensorError, ValueError, LookupError):
             raise SettingError(
-                f"{self.path} is not a checkpoint, or is damaged: choose another name."
+                tr("{path} is not a checkpoint, or is damaged: choose another name.", path=self.path)
             ) from None
         return settings, states
 

@@ -9,6 +9,7 @@ from deltaprop.data.table import Table
 from deltaprop.engines.interface import Rows
 from deltaprop.errors import DataError
 from deltaprop.examples import UNKNOWN_CLASS, Examples
+from deltaprop.language import tr
 from deltaprop.models.ensemble import MAX_FINGERPRINTS
 from deltaprop.pipeline.encoded_rows import network_targets
 from deltaprop.pipeline.hold_out import ChunkRows, HoldOutRule, draw_by_position
@@ -66,8 +67,12 @@ class ChunkEncoder:
         if self.encoding.schema.classifies and is_unknown.any():
             row = training.row_numbers[is_unknown][0]
             raise DataError(
-                f"Row {row} of {chunk.name} is of none of the model's classes: "
-                "mend it, or give --task regression if the target is a quantity."
+                tr(
+                    "Row {row} of {chunk_name} is of none of the model's classes: mend it, "
+                    "or give --task regression if the target is a quantity.",
+                    row=row,
+                    chunk_name=chunk.name,
+                )
             )
 
         # A model keeps only the lowest fingerprints. About twice as many as it keeps lie below this bound.

@@ -9,9 +9,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from deltaprop.errors import DataError, DivergenceError, SettingError
+from deltaprop.language import tr
 from deltaprop.metrics.accumulator import Scores
 from deltaprop.metrics.class_scores import macro_scores
-from deltaprop.metrics.comparison import SAME_NETWORK, judge_start, name_winner
+from deltaprop.metrics.comparison import judge_start, name_winner
 from deltaprop.metrics.evaluation import Evaluation, ScoredFold
 from deltaprop.metrics.summary import give_verdict
 from deltaprop.models.model import Model
@@ -45,12 +46,16 @@ class Comparison:
     def __init__(self, problem: Problem, splits: Sequence[Split]) -> None:
         if not isinstance(problem, TableProblem):
             raise SettingError(
-                "--compare is for the rows of a table, and not for images or forecasts: leave it out."
+                tr("--compare is for the rows of a table, and not for images or forecasts: leave it out.")
             )
         if not any(split.folds for split in splits):
             raise DataError(
-                f"--compare needs rows to score on, and has none with under {MIN_ROWS_TO_SCORE} distinct "
-                "rows, or with --from a model that saw them: give --test, or leave --compare out."
+                tr(
+                    "--compare needs rows to score on, "
+                    "and has none with under {min_rows_to_score} distinct rows, "
+                    "or with --from a model that saw them: give --test, or leave --compare out.",
+                    min_rows_to_score=MIN_ROWS_TO_SCORE,
+                )
             )
         self._problem = problem
 
@@ -61,7 +66,7 @@ class Comparison:
         peers = usual_peers(problem.schema)
         starts = _rival_starts(problem)
         parts = len(lead.split.folds) * (len(peers) + sum(map(len, starts)))
-        with problem.job.printer.progress_bar("Comparing", parts) as bar, warnings.catch_warnings():
+        with problem.job.printer.progress_bar(tr("Comparing"), parts) as bar, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="sklearn")  # The user can't act on its advice.
             scorer = _PeerScorer(problem, lead, bar)
             ours = scorer.score_ours()
@@ -69,17 +74,19 @@ class Comparison:
             for peer in peers:
                 run = scorer.run(peer)
                 entries.append(_entry(peer.name, peer.settings, run))
-                if peer.name.startswith(LINEAR_MODEL):
+                if peer.name.startswith(tr(LINEAR_MODEL)):
                     _adopt_linear_model(model.scores, peer.name, run.evaluation, lead.evaluation)
             model.scores |= {"comparison": [ours, *entries], "comparison_verdict": name_winner(ours, entries)}
             try:
                 start_entries = [scorer.score_over_seeds(seeded_peers) for seeded_peers in starts]
             except DivergenceError as error:  # That must not cost the model, whose own training went well.
-                ours["note"] = f"Its start couldn't be compared with a random one. {error}"
+                ours["note"] = tr("Its start couldn't be compared with a random one. {error}", error=error)
                 return
         if start_entries:
             model.scores["comparison"] += start_entries
-            model.scores["init_verdict"] = judge_start(*start_entries)
+            searched, random = start_entries
+            search = problem.job.options.recipe_options.overrides["init"].upper()
+            model.scores["init_verdict"] = judge_start(searched, random, search)
 
 
 def _adopt_linear_model(scores: Scores, name: str, linear: Evaluation, ours: Evaluation) -> None:
@@ -95,9 +102,12 @@ def _rival_starts(problem: TableProblem) -> list[list[Peer]]:
     overrides = problem.job.options.recipe_options.overrides
     if "init_search" not in overrides:
         return []
-    starts = ((overrides["init"].upper(), True), ("random", False))
+    starts = ((overrides["init"].upper(), True), (tr("random"), False))
     return [
-        [same_network(f"{SAME_NETWORK}{name} start", searches, number) for number in range(SEEDS)]
+        [
+            same_network(tr("same network, {name} start", name=name), searches, number)
+            for number in range(SEEDS)
+        ]
         for name, searches in starts
     ]
 
@@ -121,8 +131,14 @@ class _PeerScorer:
         evaluation = self._evaluate([ScoredFold(scored.predict, fold.test) for scored, fold in pairs])
         rows = len(evaluation.y)
         all_rows = self._lead.scores["rows"]
-        note = f"It is compared on {rows:,} of the {all_rows:,} scored rows." if rows < all_rows else ""
-        return _entry("this model", "as its recipe says", _PeerRun(evaluation, self._lead.seconds, note))
+        note = (
+            tr("It is compared on {rows:,} of the {all_rows:,} scored rows.", rows=rows, all_rows=all_rows)
+            if rows < all_rows
+            else ""
+        )
+        return _entry(
+            tr("this model"), tr("as its recipe says"), _PeerRun(evaluation, self._lead.seconds, note)
+        )
 
     def score_over_seeds(self, peers: list[Peer]) -> Scores:
         """Returns the mean scores of peers that differ only in their seeds, and the spread between those."""
@@ -154,11 +170,18 @@ class _PeerScorer:
         notes = []
         if most_rows > max_rows or isinstance(self._problem, StreamedProblem):
             notes.append(
-                f"To save time, it learnt from only {min(most_rows, max_rows):,} of the training rows."
+                tr(
+                    "To save time, it learnt from only {min:,} of the training rows.",
+                    min=min(most_rows, max_rows),
+                )
             )
         if peer.max_features is not None and self._width > peer.max_features:
             notes.append(
-                f"It got the {peer.max_features} of {self._width:,} features that fit the target best."
+                tr(
+                    "It got the {max_features} of {width:,} features that fit the target best.",
+                    max_features=peer.max_features,
+                    width=self._width,
+                )
             )
         return _PeerRun(evaluation, seconds, " ".join(notes))
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from deltaprop.language import tr
 from deltaprop.metrics.summary import Fact
 from deltaprop.models.model import Model
 from deltaprop.pipeline.encoded_rows import EncodedRows
@@ -53,7 +54,7 @@ class EnsembleTrainer:
 
     def train_longer(self, members: list[Member]) -> None:
         """Trains members that the plan didn't count on."""
-        self._bar.set_caption("training for longer")
+        self._bar.set_caption(tr("training for longer"))
         self.train(members)
         self._bar.set_caption("")
 
@@ -79,15 +80,22 @@ class EnsembleTrainer:
         if callback is not None:
             first.callbacks.append(lambda run: callback(Progress(first.recipe.epochs, run.history, snapshot)))
         if self._job.resources.cluster and self._planned_members == 1 and not first.recipe.is_full_batch:
-            note = "One network in mini-batches can't be spread over a cluster, so it trains here."
-            self._job.printer.print_facts([("Note", note)])
+            note = tr("One network in mini-batches can't be spread over a cluster, so it trains here.")
+            self._job.printer.print_facts([(tr("Note"), note)])
 
     def _show_progress(self) -> None:
         self._bar.advance(min(1, sum(member.progress for member in self._members) / self._planned_members))
         first = self._members[0]
         losses = first.network.history.loss
         if self._planned_members == 1 and losses:
-            self._bar.set_caption(f"epoch {len(losses)}/{first.recipe.epochs}, loss {losses[-1]:.4f}")
+            self._bar.set_caption(
+                tr(
+                    "epoch {count}/{epochs}, loss {losses:.4f}",
+                    count=len(losses),
+                    epochs=first.recipe.epochs,
+                    losses=losses[-1],
+                )
+            )
 
     def _model_so_far(self) -> Model | None:
         """Returns a model of the members that got furthest.
@@ -134,15 +142,20 @@ def build_model(
 def describe_members(
     members: Sequence[Member], encoded: EncodedRows, seed: int, shares: Sequence[float] | None = None
 ) -> list[Fact]:
-    mean = "mean" if shares is None else "weighted mean"
-    ensemble = f"the {mean} of {len(members)} networks" if len(members) > 1 else "one network"
+    ensemble = tr("one network")
+    if len(members) > 1 and shares is None:
+        ensemble = tr("the mean of {count} networks", count=len(members))
+    elif len(members) > 1:
+        ensemble = tr("the weighted mean of {count} networks", count=len(members))
     inputs = encoded.encoding.narrowed(max(member.network.sizes[0] for member in members))
     counts = Counter(member.recipe for member in members)
-    facts = [("Recipe", f"{ensemble} on {inputs}, seed {seed}")]
+    facts = [
+        (tr("Recipe"), tr("{ensemble} on {inputs}, seed {seed}", ensemble=ensemble, inputs=inputs, seed=seed))
+    ]
     for recipe, total in _shares_of_recipes(members, shares).items():
-        share = "" if shares is None else f"{total:4.0%} from "
+        share = "" if shares is None else tr("{total:4.0%} from ", total=total)
         facts.append(("", f"{share}{counts[recipe]} x {recipe}"))
-    return facts + [("Note", sentence) for sentence in encoded.encoding.describe_targets()]
+    return facts + [(tr("Note"), sentence) for sentence in encoded.encoding.describe_targets()]
 
 
 def _shares_of_recipes(members: Sequence[Member], shares: Sequence[float] | None) -> dict[Recipe, float]:

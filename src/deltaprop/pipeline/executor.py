@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
+from deltaprop.language import keeping_language
 from deltaprop.network import Network
 from deltaprop.pipeline.checkpoint import Checkpoint
 from deltaprop.pipeline.encoded_rows import EncodedRows, ValidatedRows
@@ -127,7 +128,7 @@ class Executor:
 
         with blas().limit(limits=1), ThreadPoolExecutor(cores) as pool:
             try:
-                results = pool.map(train, other_members)
+                results = pool.map(keeping_language(train), other_members)
                 for member in own_members:
                     self._train_here(member, stop_or_report, threads=1)
                 meanwhile()

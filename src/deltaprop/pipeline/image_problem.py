@@ -11,6 +11,7 @@ from deltaprop.errors import DataError, SettingError
 from deltaprop.examples import Examples, count_training_rows
 from deltaprop.images.encoding import fit_image_encoding, hash_images
 from deltaprop.images.recipes import image_recipe
+from deltaprop.language import tr
 from deltaprop.metrics.evaluation import Evaluation, ScoredFold
 from deltaprop.metrics.summary import Fact
 from deltaprop.models.ensemble import Ensemble
@@ -51,7 +52,7 @@ class ImageProblem(Problem):
         elif earlier.classes is not None:
             self.classes = earlier.classes
         else:
-            raise SettingError("Only a model with classes can go on from images: use Network.fit.")
+            raise SettingError(tr("Only a model with classes can go on from images: use Network.fit."))
         encoding = Encoding(samples.x.shape[1:]) if earlier is None else earlier.encoding
         examples = image_examples(samples, encoding, self.classes)
         self.training = examples.select(slice(training_rows))
@@ -65,14 +66,16 @@ class ImageProblem(Problem):
 
     def facts_for_user(self) -> list[Fact]:
         size = "x".join(map(str, self.training.x.shape[1:])) or "1"
-        classes = f"{len(self.classes)} classes"
-        tests = "" if self.test is None else f", and {len(self.test):,} to test"
-        return [
-            (
-                "Data",
-                f"{self._name}: {len(self.training):,} images of {size} in {classes}{tests}",
-            )
-        ]
+        text = tr(
+            "{name}: {count:,} images of {size} in {classes_count} classes",
+            name=self._name,
+            count=len(self.training),
+            size=size,
+            classes_count=len(self.classes),
+        )
+        if self.test is not None:
+            text = tr("{text}, and {count:,} to test", text=text, count=len(self.test))
+        return [(tr("Data"), text)]
 
     def encode(self, examples: Examples) -> EncodedRows:
         earlier = self.job.options.start_from
@@ -119,8 +122,11 @@ class ImageProblem(Problem):
 def _checked_labels(labels: np.ndarray, name: str) -> np.ndarray:
     if labels.ndim != 1 or labels.dtype.kind not in "biuU":
         raise DataError(
-            f"The labels of {name} must be one whole number or name for each sample: "
-            "to predict quantities, give --task regression."
+            tr(
+                "The labels of {name} must be one whole number or name for each sample: "
+                "to predict quantities, give --task regression.",
+                name=name,
+            )
         )
     return labels
 
@@ -128,10 +134,21 @@ def _checked_labels(labels: np.ndarray, name: str) -> np.ndarray:
 def _find_classes(labels: np.ndarray, name: str) -> np.ndarray:
     classes = np.unique(labels)
     if len(classes) < 2:
-        raise DataError(f"Every sample in {name} has the label {classes[0]}: give at least two classes.")
+        raise DataError(
+            tr(
+                "Every sample in {name} has the label {classes}: give at least two classes.",
+                name=name,
+                classes=classes[0],
+            )
+        )
     if len(classes) > max(ALWAYS_ALLOWED_CLASSES, len(labels) // 2):
         raise DataError(
-            f"{name} has {len(classes):,} different labels among {len(labels):,} samples, "
-            "so they aren't classes: name the label column with --target."
+            tr(
+                "{name} has {count:,} different labels among {labels_count:,} samples, "
+                "so they aren't classes: name the label column with --target.",
+                name=name,
+                count=len(classes),
+                labels_count=len(labels),
+            )
         )
     return classes

@@ -10,6 +10,7 @@ from typing import Self
 
 from deltaprop.data.source import Source
 from deltaprop.errors import DivergenceError, SettingError
+from deltaprop.language import tr
 from deltaprop.models.model import Model
 from deltaprop.pipeline.checkpoint import Checkpoint
 from deltaprop.pipeline.executor import Resources
@@ -51,8 +52,8 @@ class Job:
                 self._outputs.checkpoint, _settings(options), self.seed, bool(options.resume)
             )
             self.seed = self._checkpoint.seed
-            heading = "Resuming" if self._checkpoint.is_resumed else "Keeping"
-            self.printer.print_facts([(heading, f"the run in {self._checkpoint.path}")])
+            heading = tr("Resuming") if self._checkpoint.is_resumed else tr("Keeping")
+            self.printer.print_facts([(heading, tr("the run in {path}", path=self._checkpoint.path))])
         self.resources = Resources(options.device, cluster, self._checkpoint)
 
     def __enter__(self) -> Self:
@@ -83,9 +84,9 @@ class Job:
         if self._is_interrupted:
             # The model may have its own score already, if only the comparison was cut short.
             model.scores = model.scores | {"interrupted": True}
-            self.printer.print_facts([("Note", "Interrupted: keeping the model as far as it got.")])
+            self.printer.print_facts([(tr("Note"), tr("Interrupted: keeping the model as far as it got."))])
             if not self.options.verbose:
-                warnings.warn("Training was interrupted: the model is as far as it got.", stacklevel=4)
+                warnings.warn(tr("Training was interrupted: the model is as far as it got."), stacklevel=4)
         if self._outputs.model is not None:
             # A half-trained model replaces nothing.
             model.save(self._outputs.model, replace=self._outputs.replaces_model and not self._is_interrupted)
@@ -95,7 +96,7 @@ class Job:
             report = make_report(model, model.recipe, model.evaluation, model.scores)
             model.scores |= write_report(report, self._outputs.report)
         elif self._outputs.report:
-            self.printer.print_facts([("Note", "No report was written, as no rows were scored.")])
+            self.printer.print_facts([(tr("Note"), tr("No report was written, as no rows were scored."))])
 
         if self._checkpoint is not None and self._is_interrupted:
             model.scores["checkpoint"] = str(self._checkpoint.path)

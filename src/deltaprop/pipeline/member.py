@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deltaprop.errors import DivergenceError
+from deltaprop.language import tr
 from deltaprop.network import Network
 from deltaprop.pipeline.splitting import FoldMasks
 from deltaprop.recipe import CONSTANT_RECIPE, DataShape, Recipe
@@ -100,7 +101,11 @@ class Member:
         loss = run.history.loss[-1]
         if self.recipe.max_loss is not None and loss > self.recipe.max_loss:
             raise DivergenceError(
-                f"Training diverged in epoch {run.epoch}, with a loss of {loss:.3g}: lower the rate."
+                tr(
+                    "Training diverged in epoch {epoch}, with a loss of {loss:.3g}: lower the rate.",
+                    epoch=run.epoch,
+                    loss=loss,
+                )
             )
 
 

@@ -12,6 +12,7 @@ from deltaprop.checks import check_choice, check_count, check_level, check_numbe
 from deltaprop.data.read_options import ColumnNames, ReadKeywords, ReadOptions
 from deltaprop.engines.devices import device_named, gpu_name, is_foreign, is_on_cpu
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SOLVER_NAMES
 from deltaprop.models.model import Model, load
 from deltaprop.pipeline.progress import Progress
@@ -110,9 +111,9 @@ def parse_options(data: object, target: ColumnNames, keywords: TrainKeywords) ->
     """Returns the options, after refusing any that are out of range or at odds with each other."""
     test_last = keywords.get("test_last")
     if keywords.get("test") is not None and test_last is not None:
-        raise SettingError("Give --test or --test-last, not both.")
+        raise SettingError(tr("Give --test or --test-last, not both."))
     if keywords.get("test_sheet") is not None and test_last is not None:
-        raise SettingError("Give --test-sheet or --test-last, not both.")
+        raise SettingError(tr("Give --test-sheet or --test-last, not both."))
     seed = keywords.get("seed")
     stop_after = keywords.get("stop_after")
     start_from = keywords.get("start_from")
@@ -121,10 +122,15 @@ def parse_options(data: object, target: ColumnNames, keywords: TrainKeywords) ->
         start_from = load(start_from)
         start_file = start_from.path
     if not isinstance(start_from, Model | None):
-        raise SettingError(f"start_from must be a model or its file, not {type(start_from).__name__}.")
+        raise SettingError(
+            tr(
+                "start_from must be a model or its file, not {type_name}.",
+                type_name=type(start_from).__name__,
+            )
+        )
     callback = keywords.get("callback")
     if callback is not None and not callable(callback):
-        raise SettingError("callback must be a function, which is called after each epoch.")
+        raise SettingError(tr("callback must be a function, which is called after each epoch."))
     return JobOptions(
         target=target,
         kind=keywords.get("kind"),
@@ -186,11 +192,13 @@ def _parse_start(keywords: TrainKeywords) -> Overrides:
     generations = keywords.get("generations")
     search = None if init is None else choose_start(init)[1]
     if search is None and (population is not None or generations is not None):
-        raise SettingError("--population and --generations are for a search: add --init ga or --init pso.")
+        raise SettingError(
+            tr("--population and --generations are for a search: add --init ga or --init pso.")
+        )
     if init is None:
         return Overrides()
     if keywords.get("start_from") is not None:
-        raise SettingError("A model keeps its weights when it goes on: leave out --init, or --from.")
+        raise SettingError(tr("A model keeps its weights when it goes on: leave out --init, or --from."))
     if search is None:
         return Overrides(init=check_choice("init", init, INIT_NAMES))
     search = replace(
@@ -208,7 +216,7 @@ def _parse_overrides(keywords: TrainKeywords) -> Overrides:
         sizes = np.atleast_1d(hidden).tolist()
         if sizes == [0]:  # As on the command line, 0 stands for no hidden layers.
             sizes = []
-        overrides["hidden"] = tuple(check_count("Each hidden size", size) for size in sizes)
+        overrides["hidden"] = tuple(check_count(tr("Each hidden size"), size) for size in sizes)
     if (activation := keywords.get("activation")) is not None:
         overrides["activation"] = activation
     if (loss := keywords.get("loss")) is not None:
@@ -224,10 +232,16 @@ def _parse_overrides(keywords: TrainKeywords) -> Overrides:
     if (epochs := keywords.get("epochs")) is not None:
         overrides["epochs"] = check_count("epochs", epochs)
     if overrides.get("hidden") == () and (activation is not None or dropout):
-        raise SettingError("--activation and --dropout are for hidden layers: leave them out, or give some.")
+        raise SettingError(
+            tr("--activation and --dropout are for hidden layers: leave them out, or give some.")
+        )
     if solver in FULL_BATCH_NAMES and (rate is not None or batch is not None):
         raise SettingError(
-            f"{solver} uses all rows in each step, and finds its own step size: leave out --rate and --batch."
+            tr(
+                "{solver} uses all rows in each step, and finds its own step size: "
+                "leave out --rate and --batch.",
+                solver=solver,
+            )
         )
     return overrides
 

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from deltaprop.data.source import Source
 from deltaprop.errors import SettingError
+from deltaprop.language import tr, translatable
 from deltaprop.models.model_file import SUFFIX
 from deltaprop.pipeline.options import JobOptions
 from deltaprop.report.destinations import Destinations, check_destinations
 from deltaprop.runtime import files, output_kinds
 
 # `Checkpoint` opens the file before any work, and refuses one that isn't a checkpoint of the same run.
-CHECKPOINT = output_kinds.OutputKind("checkpoint", lambda path: True)
+CHECKPOINT = output_kinds.OutputKind(translatable("checkpoint"), lambda path: True)
 
 
 @dataclass(frozen=True)
@@ -47,23 +48,28 @@ def check_outputs(source: Source, options: JobOptions) -> OutputFiles:
             Path(name) for name in (options.checkpoint, options.resume) if isinstance(name, str | os.PathLike)
         }
         if len(named) > 1:
-            raise SettingError("A run goes on in the file that it resumes from: name just one.")
+            raise SettingError(tr("A run goes on in the file that it resumes from: name just one."))
         checkpoint = named.pop() if named else model.with_suffix(".checkpoint")
         checkpoint = files.check_output(checkpoint, CHECKPOINT, list_inputs())
     report = check_destinations(options.report, options.figures, options.figure_format, list_inputs)
 
     paths = {
-        "model": None if options.output is None else model,
-        "report": report.page,
-        "workbook": report.workbook,
-        "figures": report.figure_folder,
-        "checkpoint": checkpoint,
+        translatable("model"): None if options.output is None else model,
+        translatable("report"): report.page,
+        translatable("workbook"): report.workbook,
+        translatable("figures"): report.figure_folder,
+        translatable("checkpoint"): checkpoint,
     }
     # On Windows and macOS, names that differ only in their case are one file.
     wanted = {role: str(path.resolve()).casefold() for role, path in paths.items() if path is not None}
     for first, second in combinations(wanted, 2):
         if wanted[first] == wanted[second]:
             raise SettingError(
-                f"{paths[first]} is named for both the {first} and the {second}: choose two names."
+                tr(
+                    "{paths} is named for both the {first} and the {second}: choose two names.",
+                    paths=paths[first],
+                    first=tr(first),
+                    second=tr(second),
+                )
             )
     return OutputFiles(paths["model"], report, checkpoint, replaces_model=not is_folder)

@@ -21,6 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, SVR
 
 from deltaprop.examples import Examples
+from deltaprop.language import tr, translatable
 from deltaprop.pipeline.baselines import fit_linear_encoding, train_alone
 from deltaprop.pipeline.encoded_rows import ArrayRows
 from deltaprop.pipeline.fitting import FIRST_REFIT_SEED, SEEDS_PER_JOB
@@ -44,7 +45,7 @@ MAX_TREE_FEATURES = 500
 MAX_FEATURES_PER_SPLIT = 30
 MIN_CELLS_FOR_FOREST_THREADS = 3000  # A smaller tree takes mostly Python's time, which threads can't share.
 
-LINEAR_MODEL = "linear model"
+LINEAR_MODEL = translatable("linear model")
 TREES = 200
 RIDGE_PENALTIES = np.logspace(-3, 4, 15)
 SVM_PENALTIES = (1, 10, 100)  # These are the values of C that compete.
@@ -93,35 +94,43 @@ class _Task(NamedTuple):
 def usual_peers(schema: Schema) -> list[Peer]:
     if schema.classes is None:
         kind = "Regressor"
-        solver = "Levenberg-Marquardt (or scaled conjugate gradients, if it is large)"
-        linear_name = f"{LINEAR_MODEL} (ridge)"
-        linear_settings = "RidgeCV, which chooses its penalty by leaving out one training row at a time"
+        solver = tr("Levenberg-Marquardt (or scaled conjugate gradients, if it is large)")
+        linear_name = tr("{model} (ridge)", model=tr(LINEAR_MODEL))
+        linear_settings = tr("RidgeCV, which chooses its penalty by leaving out one training row at a time")
         outputs = len(schema.targets)
         forest_rows = MAX_FOREST_ROWS // (2 * outputs)  # Each target has a forest, and of deeper trees.
     else:
         kind = "Classifier"
-        solver = "scaled conjugate gradients"
-        linear_name = f"{LINEAR_MODEL} (logistic)"
+        solver = tr("scaled conjugate gradients")
+        linear_name = tr("{model} (logistic)", model=tr(LINEAR_MODEL))
         linear_settings = "LogisticRegression"
         outputs = len(schema.classes)
         forest_rows = MAX_FOREST_ROWS
     boosting_rows = min(MAX_ROWS, MAX_BOOSTING_ROWS_TIMES_OUTPUTS // outputs)
-    network = f"one network of {classic_network.HIDDEN[0]} tanh units, {solver}, early stopping"
-    forest = f"RandomForest{kind} with {TREES} trees"
-    boosting = f"HistGradientBoosting{kind} with {TREES} rounds"
-    svm = f"SV{kind[0]} with an RBF kernel; validation chooses C from {SVM_PENALTIES}"
+    network = tr(
+        "one network of {hidden} tanh units, {solver}, early stopping",
+        hidden=classic_network.HIDDEN[0],
+        solver=solver,
+    )
+    forest = tr("RandomForest{kind} with {trees} trees", kind=kind, trees=TREES)
+    boosting = tr("HistGradientBoosting{kind} with {trees} rounds", kind=kind, trees=TREES)
+    svm = tr(
+        "SV{kind} with an RBF kernel; validation chooses C from {svm_penalties}",
+        kind=kind[0],
+        svm_penalties=SVM_PENALTIES,
+    )
     return [
-        Peer("classic BP network", network, _fit_classic_network, MAX_NETWORK_ROWS),
+        Peer(tr("classic BP network"), network, _fit_classic_network, MAX_NETWORK_ROWS),
         Peer(linear_name, linear_settings, partial(_fit_estimator, _linear)),
         Peer(
-            "random forest",
+            tr("random forest"),
             forest,
             partial(_fit_estimator, _forest),
             max(MIN_ROW_LIMIT, forest_rows),
             MAX_TREE_FEATURES,
         ),
         Peer(
-            "gradient boosting",
+            tr("gradient boosting"),
             boosting,
             partial(_fit_estimator, _boosting),
             max(MIN_ROW_LIMIT, boosting_rows),
@@ -133,8 +142,9 @@ def usual_peers(schema: Schema) -> list[Peer]:
 
 def same_network(name: str, searches: bool, number: int) -> Peer:
     """Returns a peer of the user's recipe, with its search or without. Number 0 has the model's own seed."""
-    start = "its search for starting weights" if searches else f"the init {Recipe.init}"
-    settings = f"one network of this model's recipe, with {start}"
+    settings = tr("one network of this model's recipe, with the init {init}", init=Recipe.init)
+    if searches:
+        settings = tr("one network of this model's recipe, with its search for starting weights")
     return Peer(name, settings, partial(_fit_own_recipe, searches, number), MAX_NETWORK_ROWS)
 
 

@@ -8,6 +8,7 @@ from deltaprop.data.opening import AnySource, Opener, as_table
 from deltaprop.data.read_options import ColumnNames, ReadOptions
 from deltaprop.data.source import refuse_unused_options
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.pipeline.image_problem import ImageProblem
 from deltaprop.pipeline.job import Job
 from deltaprop.pipeline.options import JobOptions, TrainKeywords, parse_options
@@ -38,7 +39,12 @@ def open_training_data(data: object, options: JobOptions, cluster: Cluster | Non
     training_options = options.read if options.test is None else replace(options.read, test_sheet=None)
     source = _open_as_stated(data, options, replace(opener, options=training_options))
     if table_options and isinstance(source, ImageSource):
-        raise SettingError(f"The data is images, and --{table_options[0]} is for tables: leave it out.")
+        raise SettingError(
+            tr(
+                "The data is images, and --{table_options} is for tables: leave it out.",
+                table_options=table_options[0],
+            )
+        )
 
     if options.test_last:
         source.replace_test_part(None)
@@ -136,8 +142,11 @@ def _open_test_sheet(data: object, source: AnySource, options: ReadOptions) -> N
     test = Opener(replace(options, sheet=options.test_sheet, test_sheet=None)).open_table(data)
     if isinstance(source, ImageSource) or "test_sheet" not in test.usable_options():
         raise SettingError(
-            f"--test-sheet is for tables in workbooks, and .mat and .npz files, so {test.name} "
-            "has no use for it: leave it out."
+            tr(
+                "--test-sheet is for tables in workbooks, and .mat and .npz files, "
+                "so {test_name} has no use for it: leave it out.",
+                test_name=test.name,
+            )
         )
     source.replace_test_part(test)
 
@@ -152,6 +161,6 @@ def _stated_kind(options: JobOptions) -> str | None:
         kinds.add("table")
     if len(kinds) > 1:
         raise SettingError(
-            "--kind, --task and --from disagree on whether the data is a table: leave one out."
+            tr("--kind, --task and --from disagree on whether the data is a table: leave one out.")
         )
     return kinds.pop() if kinds else None

@@ -7,6 +7,7 @@ from deltaprop.data.image_source import ImageSource
 from deltaprop.data.read_options import ColumnNames
 from deltaprop.errors import SettingError
 from deltaprop.keywords import checks_keywords
+from deltaprop.language import tr
 from deltaprop.models.model import Model
 from deltaprop.pipeline.fitting import fit_final_model
 from deltaprop.pipeline.job import Job
@@ -48,7 +49,7 @@ def search(
         source = open_training_data(data, options, cluster)
         if isinstance(source, ImageSource):
             raise SettingError(
-                "search is for tables: for images, use train with --preset best, or give --kind table."
+                tr("search is for tables: for images, use train with --preset best, or give --kind table.")
             )
         with Job(source, options, cluster) as job:
             problem = define_problem_in_memory(source.read(), source.test_part, job)

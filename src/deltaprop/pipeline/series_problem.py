@@ -9,6 +9,7 @@ from deltaprop.data.table import Table
 from deltaprop.data.table_source import TableSource
 from deltaprop.errors import DataError
 from deltaprop.examples import Examples
+from deltaprop.language import tr
 from deltaprop.metrics.accumulator import Scores
 from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.metrics.summary import Fact
@@ -108,27 +109,44 @@ class SeriesProblem(Problem):
 
     def facts_for_user(self) -> list[Fact]:
         panel, schema = self.panel, self.schema
-        series = f" in {len(panel.ends):,} series" if schema.series else ""
-        tests = "" if self.test is None else f", and {len(self.test):,} to test"
+
         rows = np.count_nonzero(~np.isnan(self._training_panel.y).all(axis=1))
-        order = " and ".join(column.name for column in schema.clock_columns) or "the file's order"
+        size = tr("{name}: {rows:,} rows", name=self.name, rows=rows)
+        if schema.series:
+            size = tr(
+                "{name}: {rows:,} rows in {count:,} series", name=self.name, rows=rows, count=len(panel.ends)
+            )
+        if self.test is not None:
+            size = tr("{size}, and {count:,} to test", size=size, count=len(self.test))
+        order = tr(" and ").join(column.name for column in schema.clock_columns) or tr("the file's order")
         seasons = (
-            f"; seasons of {' and '.join(map(str, schema.seasons))} steps"
+            tr("seasons of {seasons} steps", seasons=tr(" and ").join(map(str, schema.seasons)))
             if schema.seasons
-            else "; no season"
+            else tr("no season")
         )
-        facts = [("Data", f"{self.name}: {rows:,} rows{series}{tests}"), *describe_columns(self._inference)]
+        facts = [(tr("Data"), size), *describe_columns(self._inference)]
         facts.append(
-            ("Time", f"{order}, in steps of {schema.step or 'the data'}{seasons}. --time NAME changes that.")
+            (
+                tr("Time"),
+                tr(
+                    "{order}, in steps of {step}; {seasons}. --time NAME changes that.",
+                    order=order,
+                    step=schema.step or tr("the data"),
+                    seasons=seasons,
+                ),
+            )
         )
         notes = list(self.notes)
         if gaps := int(
             (panel.ends - panel.starts[:-1]).sum() - np.count_nonzero(~np.isnan(panel.y).all(axis=1))
         ):
             notes.append(
-                f"{gaps:,} steps have no value. In a window, each is filled from the values before it."
+                tr(
+                    "{gaps:,} steps have no value. In a window, each is filled from the values before it.",
+                    gaps=gaps,
+                )
             )
-        return facts + [("Note", note) for note in notes]
+        return facts + [(tr("Note"), note) for note in notes]
 
     def record_for_model(self) -> dict[str, object]:
         return record_columns(self._inference) | {
@@ -202,7 +220,11 @@ def _examples(table: Table, panel: Panel, min_history: int) -> Examples:
     positions = find_examples(panel, min_history)
     if not len(positions):
         raise DataError(
-            f"{table.name} has no row with a target and {min_history:,} rows before it: give more rows."
+            tr(
+                "{table_name} has no row with a target and {min_history:,} rows before it: give more rows.",
+                table_name=table.name,
+                min_history=min_history,
+            )
         )
     return Examples(positions[:, None], panel.y[positions], table.row_numbers[panel.rows[positions]])
 

@@ -16,6 +16,7 @@ from deltaprop.data.sampling import TableSample
 from deltaprop.data.table_source import TableSource
 from deltaprop.errors import DataError
 from deltaprop.examples import Examples, count_training_rows, join_examples
+from deltaprop.language import tr
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.pipeline.chunk_encoding import ChunkEncoder, ChunkSummary
 from deltaprop.pipeline.encoded_rows import EncodedRows, StreamedRows
@@ -117,7 +118,7 @@ class StreamedProblem(TableProblem):
         notes = merge_remarks(remark for summary in summaries for remark in summary.remarks)
         wild = join_examples([summary.wild for summary in summaries])
         notes += describe_wild_cells(self.schema, wild, self.cell_limits, are_test_rows=False)
-        self.job.printer.print_facts([("Note", note) for note in notes])
+        self.job.printer.print_facts([(tr("Note"), note) for note in notes])
         if self.job.options.start_from is None:  # The sample may have missed a column's extremes.
             extremes = np.concatenate([summary.extremes for summary in summaries])
             encoding = replace(encoding, ranges=column_ranges(extremes))
@@ -134,14 +135,19 @@ class StreamedProblem(TableProblem):
         )
         all_rows = encoder.training_rows + self.job.options.test_last
         summaries = []
-        with self.job.printer.progress_bar("Reading") as bar:
+        with self.job.printer.progress_bar(tr("Reading")) as bar:
             for block, summary in self._source.map(encoder.encode_chunk):
                 try:
                     cache.add(block)
                 except OSError as error:
                     raise DataError(
-                        f"The rows can't be kept in {folder} while they train ({error.strerror}): free "
-                        f"{all_rows * block[0].nbytes / 1e9:.1f} GB there, or name another folder in TMPDIR."
+                        tr(
+                            "The rows can't be kept in {folder} while they train ({strerror}): "
+                            "free {all_rows:.1f} GB there, or name another folder in TMPDIR.",
+                            folder=folder,
+                            strerror=error.strerror,
+                            all_rows=all_rows * block[0].nbytes / 1000000000.0,
+                        )
                     ) from None
                 summaries.append(summary)
                 bar.advance(summary.stop / all_rows)

@@ -1,5 +1,7 @@
 """This module tells the user what was made of a table's columns, and which option changes each choice."""
 
+from deltaprop.data.columns import KIND_NAMES
+from deltaprop.language import tr
 from deltaprop.metrics.summary import Fact
 from deltaprop.series.schema import SeriesSchema
 from deltaprop.tables.inference import Inference
@@ -8,12 +10,14 @@ from deltaprop.tables.words import list_some
 
 
 def describe_columns(inference: Inference) -> list[Fact]:
-    facts = [("Target", _describe_task(inference)), *_describe_inputs(inference)]
+    facts = [(tr("Target"), _describe_task(inference)), *_describe_inputs(inference)]
     if inference.dropped:
-        listed = list_some([f"{name} ({why})" for name, why in inference.dropped.items()])
+        listed = list_some([f"{name} ({tr(why)})" for name, why in inference.dropped.items()])
         were_chosen = any(why != AS_ASKED for why in inference.dropped.values())
         were_chosen &= not isinstance(inference.schema, SeriesSchema) or inference.schema.ahead > 0
-        facts.append(("Dropped", f"{listed}. --keep NAME keeps one." if were_chosen else listed))
+        facts.append(
+            (tr("Dropped"), tr("{listed}. --keep NAME keeps one.", listed=listed) if were_chosen else listed)
+        )
     return facts
 
 
@@ -34,15 +38,24 @@ def record_columns(inference: Inference) -> dict[str, object]:
 
 def _describe_task(inference: Inference) -> str:
     schema = inference.schema
-    task = "regression"
+    task = tr("regression")
     if isinstance(schema, SeriesSchema):
-        task = f"forecasting {schema.horizon:,} step{'s' if schema.horizon > 1 else ''} ahead"
+        task = (
+            tr("forecasting {horizon:,} steps ahead", horizon=schema.horizon)
+            if schema.horizon > 1
+            else tr("forecasting 1 step ahead")
+        )
     other_task = "classification"
     if schema.classes is not None:
-        task = f"classification into {len(schema.classes)} classes"
+        task = tr("classification into {count} classes", count=len(schema.classes))
         other_task = "regression"
     if inference.task_reason:
-        task += f", since {inference.task_reason}. --task {other_task} changes that."
+        task = tr(
+            "{task}, since {task_reason}. --task {other_task} changes that.",
+            task=task,
+            task_reason=inference.task_reason,
+            other_task=other_task,
+        )
     return f"{', '.join(schema.target_names)}: {task}"
 
 
@@ -53,14 +66,16 @@ def _describe_inputs(inference: Inference) -> list[Fact]:
     facts: list[Fact] = []
     for kind in ("number", "boolean", "category", "date"):
         if names := [column.name for column in schema.inputs if column.kind == kind]:
-            facts.append(("" if facts else "Inputs", f"{kind}: {list_some(names)}"))
+            facts.append(("" if facts else tr("Inputs"), f"{tr(KIND_NAMES[kind])}: {list_some(names)}"))
     return facts
 
 
 def _describe_window(schema: SeriesSchema) -> list[Fact]:
-    calendar = ", and the calendar" if schema.has_calendar else ""
-    facts = [("Inputs", f"its last {schema.lags:,} values{calendar}. --lags N changes that.")]
-    for is_known, role in ((True, "known in advance"), (False, "through their past")):
+    window = tr("its last {lags:,} values. --lags N changes that.", lags=schema.lags)
+    if schema.has_calendar:
+        window = tr("its last {lags:,} values, and the calendar. --lags N changes that.", lags=schema.lags)
+    facts = [(tr("Inputs"), window)]
+    for is_known, role in ((True, tr("known in advance")), (False, tr("through their past"))):
         if names := [each.column.name for each in schema.covariates if each.is_known == is_known]:
             facts.append(("", f"{role}: {list_some(names)}"))
     return facts

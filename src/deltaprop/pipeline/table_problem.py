@@ -10,6 +10,7 @@ from deltaprop.data.table import Table
 from deltaprop.data.table_source import TableSource
 from deltaprop.errors import SettingError
 from deltaprop.examples import Examples, count_training_rows
+from deltaprop.language import tr
 from deltaprop.metrics.accumulator import Scores
 from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.metrics.summary import Fact
@@ -58,7 +59,7 @@ class TableProblem(Problem):
         self.classes = self.schema.classes
         if self.classes is not None and job.options.level is not None:
             raise SettingError(
-                "--level is for the intervals of quantities, and classes have none: leave it out."
+                tr("--level is for the intervals of quantities, and classes have none: leave it out.")
             )
         self.training, self.notes = read_all_examples(self.schema, table)
         self.cell_limits = find_cell_limits(
@@ -112,16 +113,27 @@ class TableProblem(Problem):
         test_rows = self.job.options.test_last
         if self.test is not None and self._large_test is None:
             test_rows = len(self.test)
-        tests = f", and {test_rows:,} to test" if test_rows else ""
-        facts = [("Data", f"{self.name}: {self._sampled_from or len(self.training):,} rows{tests}")]
+        size = tr(
+            "{name}: {sampled_from:,} rows",
+            name=self.name,
+            sampled_from=self._sampled_from or len(self.training),
+        )
+        facts = [
+            (
+                tr("Data"),
+                tr("{size}, and {test_rows:,} to test", size=size, test_rows=test_rows)
+                if test_rows
+                else size,
+            )
+        ]
         facts += describe_columns(self._inference)
         facts.append(
             (
-                "Split",
+                tr("Split"),
                 describe_split(self.dependences[0], has_test_rows=self.test is not None or test_rows > 0),
             )
         )
-        return facts + [("Note", note) for note in self.notes]
+        return facts + [(tr("Note"), note) for note in self.notes]
 
     def record_for_model(self) -> dict[str, object]:
         return record_columns(self._inference) | {"split": self.splitter.kind}
@@ -217,7 +229,7 @@ def keep_earlier_schema(table: Table, options: JobOptions) -> Schema | None:
     )
     if options.table not in same_options or changes_target:
         raise SettingError(
-            "A model keeps its target and its inputs when it goes on: leave those options out."
+            tr("A model keeps its target and its inputs when it goes on: leave those options out.")
         )
     return schema
 

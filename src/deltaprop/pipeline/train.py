@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 from deltaprop.data.read_options import ColumnNames
 from deltaprop.errors import SettingError
 from deltaprop.keywords import checks_keywords
+from deltaprop.language import tr
 from deltaprop.models.model import Model
 from deltaprop.pipeline.fitting import fit_final_model
 from deltaprop.pipeline.job import Job
@@ -112,7 +113,7 @@ def _explain_classic_choices(model: Model, job: Job) -> None:
     note = classic_network.describe_choices(options.recipe_options, model.recipe.get("solver", ""), is_table)
     if note:
         model.recipe["note"] = note
-        job.printer.print_facts([("Note", note)])
+        job.printer.print_facts([(tr("Note"), note)])
 
 
 def _plan_comparison(problem: Problem, splits: list[Split]) -> "Comparison":
@@ -121,7 +122,10 @@ def _plan_comparison(problem: Problem, splits: list[Split]) -> "Comparison":
         from deltaprop.pipeline.comparing import Comparison
     except ImportError as error:
         raise SettingError(
-            f"--compare needs scikit-learn, which can't be imported ({error}): "
-            "install it with 'pip install scikit-learn', or leave --compare out."
+            tr(
+                "--compare needs scikit-learn, which can't be imported ({error}): "
+                "install it with 'pip install scikit-learn', or leave --compare out.",
+                error=error,
+            )
         ) from None
     return Comparison(problem, splits)

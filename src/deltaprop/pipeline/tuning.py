@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from deltaprop.arithmetic import ceil_div
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 from deltaprop.models.model import Model
 from deltaprop.pipeline.encoded_rows import ArrayRows, ValidatedRows
 from deltaprop.pipeline.ensemble_trainer import build_model, describe_members
@@ -59,7 +60,12 @@ class Tuner:
         self._seconds = seconds
         examples = split.folds[0].training if split.folds else problem.training
         if problem.splitter.count_distinct(examples) < 2 * FOLDS:
-            raise DataError(f"{problem.name} has too few distinct rows to compare networks on: use train.")
+            raise DataError(
+                tr(
+                    "{problem_name} has too few distinct rows to compare networks on: use train.",
+                    problem_name=problem.name,
+                )
+            )
         self._examples = examples
         encoded = problem.encode(examples)
         assert isinstance(encoded, ValidatedRows)
@@ -83,7 +89,7 @@ class Tuner:
     def run(self) -> Model:
         """Returns the ensemble of the best recipes. After Ctrl-C, the job keeps that of the best so far."""
         try:
-            with self._job.printer.progress_bar("Searching") as bar:
+            with self._job.printer.progress_bar(tr("Searching")) as bar:
                 self._run_round(bar)  # After this, Ctrl-C leaves a model.
                 self._validate_kernels()
                 while not self._is_time_up:
@@ -97,7 +103,12 @@ class Tuner:
                 self._job.model = build_model(members, self._encoded, self._problem, shares)
                 final_winners = Selection([]) if self.needs_refit else self._winners
                 calibrate(self._job.model, self._problem, self._examples, final_winners, self._encoded)
-        facts = [("Tried", f"{len(self._trials)} candidates; the best, by their validation error:")]
+        facts = [
+            (
+                tr("Tried"),
+                tr("{count} candidates; the best, by their validation error:", count=len(self._trials)),
+            )
+        ]
         facts += [
             ("", f"{row['validation']:.4f}  {row['description']}") for row in self.leaderboard()[:FINALISTS]
         ]
@@ -175,7 +186,7 @@ class Tuner:
         self._trials.sort(key=lambda trial: trial.error)
         for trial in self._trials[FINALISTS:]:
             trial.members = []  # Their networks would only fill the memory.
-        bar.set_caption(f"{len(self._trials)} tried")
+        bar.set_caption(tr("{count} tried", count=len(self._trials)))
 
     def _members_for(self, recipe: Recipe) -> list[Member]:
         """Every recipe gets the same seeds, which makes the comparison fairer."""

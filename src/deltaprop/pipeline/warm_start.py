@@ -7,6 +7,7 @@ import numpy as np
 
 from deltaprop.errors import DataError, SettingError
 from deltaprop.examples import UNKNOWN_CLASS
+from deltaprop.language import tr
 from deltaprop.models.model import Model
 from deltaprop.network import Network
 from deltaprop.pipeline.encoded_rows import ArrayRows, EncodedRows
@@ -24,14 +25,17 @@ def plan_warm_start(earlier: Model, problem: Problem, encoded: EncodedRows) -> E
     options = problem.job.options.recipe_options
     if {"hidden", "activation", "loss"} & set(options.overrides):
         raise SettingError(
-            "A model keeps its layers, activation and loss when it goes on: leave those options out."
+            tr("A model keeps its layers, activation and loss when it goes on: leave those options out.")
         )
     if options.plain and len(earlier.networks) > 1:
         raise SettingError(
-            f"The model keeps its {len(earlier.networks)} networks when it goes on: leave out --plain."
+            tr(
+                "The model keeps its {count} networks when it goes on: leave out --plain.",
+                count=len(earlier.networks),
+            )
         )
     if earlier.classes is not None and (problem.training.y == UNKNOWN_CLASS).any():
-        raise DataError("The data has classes that the earlier model lacks: train a new model instead.")
+        raise DataError(tr("The data has classes that the earlier model lacks: train a new model instead."))
 
     fine_tuning = problem.fine_tuning_recipe(encoded)
     recipes = [

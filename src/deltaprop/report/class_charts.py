@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from deltaprop import plots
+from deltaprop.language import tr
 from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.plots import chart
 from deltaprop.report.chart import MAX_CURVES, Chart, stack_rows
@@ -36,18 +37,18 @@ def class_charts(evaluation: Evaluation) -> dict[str, Chart]:
 
 def _confusion_matrix(counts: np.ndarray, labels: list[str]) -> Chart:
     height = 4 if len(labels) <= MAX_SMALL_MATRIX_CLASSES else 6
-    plot, axes = chart("Confusion matrix", "predicted", "true", height=height)
+    plot, axes = chart(tr("Confusion matrix"), tr("predicted"), tr("true"), height=height)
     shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
     # The square root makes the rare mistakes visible beside the diagonal.
     axes.imshow(np.sqrt(shares), "Blues", vmin=0, vmax=1, interpolation="nearest")
-    caption = "Each cell counts the samples of a true class that were given a predicted class."
+    caption = tr("Each cell counts the samples of a true class that were given a predicted class.")
     has_counts = False
     if len(labels) <= MAX_LABELLED_CLASSES:
         label_width = _label_classes(axes, labels)
         cell_size = (72 * height - MATRIX_MARGIN - label_width) / len(labels)
         has_counts = _write_counts(axes, counts, shares, cell_size)
     if not has_counts:
-        caption += " The counts don't fit here, but the workbook has them."
+        caption += tr(" The counts don't fit here, but the workbook has them.")
     columns = [(f"predicted {label}", column) for label, column in zip(labels, counts.T, strict=True)]
     return Chart(plot, [("true", np.array(labels)), *columns], caption)
 
@@ -84,18 +85,24 @@ def _roc(evaluation: Evaluation, labels: list[str]) -> Chart:
     curves = dict(evaluation.roc_curves)
     if len(labels) == 2:  # The curve of the first class would only mirror that of the second.
         curves.pop(0, None)
-    title = "ROC curves"
-    caption = "Each curve sets one class against the rest. The area under it (AUC) is 1 for a perfect model."
+    title = tr("ROC curves")
+    caption = tr(
+        "Each curve sets one class against the rest. The area under it (AUC) is 1 for a perfect model."
+    )
     if len(curves) > MAX_CURVES:
-        title += f" of the {MAX_CURVES} hardest of {len(labels):,} classes"
-        caption += " The scores by class give the AUC of every class."
-    plot, axes = chart(title, "false positive rate", "true positive rate")
+        title = tr(
+            "ROC curves of the {max_curves} hardest of {count:,} classes",
+            max_curves=MAX_CURVES,
+            count=len(labels),
+        )
+        caption += tr(" The scores by class give the AUC of every class.")
+    plot, axes = chart(title, tr("false positive rate"), tr("true positive rate"))
     names = shorten_apart(labels, 24)
     for position in sorted(curves, key=lambda position: curves[position].area)[:MAX_CURVES]:
         curve = curves[position]
-        label = f"class {names[position]} (AUC = {curve.area:.4f})"
+        label = tr("class {names} (AUC = {area:.4f})", names=names[position], area=curve.area)
         axes.plot(curve.false_rates, curve.true_rates, label=label)
-    axes.plot([0, 1], [0, 1], color="0.7", lw=1, ls="--", label="chance")
+    axes.plot([0, 1], [0, 1], color="0.7", lw=1, ls="--", label=tr("chance"))
     axes.legend(loc="lower right", fontsize=8, edgecolor="none")
     blocks: list[list[object]] = [
         [labels[position], curve.false_rates, curve.true_rates] for position, curve in curves.items()
@@ -108,9 +115,11 @@ def _mistakes(evaluation: Evaluation) -> Chart:
     truth, predicted = (labels[worst] for labels in true_and_predicted_labels(evaluation))
     names = shorten_apart(evaluation.labels, 6)
     pairs = zip(evaluation.true_positions[worst], evaluation.outputs[worst].argmax(axis=1), strict=True)
-    captions = [f"{names[true]} as {names[read]}" for true, read in pairs]
+    captions = [tr("{names} as {names_2}", names=names[true], names_2=names[read]) for true, read in pairs]
     # Negative pixels would be drawn in colour, so the darkest pixel becomes zero.
     images = evaluation.x[worst] - float(evaluation.x.min())
-    plot = plots.images(images, captions, title="The most confident mistakes")
+    plot = plots.images(images, captions, title=tr("The most confident mistakes"))
     numbers = [("row", evaluation.row_numbers[worst]), ("true", truth), ("predicted", predicted)]
-    return Chart(plot, numbers, "Under each picture stand its true class, and the class that it was read as.")
+    return Chart(
+        plot, numbers, tr("Under each picture stand its true class, and the class that it was read as.")
+    )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from deltaprop.checks import check_choice
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.runtime import files, output_kinds
 from deltaprop.runtime.files import PathLike
 
@@ -40,18 +41,23 @@ def check_destinations(
     for path in paths:
         if path.suffix.lower() in REFUSED_SUFFIXES:
             raise SettingError(
-                f"A report is a page (.html) or a workbook (.xlsx), so it can't be {path}: "
-                "for PNG, SVG or PDF, give --figures FOLDER and --figure-format."
+                tr(
+                    "A report is a page (.html) or a workbook (.xlsx), so it can't be {path}: for PNG, "
+                    "SVG or PDF, give --figures FOLDER and --figure-format.",
+                    path=path,
+                )
             )
     workbooks = [path for path in paths if path.suffix.lower() == ".xlsx"]
     pages = [path for path in paths if path not in workbooks]
     if len(pages) > 1 or len(workbooks) > 1:
-        raise SettingError("--report takes one page (.html) and one workbook (.xlsx): leave the others out.")
+        raise SettingError(
+            tr("--report takes one page (.html) and one workbook (.xlsx): leave the others out.")
+        )
     for path in paths:
         kind = output_kinds.PAGE if path in pages else output_kinds.REPORT_WORKBOOK
         files.check_output(path, kind, list_inputs())
     if figures is None and figure_format is not None:
-        raise SettingError("--figure-format is for --figures: name a folder with that, or leave it out.")
+        raise SettingError(tr("--figure-format is for --figures: name a folder with that, or leave it out."))
     return Destinations(
         page=pages[0] if pages else None,
         workbook=workbooks[0] if workbooks else None,
@@ -64,7 +70,7 @@ def check_figure_formats(formats: str | Sequence[str]) -> tuple[str, ...]:
     """Returns the formats in a list, or in a text such as "png,pdf"."""
     text = formats if isinstance(formats, str) else ",".join(formats)
     names = dict.fromkeys(name.strip(" .").lower() for name in text.split(","))
-    return tuple(check_choice("figure format", name, FIGURE_FORMATS) for name in names)
+    return tuple(check_choice(tr("figure format"), name, FIGURE_FORMATS) for name in names)
 
 
 def check_figure_folder(name: PathLike) -> Path:
@@ -72,6 +78,8 @@ def check_figure_folder(name: PathLike) -> Path:
     folder = Path(name).expanduser()
     is_named_like_a_figure = folder.suffix.lower().removeprefix(".") in FIGURE_FORMATS
     if not folder.is_dir() and (folder.exists() or is_named_like_a_figure):
-        raise SettingError(f"Each figure gets a file of its own: name a folder for them, and not {folder}.")
+        raise SettingError(
+            tr("Each figure gets a file of its own: name a folder for them, and not {folder}.", folder=folder)
+        )
     files.check_folder(folder if folder.is_dir() else folder.resolve().parent)
     return folder

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
+from deltaprop.language import tr, translatable
 from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.metrics.partial_dependence import (
     commonest_values,
@@ -41,10 +42,10 @@ MAX_CATEGORIES = 12
 MAX_MARKERS = 12
 MAX_LEVEL_CHARACTERS = 48  # Wider names don't fit side by side, and are slanted.
 PANEL_INCHES = 1.8
-EFFECT_CAPTION = "The mean prediction for each value of this input (partial dependence)."
-EFFECT_EXPLANATION = (
-    "The rows were given each value in turn, and kept their other inputs. "
-    "This shows what the model learnt, which need not be a cause."
+EFFECT_CAPTION = translatable("The mean prediction for each value of this input (partial dependence).")
+EFFECT_EXPLANATION = translatable(
+    "The rows were given each value in turn, and kept their other inputs. This shows what the model learnt, "
+    "which need not be a cause."
 )
 
 
@@ -73,7 +74,7 @@ def effect_charts(
 
     by_name: dict[str, Chart] = {}
     for effect in effects:
-        caption = EFFECT_CAPTION if by_name else f"{EFFECT_CAPTION} {EFFECT_EXPLANATION}"
+        caption = tr(EFFECT_CAPTION) if by_name else f"{tr(EFFECT_CAPTION)} {tr(EFFECT_EXPLANATION)}"
         by_name[f"effect {effect.column.name}"] = _effect_chart(evaluation, effect, caption)
     _share_vertical_scales([each.plot for each in by_name.values()])
     return by_name
@@ -83,14 +84,19 @@ def _effect_chart(evaluation: Evaluation, effect: _Effect, caption: str) -> Char
     column = effect.column
     if evaluation.classes is None:
         names = [f"predicted {name}" for name in target_names(evaluation)]
-        plot = _draw_quantities(effect, names[:MAX_TARGETS])
+        labels = [tr("predicted {name}", name=name) for name in target_names(evaluation)]
+        plot = _draw_quantities(effect, labels[:MAX_TARGETS])
     else:
         labels = class_labels(evaluation)
         names = [f"probability of {label}" for label in labels]
         plot = _draw_classes(effect, labels)
         if len(labels) > MAX_CURVES:
-            caption += f" Of the {len(labels):,} classes, it shows the {MAX_CURVES} that change most."
-    plot.axes[0].set_title(f"The effect of {shorten(column.name, 36)}")
+            caption += tr(
+                " Of the {count:,} classes, it shows the {max_curves} that change most.",
+                count=len(labels),
+                max_curves=MAX_CURVES,
+            )
+    plot.axes[0].set_title(tr("The effect of {shorten}", shorten=shorten(column.name, 36)))
     _label_values(plot.axes[-1], effect)
     numbers = [(column.name, _cells(column, effect.values)), *zip(names, effect.means.T, strict=True)]
     return Chart(plot, numbers, caption)
@@ -118,14 +124,16 @@ def _draw_quantities(effect: _Effect, names: list[str]) -> Plot:
 
 def _draw_classes(effect: _Effect, labels: list[str]) -> Plot:
     if len(labels) == 2:  # The curve of the first class would only mirror that of the second.
-        plot, axes = chart("", "", f"probability of class {shorten_apart(labels, 18)[1]}")
+        plot, axes = chart(
+            "", "", tr("probability of class {shorten_apart}", shorten_apart=shorten_apart(labels, 18)[1])
+        )
         _draw_effect(axes, effect, 1, labels[1])
         return plot
-    plot, axes = chart("", "", "probability")
+    plot, axes = chart("", "", tr("probability"))
     shown = np.sort(np.argsort(-np.ptp(effect.means, axis=0), kind="stable")[:MAX_CURVES])
     names = shorten_apart(labels, 12)
     for position in shown:
-        _draw_effect(axes, effect, position, f"class {names[position]}")
+        _draw_effect(axes, effect, position, tr("class {names}", names=names[position]))
     are_short = max(len(labels[position]) for position in shown) <= 3
     add_legend_below(axes, columns=5 if are_short else 3)
     return plot
@@ -152,7 +160,12 @@ def _label_values(axes: Axes, effect: _Effect) -> None:
             axes.set_xticks(range(len(names)), names)
         axes.set_xlim(-0.5, len(names) - 0.5)
         if len(names) < len(column.categories):
-            label += f" (the commonest {len(names)} of {len(column.categories):,})"
+            label = tr(
+                "{label} (the commonest {count} of {categories_count:,})",
+                label=label,
+                count=len(names),
+                categories_count=len(column.categories),
+            )
     elif column.kind == "date":
         label_dates(axes)
     elif len(values) == 2:

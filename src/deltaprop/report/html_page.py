@@ -10,6 +10,7 @@ from html import escape
 
 import numpy as np
 
+from deltaprop.language import ENGLISH, current_language, tr
 from deltaprop.metrics.accumulator import Scores
 from deltaprop.metrics.comparison import comparison_table, describe_verdicts
 from deltaprop.metrics.evaluation import Evaluation
@@ -18,6 +19,7 @@ from deltaprop.plots import Plot
 from deltaprop.report.chart import MAX_TARGETS
 from deltaprop.report.contents import TRAINING_CAUTION, Report, scores_by_class
 from deltaprop.report.labels import target_names, true_and_predicted_labels
+from deltaprop.runtime.output_kinds import PAGE_MARK
 
 MAX_WORST_ROWS = 10
 # A browser would break a line inside each of these: 4.2 +/- 0.3, 1e-05, -0.5, 8-10-1 and --plain.
@@ -57,24 +59,26 @@ svg { width: 100%; height: auto; overflow: visible; }
 def page(report: Report) -> str:
     """Returns the HTML of a report: the scores, the charts, the worst mistakes and the model."""
     evaluation = report.evaluation
-    title = "Model report"
+    title = tr("Model report")
     if evaluation.targets:
-        title = escape(f"Predicting {', '.join(evaluation.targets)}")
+        title = escape(tr("Predicting {targets}", targets=", ".join(evaluation.targets)))
     figures = "".join(
         f"<figure>{_to_svg(chart.plot)}<figcaption>{_prose(chart.caption)}</figcaption></figure>"
         for chart in report.charts.values()
     )
     parts = [
-        '<!doctype html><html lang="en"><head><meta charset="utf-8">',
+        f'<!doctype html><html lang="{current_language()}"><head><meta charset="utf-8">',
+        # In English the title is enough to recognise an earlier report.
+        *([] if current_language() == ENGLISH else [PAGE_MARK]),
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{title}</title><style>{STYLE}</style></head><body>",
         f'<h1>{title}</h1><div class="score">{_fact_list(describe_scores(report.scores))}</div>',
         _comparison_section(report.scores),
-        f'<h2>Plots</h2>{_note_on_targets(evaluation)}<div class="plots">{figures}</div>',
-        "" if evaluation.classes is None else f"<h2>Scores by class</h2>{_class_table(evaluation)}",
+        _heading(tr("Plots")) + f'{_note_on_targets(evaluation)}<div class="plots">{figures}</div>',
+        "" if evaluation.classes is None else _heading(tr("Scores by class")) + _class_table(evaluation),
         _training_section(report.scores),
-        f"<h2>Worst mistakes</h2>{_mistake_table(evaluation)}",
-        f"<h2>The model</h2>{_fact_list(report.model_facts)}",
+        _heading(tr("Worst mistakes")) + _mistake_table(evaluation),
+        _heading(tr("The model")) + _fact_list(report.model_facts),
         "</body></html>\n",
     ]
     return "\n".join(parts)
@@ -87,6 +91,10 @@ def _to_svg(plot: Plot) -> str:
     plot.savefig(content, format="svg", metadata=no_metadata)
     document = content.getvalue()
     return document[document.index("<svg") :]  # The XML header before it doesn't belong in HTML.
+
+
+def _heading(text: str) -> str:
+    return f"<h2>{text}</h2>"
 
 
 def _fact_list(facts: Iterable[Fact]) -> str:
@@ -118,7 +126,8 @@ def _comparison_section(scores: Scores) -> str:
     settings = [(entry["name"], entry["settings"]) for entry in scores["comparison"][1:]]
     # On a phone, a model's name stands above its scores, so the style needs to know their number.
     return (
-        f'<h2>Other models on the same rows</h2><div class="models" style="--scores: {len(header) - 1}">'
+        _heading(tr("Other models on the same rows"))
+        + f'<div class="models" style="--scores: {len(header) - 1}">'
         f"{_table(header, rows)}</div>{_fact_list(describe_verdicts(scores))}"
         f'<div class="note">{_fact_list(settings)}</div>'
     )
@@ -130,19 +139,29 @@ def _training_section(scores: Scores) -> str:
     names = ["accuracy"] if "accuracy" in scores else ["rmse", "mae", "mape", "r2"]
     rows = []
     for target in scores.get("targets", [None]):
-        for kind, whole in (("held-out", scores), ("training", scores["training"])):
+        for kind, whole in ((tr("held-out"), scores), (tr("training"), scores["training"])):
             own = whole if target is None else whole["targets"][target]
             label = kind if target is None else f"{target}, {kind}"
             rows.append([label, f"{whole['rows']:,}", *(format_score(name, own[name]) for name in names)])
-    header = ["Scored on", "Rows", *("Accuracy" if name == "accuracy" else name.upper() for name in names)]
-    return f'<h2>Held-out and training rows</h2>{_table(header, rows)}<p class="note">{TRAINING_CAUTION}</p>'
+    header = [
+        tr("Scored on"),
+        tr("Rows"),
+        *(tr("Accuracy") if name == "accuracy" else name.upper() for name in names),
+    ]
+    caution = f'<p class="note">{tr(TRAINING_CAUTION)}</p>'
+    return _heading(tr("Held-out and training rows")) + _table(header, rows) + caution
 
 
 def _note_on_targets(evaluation: Evaluation) -> str:
     targets = evaluation.y.shape[1]
     if targets <= MAX_TARGETS:
         return ""
-    return f"<p>These show the first {MAX_TARGETS} of the {targets:,} targets. The workbook has them all.</p>"
+    note = tr(
+        "These show the first {max_targets} of the {targets:,} targets. The workbook has them all.",
+        max_targets=MAX_TARGETS,
+        targets=targets,
+    )
+    return f"<p>{note}</p>"
 
 
 def _class_table(evaluation: Evaluation) -> str:
@@ -151,7 +170,7 @@ def _class_table(evaluation: Evaluation) -> str:
     for label, count, *shares, area in zip(*columns, strict=True):
         percentages = [_format_defined(share, ".1%") for share in shares]
         rows.append([label, f"{count:,}", *percentages, _format_defined(area, ".4f")])
-    return _table(header, rows)
+    return _table([tr(name) for name in header], rows)
 
 
 def _format_defined(value: float, number_format: str) -> str:
@@ -162,13 +181,14 @@ def _mistake_table(evaluation: Evaluation) -> str:
     """Returns a table of the rows that the model got most wrong."""
     worst = evaluation.worst_rows(MAX_WORST_ROWS)
     if len(worst) == 0:
-        return "<p>None.</p>"
+        note = tr("None.")
+        return f"<p>{note}</p>"
     row_numbers = evaluation.row_numbers[worst]
     if evaluation.classes is not None:
         truth, predicted = (labels[worst] for labels in true_and_predicted_labels(evaluation))
         confidences = [f"{value:.1%}" for value in evaluation.outputs[worst].max(axis=1)]
         mistakes = zip(row_numbers, truth, predicted, confidences, strict=True)
-        return _table(["Row", "True", "Predicted", "Confidence"], mistakes)
+        return _table([tr("Row"), tr("True"), tr("Predicted"), tr("Confidence")], mistakes)
 
     # Of several targets, each row shows the one that it got most wrong.
     names = target_names(evaluation)
@@ -179,4 +199,6 @@ def _mistake_table(evaluation: Evaluation) -> str:
         prediction = evaluation.outputs[row, target]
         numbers = [f"{value:.5g}" for value in (true_value, prediction, prediction - true_value)]
         rows.append([row_number, *numbers, names[target] if len(names) > 1 else ""])
-    return _table(["Row", "True", "Predicted", "Error", "Target" if len(names) > 1 else ""], rows)
+    return _table(
+        [tr("Row"), tr("True"), tr("Predicted"), tr("Error"), tr("Target") if len(names) > 1 else ""], rows
+    )

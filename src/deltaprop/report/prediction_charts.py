@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from deltaprop.language import tr
 from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.metrics.summary import format_score
 from deltaprop.plots import chart
@@ -59,7 +60,9 @@ class SampleAxis:
             self.order = self.order[np.argsort(row_times.values[self.order], kind="stable")]
         elif evaluation.classes is not None:
             self.order = self.order[np.argsort(evaluation.true_positions[self.order], kind="stable")]
-        self._name = "sample number" if evaluation.classes is None else "sample number, sorted by class"
+        self._name = (
+            tr("sample number") if evaluation.classes is None else tr("sample number, sorted by class")
+        )
         count = len(self.order)
         self._x = np.arange(1, count + 1)
         self.numbers: Numbers = [("sample", self._x), ("row", evaluation.row_numbers[self.order])]
@@ -74,11 +77,16 @@ class SampleAxis:
     def label(self) -> str:
         label = self._name
         if self._row_times is not None:
-            label = shorten(self._row_times.name, 28) or "sample number, in the order of time"
+            label = shorten(self._row_times.name, 28) or tr("sample number, in the order of time")
         if len(self.shown) == len(self.order):
             return label
-        share = f"{len(self.shown):,} of {len(self.order):,}"
-        return f"{label} ({share}, evenly spaced)" if self._row_times is None else f"{label} (last {share})"
+        shown = len(self.shown)
+        total = len(self.order)
+        if self._row_times is None:
+            return tr(
+                "{label} ({shown:,} of {total:,}, evenly spaced)", label=label, shown=shown, total=total
+            )
+        return tr("{label} (last {shown:,} of {total:,})", label=label, shown=shown, total=total)
 
     def draw(self, axes: Axes, truth: np.ndarray, predictions: np.ndarray, has_lines: bool) -> None:
         """Draws both values of each sample. They are in the order of the samples."""
@@ -86,8 +94,8 @@ class SampleAxis:
         has_markers = len(x) <= MAX_MARKERS or not has_lines
         width = 0.9 if has_lines else 0
         for values, label, colour, marker in (
-            (truth, "true", "0.3", "o"),
-            (predictions, "predicted", "C1", "x"),
+            (truth, tr("true"), "0.3", "o"),
+            (predictions, tr("predicted"), "C1", "x"),
         ):
             axes.plot(
                 x,
@@ -125,7 +133,7 @@ def regression_charts(evaluation: Evaluation, sample_axis: SampleAxis | None) ->
 def classes_by_sample(evaluation: Evaluation, sample_axis: SampleAxis) -> Chart:
     order = sample_axis.order
     labels = evaluation.labels
-    plot, axes = chart("True and predicted classes", sample_axis.label, "")
+    plot, axes = chart(tr("True and predicted classes"), sample_axis.label, "")
     predicted = evaluation.outputs.argmax(axis=1)
     sample_axis.draw(axes, evaluation.true_positions[order], predicted[order], has_lines=False)
     labelled = spread_evenly(len(labels), MAX_LABELLED_CLASSES)
@@ -136,25 +144,29 @@ def classes_by_sample(evaluation: Evaluation, sample_axis: SampleAxis) -> Chart:
     true_labels, predicted_labels = true_and_predicted_labels(evaluation)
     numbers = [*sample_axis.numbers, ("true", true_labels[order]), ("predicted", predicted_labels[order])]
     return Chart(
-        plot, numbers, "Each sample has a circle and a cross. They lie apart where the model is wrong."
+        plot, numbers, tr("Each sample has a circle and a cross. They lie apart where the model is wrong.")
     )
 
 
 def _quantities_by_sample(sample_axis: SampleAxis, y: np.ndarray, outputs: np.ndarray, name: str) -> Chart:
     truth = y[sample_axis.order]
     predictions = outputs[sample_axis.order]
-    plot, axes = chart("True and predicted values", sample_axis.label, fold_in_two(name, 36))
+    plot, axes = chart(tr("True and predicted values"), sample_axis.label, fold_in_two(name, 36))
     sample_axis.draw(axes, truth, predictions, has_lines=True)
     numbers = [*sample_axis.numbers, ("true", truth), ("predicted", predictions)]
-    return Chart(plot, numbers, "The closer the two lines are, the better the model is.")
+    return Chart(plot, numbers, tr("The closer the two lines are, the better the model is."))
 
 
 def _predicted_against_true(evaluation: Evaluation, column: int, name: str) -> Chart:
     y = evaluation.y[:, column]
     outputs = evaluation.outputs[:, column]
     shown = spread_evenly(len(y), MAX_POINTS)
-    share = f" ({len(shown):,} of {len(y):,} rows)" if len(shown) < len(y) else ""
-    plot, axes = chart(fold_in_two(name, 50), f"true{share}", "predicted")
+    label = (
+        tr("true ({count:,} of {y_count:,} rows)", count=len(shown), y_count=len(y))
+        if len(shown) < len(y)
+        else tr("true")
+    )
+    plot, axes = chart(fold_in_two(name, 50), label, tr("predicted"))
     axes.scatter(y[shown], outputs[shown], s=12, alpha=0.5, linewidths=0)
     axes.axline((y[0], y[0]), slope=1, color="0.3", lw=1)
     # On equal axes, the line of perfect predictions is the diagonal.
@@ -164,14 +176,16 @@ def _predicted_against_true(evaluation: Evaluation, column: int, name: str) -> C
     figures = f"R² = {format_score('r2', scores['r2'])}\nRMSE = {format_score('rmse', scores['rmse'])}"
     axes.text(0.04, 0.97, figures, transform=axes.transAxes, va="top")
     numbers = [("row", evaluation.row_numbers), ("true", y), ("predicted", outputs)]
-    return Chart(plot, numbers, "Each point is a row. A perfect prediction lies on the line.")
+    return Chart(plot, numbers, tr("Each point is a row. A perfect prediction lies on the line."))
 
 
 def _error_histogram(errors: np.ndarray, name: str) -> Chart:
     counts, edges = np.histogram(errors, bins=int(np.clip(np.sqrt(len(errors)), 5, 50)))
-    plot, axes = chart(fold_in_two(f"Errors in {name}", 50), "predicted less true", "rows")
+    plot, axes = chart(
+        fold_in_two(tr("Errors in {name}", name=name), 50), tr("predicted less true"), tr("rows")
+    )
     axes.bar((edges[:-1] + edges[1:]) / 2, counts, width=0.9 * np.diff(edges))
     axes.yaxis.set_major_locator(MaxNLocator(8, integer=True))
     axes.axvline(0, color="0.3", lw=1)
     numbers = [("error from", edges[:-1]), ("error to", edges[1:]), ("rows", counts)]
-    return Chart(plot, numbers, "To the right of the line, the predictions are too high.")
+    return Chart(plot, numbers, tr("To the right of the line, the predictions are too high."))

@@ -9,6 +9,7 @@ import polars as pl
 
 from deltaprop.data.table import distinct_names
 from deltaprop.data.writing import MAX_EXCEL_COLUMNS, sheet_names, write_workbook
+from deltaprop.language import tr
 from deltaprop.metrics.accumulator import Scores
 from deltaprop.metrics.comparison import describe_verdicts
 from deltaprop.metrics.evaluation import Evaluation
@@ -38,9 +39,11 @@ def write_report_workbook(report: Report, path: Path) -> Path:
     sheets = _score_sheets(report.scores, evaluation)
     if evaluation.classes is not None:
         sheets.append(
-            ResultSheet("by class", _to_frame(scores_by_class(evaluation)), "The scores of each class.")
+            ResultSheet("by class", _to_frame(scores_by_class(evaluation)), tr("The scores of each class."))
         )
-    description = "The truth and the prediction for each scored row. Rows are counted as in the data's file."
+    description = tr(
+        "The truth and the prediction for each scored row. Rows are counted as in the data's file."
+    )
     sheets.append(ResultSheet("predictions", _to_frame(_predictions(evaluation)), description))
     sheets += [
         ResultSheet(name, _to_frame(chart.numbers), chart.caption) for name, chart in report.charts.items()
@@ -51,28 +54,37 @@ def write_report_workbook(report: Report, path: Path) -> Path:
     frames = {}
     for name, sheet in zip(names, sheets, strict=True):
         frames[name] = sheet.frame[:MAX_SHEET_ROWS, :MAX_EXCEL_COLUMNS]
-        cut = f" It has the first {MAX_SHEET_ROWS:,} rows." if len(sheet.frame) > MAX_SHEET_ROWS else ""
-        facts.append((f"Sheet: {name}", sheet.description + cut))
+        cut = (
+            tr(" It has the first {max_sheet_rows:,} rows.", max_sheet_rows=MAX_SHEET_ROWS)
+            if len(sheet.frame) > MAX_SHEET_ROWS
+            else ""
+        )
+        facts.append((tr("Sheet: {name}", name=name), sheet.description + cut))
     summary = pl.DataFrame(facts, schema=["subject", "summary"], orient="row")
     return write_workbook(path, {first_name: summary} | frames, as_text=True)
 
 
 def _score_sheets(scores: Scores, evaluation: Evaluation) -> list[ResultSheet]:
-    rows: list[Scores] = [{"name": "this model"} | scores]
-    rows += [{"name": f"target {name}"} | own for name, own in scores.get("targets", {}).items()]
+    rows: list[Scores] = [{"name": tr("this model")} | scores]
+    rows += [
+        {"name": tr("target {name}", name=name)} | own for name, own in scores.get("targets", {}).items()
+    ]
     if "other_split" in scores:
-        rows.append({"name": f"this model, {scores['other_split']['split']} split"} | scores["other_split"])
+        rows.append(
+            {"name": tr("this model, {split} split", split=scores["other_split"]["split"])}
+            | scores["other_split"]
+        )
     for key in ("linear", "baseline", "season"):
         if key in scores:
-            rows.append({"name": scores[key].get("rule", "a linear model")} | scores[key])
-    description = "The scores above, as numbers."
+            rows.append({"name": scores[key].get("rule", tr("a linear model"))} | scores[key])
+    description = tr("The scores above, as numbers.")
     if training := scores.get("training"):
-        rows.append({"name": "this model, on its training rows"} | training)
+        rows.append({"name": tr("this model, on its training rows")} | training)
         rows += [
-            {"name": f"target {name}, on the training rows"} | own
+            {"name": tr("target {name}, on the training rows", name=name)} | own
             for name, own in training.get("targets", {}).items()
         ]
-        description += f" {TRAINING_CAUTION}"
+        description += f" {tr(TRAINING_CAUTION)}"
     sheets = [ResultSheet("scores", _from_rows(rows, ("name", *SCORE_NAMES)), description)]
 
     measure = evaluation.criterion if "comparison" in scores else evaluation.headline
@@ -80,7 +92,7 @@ def _score_sheets(scores: Scores, evaluation: Evaluation) -> list[ResultSheet]:
     if "folds" in scores:
         columns = [(model["name"], np.array(model["folds"])) for model in models if "folds" in model]
         folds = _to_frame([("fold", np.arange(1, len(scores["folds"]) + 1)), *columns])
-        sheets.append(ResultSheet("folds", folds, f"The score ({measure}) on each fold."))
+        sheets.append(ResultSheet("folds", folds, tr("The score ({measure}) on each fold.", measure=measure)))
     if "comparison" in scores:
         rows = []
         for model in models:
@@ -88,12 +100,18 @@ def _score_sheets(scores: Scores, evaluation: Evaluation) -> list[ResultSheet]:
             rows += [
                 own | {"name": f"{model['name']}: {name}"} for name, own in model.get("targets", {}).items()
             ]
-        description = f"Other models on the same rows. The spread is that of the {measure}."
+        description = tr(
+            "Other models on the same rows. The spread is that of the {measure}.", measure=measure
+        )
         if evaluation.classes is not None:
-            description += " Precision, recall, F1 and AUC are macro averages."
+            description += tr(" Precision, recall, F1 and AUC are macro averages.")
         sheets.append(ResultSheet("comparison", _from_rows(rows, COMPARISON_FIELDS), description))
         if seeded := [(model["name"], np.array(model["seeds"])) for model in models if "seeds" in model]:
-            sheets.append(ResultSheet("seeds", _to_frame(seeded), f"The score ({measure}) with each seed."))
+            sheets.append(
+                ResultSheet(
+                    "seeds", _to_frame(seeded), tr("The score ({measure}) with each seed.", measure=measure)
+                )
+            )
     return sheets
 
 

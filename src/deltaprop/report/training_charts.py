@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from deltaprop.language import tr
 from deltaprop.plots import chart
 from deltaprop.report.chart import MAX_CURVES, Chart, spread_evenly, stack_rows
 from deltaprop.training.history import History
@@ -26,25 +27,28 @@ def training_charts(histories: Sequence[History]) -> dict[str, Chart]:
 def _learning_curves(histories: Sequence[History]) -> Chart:
     trained = [history for history in histories if history.loss]
     shown = [trained[index] for index in spread_evenly(len(trained), MAX_CURVES)]
-    title = f"Learning curves of {_count_networks(len(shown), len(histories))}"
-    plot, axes = chart(title, "epoch or iteration", "loss")
-    _draw_curves(axes, [history.loss for history in shown], "training", colour="C0")
+    title = tr(
+        "Learning curves of {count_networks}", count_networks=_count_networks(len(shown), len(histories))
+    )
+    plot, axes = chart(title, tr("epoch or iteration"), tr("loss"))
+    _draw_curves(axes, [history.loss for history in shown], tr("training"), colour="C0")
     validation = [history.validation_loss for history in shown if history.validation_loss]
-    _draw_curves(axes, validation, "validation", colour="C1")
+    _draw_curves(axes, validation, tr("validation"), colour="C1")
     lowest_loss = min(min(history.loss) for history in shown)
     highest_loss = max(max(history.loss) for history in shown)
     axes.set_yscale("log" if 0 < MIN_LOG_RATIO * lowest_loss < highest_loss else "linear")
 
-    caption = "The loss after each pass over the training data."
+    caption = tr("The loss after each pass over the training data.")
     if len(histories) > 1:
-        caption = (
-            f"There are several curves because the model averages {len(histories)} networks, which "
-            "makes its error smaller. Each network is trained by itself. --plain trains a single one."
+        caption = tr(
+            "There are several curves because the model averages {count} networks, "
+            "which makes its error smaller. Each network is trained by itself. --plain trains a single one.",
+            count=len(histories),
         )
     if len(trained) < len(histories):
-        caption += " A network whose weights are solved for, such as a kernel network, has no curve."
+        caption += tr(" A network whose weights are solved for, such as a kernel network, has no curve.")
     if validation:
-        caption += " The validation loss is that of rows which the network doesn't learn from."
+        caption += tr(" The validation loss is that of rows which the network doesn't learn from.")
     blocks: list[list[object]] = [
         [number, _steps(history.loss), history.loss, history.validation_loss or np.nan]
         for number, history in enumerate(histories, 1)
@@ -56,10 +60,14 @@ def _learning_curves(histories: Sequence[History]) -> Chart:
 def _fitness_curves(histories: Sequence[History]) -> Chart:
     curves = [history.fitness for history in histories if history.fitness]
     shown = [curves[index] for index in spread_evenly(len(curves), MAX_CURVES)]
-    title = f"Fitness curve{'s' if len(curves) > 1 else ''} of {_count_networks(len(shown), len(curves))}"
-    plot, axes = chart(title, "generation", "fitness (training loss)")
-    _draw_curves(axes, shown, "best of the population", colour="C2")
-    caption = (
+    title = tr("Fitness curve of the network")
+    if len(curves) > 1:
+        title = tr(
+            "Fitness curves of {count_networks}", count_networks=_count_networks(len(shown), len(curves))
+        )
+    plot, axes = chart(title, tr("generation"), tr("fitness (training loss)"))
+    _draw_curves(axes, shown, tr("best of the population"), colour="C2")
+    caption = tr(
         "Before backpropagation, a population searched for good starting weights. A lower loss is fitter. "
         "--compare shows whether that start gives a better model."
     )
@@ -84,5 +92,9 @@ def _steps(values: list[float]) -> np.ndarray:
 
 def _count_networks(shown: int, total: int) -> str:
     if total == 1:
-        return "the network"
-    return f"the {total} networks" if shown == total else f"{shown} of the {total} networks"
+        return tr("the network")
+    return (
+        tr("the {total} networks", total=total)
+        if shown == total
+        else tr("{shown} of the {total} networks", shown=shown, total=total)
+    )

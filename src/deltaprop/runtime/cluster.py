@@ -16,6 +16,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from deltaprop.errors import ClusterError, SettingError
+from deltaprop.language import keeping_language, tr
 from deltaprop.version import __version__
 
 if TYPE_CHECKING:
@@ -61,7 +62,13 @@ class Cluster:
         versions = client.run(lambda: import_module("deltaprop").__version__, on_error="return")
         for worker, version in versions.items():
             if version != __version__:
-                raise ClusterError(f"The worker {worker} lacks deltaprop {__version__}: install it there.")
+                raise ClusterError(
+                    tr(
+                        "The worker {worker} lacks deltaprop {version}: install it there.",
+                        worker=worker,
+                        version=__version__,
+                    )
+                )
 
     def run(
         self,
@@ -82,7 +89,9 @@ class Cluster:
                 if unsent:
                     position = unsent.pop(0)
                     function, value = tasks[position]
-                    future = self.client.submit(function, self._on_a_worker(value), pure=False)
+                    future = self.client.submit(
+                        keeping_language(function), self._on_a_worker(value), pure=False
+                    )
                     running[future] = position
                     future.add_done_callback(ended.put)
                     continue
@@ -118,7 +127,7 @@ class Cluster:
         argument = self.client.compute(item) if is_dask_collection(item) else item
         # Dask warns of every large task.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            return RemoteValue(self.client.submit(function, argument, pure=False))
+            return RemoteValue(self.client.submit(keeping_language(function), argument, pure=False))
 
     def _on_a_worker(self, value: RemoteValue) -> "distributed.Future":
         """Returns the value's future, after sending the value if no worker has it."""
@@ -132,7 +141,12 @@ class Cluster:
         while not self.client.nthreads():
             if time.monotonic() > deadline:
                 address = self.client.scheduler.address
-                raise ClusterError(f"The cluster has no workers: start some with 'dask worker {address}'.")
+                raise ClusterError(
+                    tr(
+                        "The cluster has no workers: start some with 'dask worker {address}'.",
+                        address=address,
+                    )
+                )
             time.sleep(POLL_SECONDS)
 
 
@@ -147,7 +161,7 @@ def connect(scheduler: object) -> Iterator[Cluster | None]:
         from distributed.comm import CommClosedError
     except ImportError:
         raise SettingError(
-            'A cluster needs Dask: in a clone of deltaprop, run pip install ".[dask]".'
+            tr('A cluster needs Dask: run pip install "dask[dataframe,distributed]".')
         ) from None
 
     address = getattr(getattr(scheduler, "scheduler", None), "address", scheduler)
@@ -158,18 +172,23 @@ def connect(scheduler: object) -> Iterator[Cluster | None]:
             client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError):
         raise ClusterError(
-            f"No Dask scheduler answers at {address}: start one with 'dask scheduler', and give its address, "
-            "which is like tcp://HOST:8786."
+            tr(
+                "No Dask scheduler answers at {address}: start one with 'dask scheduler', "
+                "and give its address, which is like tcp://HOST:8786.",
+                address=address,
+            )
         ) from None
     try:
         yield Cluster(client)
     except KilledWorker:
-        raise ClusterError("Worker after worker died on one task: give the workers more memory.") from None
+        raise ClusterError(
+            tr("Worker after worker died on one task: give the workers more memory.")
+        ) from None
     except Exception as error:
         if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
             raise
         raise ClusterError(
-            f"The cluster at {address} was lost: start it, and then this run, again."
+            tr("The cluster at {address} was lost: start it, and then this run, again.", address=address)
         ) from None
     finally:
         if is_own_client:

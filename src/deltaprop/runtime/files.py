@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, TypeAlias
 
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.runtime.output_kinds import OutputKind
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -24,15 +25,21 @@ def check_output(path: PathLike, kind: OutputKind, inputs: Iterable[Path] = ()) 
     """
     path = Path(path).expanduser()
     if path.is_dir():
-        raise SettingError(f"{path} is a folder: name a file to write.")
+        raise SettingError(tr("{path} is a folder: name a file to write.", path=path))
     if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
-        raise SettingError(f"{path} is an input of this command: choose another name for the output.")
+        raise SettingError(
+            tr("{path} is an input of this command: choose another name for the output.", path=path)
+        )
     if path.exists() and not os.access(path, os.W_OK):
-        raise SettingError(f"{path} is read-only: choose another name for the output.")
+        raise SettingError(tr("{path} is read-only: choose another name for the output.", path=path))
     if path.is_file() and path.stat().st_size and not kind.recognises(path):
         raise SettingError(
-            f"{path} is not an earlier {kind.name}, and may be your own work or data: "
-            "choose another name for the output, or delete that file first."
+            tr(
+                "{path} is not an earlier {kind_name}, and may be your own work or data: "
+                "choose another name for the output, or delete that file first.",
+                path=path,
+                kind_name=tr(kind.name),
+            )
         )
     if not _is_stream(path):
         check_folder(path.resolve().parent)
@@ -42,9 +49,13 @@ def check_output(path: PathLike, kind: OutputKind, inputs: Iterable[Path] = ()) 
 def check_folder(folder: Path) -> None:
     """Raises an error unless files can be written in the folder."""
     if not folder.is_dir():
-        raise SettingError(f"The folder {folder} doesn't exist: create it, or choose another output.")
+        raise SettingError(
+            tr("The folder {folder} doesn't exist: create it, or choose another output.", folder=folder)
+        )
     if not os.access(folder, os.W_OK):
-        raise SettingError(f"The folder {folder} is read-only: choose another place for the output.")
+        raise SettingError(
+            tr("The folder {folder} is read-only: choose another place for the output.", folder=folder)
+        )
 
 
 def write(path: PathLike, content: bytes | Callable[[IO[bytes]], object], replace: bool = True) -> Path:

@@ -12,10 +12,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from deltaprop.language import LANGUAGES, catalogue, translatable
+
+EXPLANATION_TITLE = translatable("One step of backpropagation in a {shape} network")
 START_BYTES = 1024
 MAX_HEADER_BYTES = 2**24
 WORKBOOK_AUTHOR = "deltaprop"  # Excel puts the user's name in its place when it saves the workbook again.
 PICTURE_COMMENT = "Drawn by deltaprop"  # It tells our pictures from the user's photos.
+
+
+PAGE_MARK = '<meta name="generator" content="deltaprop">'  # It tells a translated report from other pages.
 
 
 class OutputKind(NamedTuple):
@@ -40,7 +46,15 @@ def _is_model(path: Path) -> bool:
 
 def _is_page(path: Path) -> bool:
     pattern = rb'<!doctype html><html lang="en">.*<title>(Model report<|Predicting )'
-    return re.match(pattern, _read_start(path), re.DOTALL) is not None
+    start = _read_start(path)
+    return PAGE_MARK.encode() in start or re.match(pattern, start, re.DOTALL) is not None
+
+
+def _is_explanation(path: Path) -> bool:
+    """Its first line is the title, which may be in any language."""
+    first_line = _read_start(path).decode(errors="replace").removeprefix("# ").partition("\n")[0].rstrip()
+    title = re.sub(r"\d+(-\d+)+", "{shape}", first_line)
+    return any(title == catalogue(language).gettext(EXPLANATION_TITLE) for language in LANGUAGES)
 
 
 def _is_report_workbook(path: Path) -> bool:
@@ -97,10 +111,12 @@ def _read_column_names(path: Path) -> list[str]:
         return []
 
 
-MODEL = OutputKind("model", _is_model)
-PAGE = OutputKind("report", _is_page)
-REPORT_WORKBOOK = OutputKind("report", _is_report_workbook)
-PREDICTIONS = OutputKind("table of predictions", _is_table_of_predictions)
-READ_TABLES = OutputKind("workbook of read --table", _is_workbook_of_read_tables)
-EXPLANATION = starting_with("explanation", b"One step of backpropagation", b"# One step of backpropagation")
-PICTURE = OutputKind("picture of deltaprop", lambda path: PICTURE_COMMENT.encode() in _read_start(path))
+MODEL = OutputKind(translatable("model"), _is_model)
+PAGE = OutputKind(translatable("report"), _is_page)
+REPORT_WORKBOOK = OutputKind(translatable("report"), _is_report_workbook)
+PREDICTIONS = OutputKind(translatable("table of predictions"), _is_table_of_predictions)
+READ_TABLES = OutputKind(translatable("workbook of read --table"), _is_workbook_of_read_tables)
+EXPLANATION = OutputKind(translatable("explanation"), _is_explanation)
+PICTURE = OutputKind(
+    translatable("picture of deltaprop"), lambda path: PICTURE_COMMENT.encode() in _read_start(path)
+)

@@ -8,6 +8,7 @@ import numpy as np
 from deltaprop.data.columns import Column, infer_column
 from deltaprop.data.table import Table
 from deltaprop.errors import DataError, SettingError
+from deltaprop.language import tr
 from deltaprop.series.clock_parts import ClockPart, find_parts
 from deltaprop.series.periods import read_times
 from deltaprop.series.steps import are_mostly_even
@@ -30,7 +31,7 @@ def choose_clock(
         parts = find_parts(table, first, others or [*columns, *known], series)
         if len(parts) < len(others):
             raise SettingError(
-                "--time takes one column, or a year or a date and then its parts, such as year,month,day."
+                tr("--time takes one column, or a year or a date and then its parts, such as year,month,day.")
             )
         return first, parts
     clocks = [column for column in columns if column.kind == "date"]
@@ -52,8 +53,12 @@ def refuse_unreadable_times(table: Table, columns: Sequence[Column]) -> None:
             re.search(r"(?<!\d)(19|20)\d\d(?!\d)", text) for text in texts
         ):
             raise DataError(
-                f"{table.describe_cell(column.name, 0)} can't be read as a time: write it like 2024-01-31, "
-                f"or, if the oldest row is first, give --drop {column.name}."
+                tr(
+                    "{cell} can't be read as a time: write it like 2024-01-31, or, "
+                    "if the oldest row is first, give --drop {column_name}.",
+                    cell=table.describe_cell(column.name, 0),
+                    column_name=column.name,
+                )
             )
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from deltaprop.checks import check_choice, check_number
 from deltaprop.data.columns import Column
 from deltaprop.data.table import Table
+from deltaprop.language import tr
 from deltaprop.series.periods import (
     SECONDS_PER_DAY,
     add_part,
@@ -58,9 +59,9 @@ class ClockPart:
     first: float = 0.0
 
     def __post_init__(self) -> None:
-        check_choice("part of a time", self.name, tuple(_PARTS))
-        check_number("parts per day", self.per_day, "[0, inf)")
-        check_number("first part", self.first, "[0, inf)")
+        check_choice(tr("part of a time"), self.name, tuple(_PARTS))
+        check_number(tr("parts per day"), self.per_day, "[0, inf)")
+        check_number(tr("first part"), self.first, "[0, inf)")
 
     def add_to(self, days: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         if self.per_day:

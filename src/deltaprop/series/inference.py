@@ -7,6 +7,7 @@ import numpy as np
 from deltaprop.data.columns import Column, infer_column
 from deltaprop.data.table import Table
 from deltaprop.errors import DataError, SettingError
+from deltaprop.language import tr, translatable
 from deltaprop.series.backtesting import find_examples
 from deltaprop.series.clock_choice import choose_clock, refuse_unreadable_times
 from deltaprop.series.covariate_features import fit_covariate_features
@@ -46,7 +47,11 @@ def infer_series_schema(table: Table, options: TableOptions, test_last: int) -> 
     for target in targets:
         if target.kind != "number":
             raise DataError(
-                f"Column {target.name!r} of {table.name} doesn't hold numbers, so it can't be forecast."
+                tr(
+                    "Column {target_name!r} of {table_name} doesn't hold numbers, so it can't be forecast.",
+                    target_name=target.name,
+                    table_name=table.name,
+                )
             )
 
     taken = {*table.targets, *named["drop"], *named["series"], *named["known"]}
@@ -91,7 +96,11 @@ def infer_series_schema(table: Table, options: TableOptions, test_last: int) -> 
 
     used = {*table.targets, *named["series"], *(covariate.column.name for covariate in covariates)}
     used |= {column.name for column in schema.clock_columns}
-    reason = "its past tells nothing more" if options.ahead else "--lags alone uses only the target"
+    reason = (
+        translatable("its past tells nothing more")
+        if options.ahead
+        else translatable("--lags alone uses only the target")
+    )
     dropped = {
         name: AS_ASKED if name in named["drop"] else reason for name in table.columns if name not in used
     }
@@ -101,14 +110,16 @@ def infer_series_schema(table: Table, options: TableOptions, test_last: int) -> 
 def _find_named_columns(table: Table, options: TableOptions) -> dict[str, list[str]]:
     if options.task == "classification" or options.group is not None or options.split not in (None, "time"):
         raise SettingError(
-            "A series is a quantity, and is split by time: leave out --task, --group and --split."
+            tr("A series is a quantity, and is split by time: leave out --task, --group and --split.")
         )
     if not options.ahead and (options.keep is not None or options.inputs is not None):
         raise SettingError(
-            "--lags alone uses only the target: add --ahead, or leave out --keep and --inputs."
+            tr("--lags alone uses only the target: add --ahead, or leave out --keep and --inputs.")
         )
     if (options.ahead or 0) > MAX_AHEAD:
-        raise SettingError(f"A model learns at most {MAX_AHEAD:,} steps ahead: lower --ahead.")
+        raise SettingError(
+            tr("A model learns at most {max_ahead:,} steps ahead: lower --ahead.", max_ahead=MAX_AHEAD)
+        )
     named = {
         name: table.find(getattr(options, name))
         for name in ("drop", "series", "known", "time", "keep", "inputs")
@@ -117,7 +128,10 @@ def _find_named_columns(table: Table, options: TableOptions) -> dict[str, list[s
     for name in roles:
         if roles.count(name) > 1:
             raise SettingError(
-                f"Column {name!r} is named in two of --target, --drop, --series, --known and --time."
+                tr(
+                    "Column {name!r} is named in two of --target, --drop, --series, --known and --time.",
+                    name=name,
+                )
             )
     return named
 
@@ -130,8 +144,12 @@ def _known_column(table: Table, name: str) -> Column:
     column = infer_column(table, name)
     if not _can_help(column):
         raise DataError(
-            f"--known takes numbers, yes or no, or up to {MAX_COVARIATE_CATEGORIES} categories, so leave out "
-            f"{name!r}. The calendar is always known."
+            tr(
+                "--known takes numbers, yes or no, or up to {max_covariate_categories} categories, "
+                "so leave out {name!r}. The calendar is always known.",
+                max_covariate_categories=MAX_COVARIATE_CATEGORIES,
+                name=name,
+            )
         )
     return column
 
@@ -143,11 +161,21 @@ def _choose_window(table: Table, panel: Panel, schema: SeriesSchema, lags: int |
         most = min(MAX_LAGS, longest - 2)
         if lags > most:
             raise SettingError(
-                f"A series is forecast from its last values, at most {max(0, most):,} here: lower --lags."
+                tr(
+                    "A series is forecast from its last values, at most {max:,} here: lower --lags.",
+                    max=max(0, most),
+                )
             )
         return lags
     if longest < MIN_STEPS:
-        raise DataError(f"The series in {table.name} has only {longest} steps: give at least {MIN_STEPS}.")
+        raise DataError(
+            tr(
+                "The series in {table_name} has only {longest} steps: give at least {min_steps}.",
+                table_name=table.name,
+                longest=longest,
+                min_steps=MIN_STEPS,
+            )
+        )
     if not schema.seasons:
         return int(np.clip(longest // 5, 2, WINDOW_WITHOUT_SEASON))
     season = schema.seasons[0]

@@ -4,6 +4,7 @@ import numpy as np
 
 from deltaprop.data.table import Table
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 from deltaprop.series.steps import MAX_SLOTS_PER_ROW, are_mostly_even
 
 MIN_OTHER_TIMES = 10
@@ -22,8 +23,12 @@ def refuse_mistyped_times(table: Table, rows: np.ndarray, series: np.ndarray, ti
         row = _find_stray_row(rows[start:stop], times[start:stop], is_only_series=stop - start == len(rows))
         if row is not None:
             raise DataError(
-                f"The time in row {table.row_numbers[row]} of {table.name} lies far from all the others: "
-                "mend it, or remove the row."
+                tr(
+                    "The time in row {row} of {table_name} lies far from all the others: mend it, "
+                    "or remove the row.",
+                    row=table.row_numbers[row],
+                    table_name=table.name,
+                )
             )
 
 

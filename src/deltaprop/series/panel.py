@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from deltaprop.examples import count_training_rows
+from deltaprop.language import tr
 from deltaprop.series.timeline import Timeline
 
 GAP_MEMORY = 0.9  # In a gap, the last difference from the season before fades by this factor in each step.
@@ -167,7 +168,9 @@ def without_last_steps(panel: Panel, count: int, name: str) -> Panel:
     """Returns the panel as it was `count` steps before each series' end, with everything later missing."""
     if not count:
         return panel
-    count_training_rows(int((panel.ends - panel.starts[:-1]).max()), count, f"The series in {name}")
+    count_training_rows(
+        int((panel.ends - panel.starts[:-1]).max()), count, tr("The series in {name}", name=name)
+    )
     ends = np.maximum(panel.ends - count, panel.starts[:-1] + 1)
     positions = np.arange(len(panel.y))
     is_later = (positions >= ends[panel.series_of(positions)])[:, None]

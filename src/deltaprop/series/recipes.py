@@ -6,6 +6,7 @@ The values were chosen on earlier windows of hourly, daily, monthly and quarterl
 import math
 from dataclasses import replace
 
+from deltaprop.language import translatable
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.recipe import DataShape, EnsemblePlan, Recipe, RecipeOptions
 from deltaprop.tables.recipes import EFFORTS
@@ -26,8 +27,8 @@ LINEAR_DECAY = 0.05
 REFITS = {"fast": 2, "default": 6, "best": 12}
 
 # These "networks" copy one feature, and are never trained.
-LAST_VALUE = Recipe((), "identity", "the last value", epochs=0)
-LAST_SEASON = Recipe((), "identity", "the last season", epochs=0)
+LAST_VALUE = Recipe((), "identity", translatable("the last value"), epochs=0)
+LAST_SEASON = Recipe((), "identity", translatable("the last season"), epochs=0)
 
 
 def plan_for_series(shape: DataShape, steps: int, main_width: int, options: RecipeOptions) -> EnsemblePlan:

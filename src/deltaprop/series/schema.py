@@ -14,6 +14,7 @@ import polars as pl
 from deltaprop.data.columns import Column
 from deltaprop.data.table import Table, name_key
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 from deltaprop.series.clock_parts import ClockPart, write_parts
 from deltaprop.series.panel import Panel, make_panel
 from deltaprop.series.periods import Times, read_times
@@ -155,7 +156,11 @@ class SeriesSchema(Schema):
         has_target = is_past[timeline.rows]
         if not has_target.any():
             raise DataError(
-                f"{table.name} has no value of {self.target_names[0]!r} to go on from: give some."
+                tr(
+                    "{table_name} has no value of {target_names!r} to go on from: give some.",
+                    table_name=table.name,
+                    target_names=self.target_names[0],
+                )
             )
         columns = [covariate.column for covariate in self.covariates]
         covariates = np.empty((len(table), 0))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deltaprop.checks import check_choice, check_number
+from deltaprop.language import tr, translatable
 from deltaprop.series.periods import SECONDS_PER_DAY, first_days, month_of, to_dates
 
 UNITS = ("seconds", "open", "months", "month_days", "number", "rows")
@@ -21,6 +22,16 @@ MIN_EVEN_SHARE = 0.7
 MIN_ON_GRID_SHARE = 0.9
 GRID_TOLERANCE = 0.25  # A logger's clock may be early or late by this share of a step.
 MAX_SLOTS_PER_ROW = 10
+_UNIT_WORDS = {
+    "week": (translatable("one week"), translatable("{count:g} weeks")),
+    "day": (translatable("one day"), translatable("{count:g} days")),
+    "hour": (translatable("one hour"), translatable("{count:g} hours")),
+    "minute": (translatable("one minute"), translatable("{count:g} minutes")),
+    "second": (translatable("one second"), translatable("{count:g} seconds")),
+    "year": (translatable("one year"), translatable("{count:g} years")),
+    "quarter": (translatable("one quarter"), translatable("{count:g} quarters")),
+    "month": (translatable("one month"), translatable("{count:g} months")),
+}
 _NAMED_SECONDS = {
     "week": 7 * SECONDS_PER_DAY,
     "day": SECONDS_PER_DAY,
@@ -50,7 +61,7 @@ class Step:
     month_days: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
-        check_choice("unit of time", self.unit, UNITS)
+        check_choice(tr("unit of time"), self.unit, UNITS)
         check_number("step", self.size, "(0, inf)")
         np.busdaycalendar(self.weekdays)  # This refuses the weekdays of a damaged file.
         object.__setattr__(self, "day_times", tuple(map(float, self.day_times)))
@@ -58,15 +69,18 @@ class Step:
 
     def __str__(self) -> str:
         if self.unit == "month_days":
-            return f"1/{len(self.month_days)} of a month"
+            return tr("1/{count} of a month", count=len(self.month_days))
         if self.unit == "open":
             return (
-                f"{Step('seconds', self.size)} of the opening hours" if self.day_times else "one business day"
+                tr("{step} of the opening hours", step=Step("seconds", self.size))
+                if self.day_times
+                else tr("one business day")
             )
         for name, size in {"seconds": _NAMED_SECONDS, "months": _NAMED_MONTHS}.get(self.unit, {}).items():
             if self.size % size == 0:
-                return f"one {name}" if self.size == size else f"{self.size / size:g} {name}s"
-        return "one row" if self.unit == "rows" else f"{self.size:g}"
+                one, several = _UNIT_WORDS[name]
+                return tr(one) if self.size == size else tr(several, count=self.size / size)
+        return tr("one row") if self.unit == "rows" else f"{self.size:g}"
 
     @property
     def is_calendar(self) -> bool:

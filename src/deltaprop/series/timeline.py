@@ -8,6 +8,7 @@ import polars as pl
 
 from deltaprop.data.table import Table
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 from deltaprop.series.mistyped_times import refuse_mistyped_times
 from deltaprop.series.periods import Times
 from deltaprop.series.steps import MAX_SLOTS_PER_ROW, Step, infer_step
@@ -68,14 +69,29 @@ def make_timeline(
     notes = []
     rows = np.flatnonzero(~np.isnan(times.values))
     if not len(rows):
-        raise DataError(f"{table.name} has no times that can be read: name their column with --time.")
+        raise DataError(
+            tr(
+                "{table_name} has no times that can be read: name their column with --time.",
+                table_name=table.name,
+            )
+        )
     if len(rows) < len(table):
         first = table.row_numbers[np.isnan(times.values)][0]
         if len(rows) < (1 - MAX_TIMELESS_SHARE) * len(table):
             raise DataError(
-                f"Most rows of {table.name} have no time, from row {first}: fill it in for each row."
+                tr(
+                    "Most rows of {table_name} have no time, from row {first}: fill it in for each row.",
+                    table_name=table.name,
+                    first=first,
+                )
             )
-        notes.append(f"Rows with no time were left out: {len(table) - len(rows):,}, from row {first}.")
+        notes.append(
+            tr(
+                "Rows with no time were left out: {count:,}, from row {first}.",
+                count=len(table) - len(rows),
+                first=first,
+            )
+        )
     if step is not None and times.is_calendar:
         rows = _without_closed_times(table, rows, step.is_closed(times.values) & is_past, notes)
     _refuse_nameless_rows(table, series_names, rows)
@@ -90,20 +106,31 @@ def make_timeline(
 
     if is_repeat.any() and _are_copies(table, rows[:-1][is_repeat], rows[1:][is_repeat]):
         first = table.row_numbers[rows[1:][is_repeat]].min()
-        notes.append(f"Rows that are copies of others count once: {is_repeat.sum():,}, from row {first}.")
+        notes.append(
+            tr(
+                "Rows that are copies of others count once: {sum:,}, from row {first}.",
+                sum=is_repeat.sum(),
+                first=first,
+            )
+        )
         is_repeat[:] = False
     refuse_mistyped_times(table, rows, series[rows], values)
     if is_repeat.any() and not _are_clock_changes(values[1:][is_repeat], len(values), times.is_calendar):
         _refuse_hidden_series(table, series_names, rows, values, int(rows[1:][is_repeat][0]))
-        notes.append("Rows with the same time count as steps in turn.")
+        notes.append(tr("Rows with the same time count as steps in turn."))
         step = Step()
     elif step is None or (step.unit != "rows" and step.is_calendar != times.is_calendar):
         step = infer_step(earlier, later, times.is_calendar)
     elif step.unit != "rows" and len(later) and not step.fits(earlier, later):
         found = infer_step(earlier, later, times.is_calendar)
         raise DataError(
-            f"The model's step is {step}, but that of {table.name} is {found}: "
-            "give rows like those of training."
+            tr(
+                "The model's step is {step}, but that of {table_name} is {found}: "
+                "give rows like those of training.",
+                step=step,
+                table_name=table.name,
+                found=found,
+            )
         )
     return Timeline(rows, series[rows], _find_slots(table, step, series[rows], values), values, step, notes)
 
@@ -134,7 +161,11 @@ def _find_slots(table: Table, step: Step, series: np.ndarray, times: np.ndarray)
     totals = np.append(0, np.cumsum(gaps))
     if totals[-1] > max(ALWAYS_ALLOWED_SLOTS, MAX_SLOTS_PER_ROW * len(times)):
         raise DataError(
-            f"The times of {table.name} have a gap of {gaps.max():,.0f} steps: mend any mistyped one."
+            tr(
+                "The times of {table_name} have a gap of {max:,.0f} steps: mend any mistyped one.",
+                table_name=table.name,
+                max=gaps.max(),
+            )
         )
     return (totals - totals[np.searchsorted(series, series)]).astype(np.int64)
 
@@ -155,10 +186,21 @@ def _without_closed_times(
     count, first = int(is_closed.sum()), table.row_numbers[is_closed][0]
     if count > MAX_CLOSED_SHARE * len(rows):
         raise DataError(
-            f"{count:,} rows of {table.name}, from row {first}, are at times that training never had: "
-            "give rows like those of training."
+            tr(
+                "{count:,} rows of {table_name}, from row {first}, are at times that training never had: "
+                "give rows like those of training.",
+                count=count,
+                table_name=table.name,
+                first=first,
+            )
         )
-    notes.append(f"Rows at times that training never had were left out: {count:,}, from row {first}.")
+    notes.append(
+        tr(
+            "Rows at times that training never had were left out: {count:,}, from row {first}.",
+            count=count,
+            first=first,
+        )
+    )
     return rows[~is_closed[rows]]
 
 
@@ -175,8 +217,12 @@ def _refuse_nameless_rows(table: Table, names: Sequence[str], rows: np.ndarray) 
         is_empty = cells.is_null().to_numpy()[rows] if cells.has_nulls() else np.zeros(0, bool)
         if is_empty.any():
             raise DataError(
-                f"Row {table.row_numbers[rows[is_empty][0]]} of {table.name} has no {name!r}: "
-                "name the series in every row."
+                tr(
+                    "Row {row} of {table_name} has no {name!r}: name the series in every row.",
+                    row=table.row_numbers[rows[is_empty][0]],
+                    table_name=table.name,
+                    name=name,
+                )
             )
 
 
@@ -199,11 +245,24 @@ def _refuse_hidden_series(
             break
         names.append(best)
 
-    problem = f"The time in row {table.row_numbers[repeat]} of {table.name} comes more than once"
+    row = table.row_numbers[repeat]
     if found := names[len(series_names) :]:
         raise DataError(
-            f"{problem}, and {' with '.join(map(repr, found))} seems to name several series: "
-            f"train with --series {','.join(names)}."
+            tr(
+                "The time in row {row} of {table_name} comes more than once, "
+                "and {found} seems to name several series: train with --series {names}.",
+                row=row,
+                table_name=table.name,
+                found=tr(" with ").join(map(repr, found)),
+                names=",".join(names),
+            )
         )
     if count_distinct(names) > MAX_DISTINCT_SHARE * len(rows):
-        raise DataError(f"{problem}: keep one row for each time, or name each row's series with --series.")
+        raise DataError(
+            tr(
+                "The time in row {row} of {table_name} comes more than once: keep one row for each time, "
+                "or name each row's series with --series.",
+                row=row,
+                table_name=table.name,
+            )
+        )

@@ -10,10 +10,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
 import deltaprop as dp
+from deltaprop.language import current_language
 from deltaprop.maths.activations import ACTIVATIONS
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES, SOLVER_NAMES
 from deltaprop.studio import drawing, forms, predicting, tables
 from deltaprop.studio.guard import MAX_REQUEST_BYTES, Access, Guard
+from deltaprop.studio.page_language import LanguageOfRequest, page_texts
 from deltaprop.studio.runs import TrainingRuns
 from deltaprop.studio.toys import toy_csv
 from deltaprop.studio.uploads import GoneError, Uploads
@@ -39,6 +41,7 @@ def make_app(uploads: Uploads, runs: TrainingRuns, access: Access) -> FastAPI:
     app.add_exception_handler(dp.DeltapropError, _error_response)
     app.add_exception_handler(RequestValidationError, _error_response)
     app.add_middleware(Guard, access=access)
+    app.add_middleware(LanguageOfRequest, default=current_language())
     _add_upload_route(app, uploads)
     _add_draw_routes(app, uploads)
     _add_table_routes(app, uploads)
@@ -191,6 +194,10 @@ def _add_page_routes(app: FastAPI) -> None:
             "max_units": forms.MAX_HIDDEN_SIZE,
             "max_epochs": forms.MAX_EPOCHS,
         }
+
+    @app.get("/texts.json")
+    def get_texts() -> JsonObject:
+        return {"language": current_language(), "texts": page_texts()}
 
     @app.get("/")
     @app.get("/{name}")

@@ -15,6 +15,7 @@ from deltaprop.handwriting.reader import read_upright
 from deltaprop.handwriting.reading import Reading
 from deltaprop.images.pictures import open_picture
 from deltaprop.images.sheet import to_png
+from deltaprop.language import tr
 from deltaprop.studio.forms import CellForm, SampleForm
 from deltaprop.studio.uploads import Upload
 from deltaprop.studio.views import JsonObject, pack, pack_signed
@@ -86,7 +87,7 @@ def inspect_glyph(glyph: np.ndarray, model: dp.Model | None) -> JsonObject:
 def check_label(label: str) -> None:
     """Refuses a label that some system would not accept as the name of a folder."""
     if _BAD_FOLDER_NAME.search(label):
-        raise DataError(f"{label!r} can't name a folder: use a word for it.")
+        raise DataError(tr("{label!r} can't name a folder: use a word for it.", label=label))
 
 
 def zip_samples(samples: list[SampleForm]) -> bytes:

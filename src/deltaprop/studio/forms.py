@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from deltaprop.data.read_options import ReadOptions
+from deltaprop.language import tr
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.pipeline.options import TrainKeywords
 
@@ -96,7 +97,7 @@ class TrainingForm(_Form):
     @model_validator(mode="after")
     def _check_table(self) -> Self:
         if (self.data == "table") != (self.table is not None):
-            raise ValueError("A table goes with the data 'table', and only with that.")
+            raise ValueError(tr("A table goes with the data 'table', and only with that."))
         return self
 
     def keywords(self) -> TrainKeywords:

@@ -7,6 +7,8 @@ from starlette.datastructures import Headers, MutableHeaders, QueryParams
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from deltaprop.language import tr, translatable
+
 MAX_REQUEST_MEGABYTES = 50
 MAX_REQUEST_BYTES = MAX_REQUEST_MEGABYTES * 2**20
 DEFAULT_HTTP_PORT = 80
@@ -19,8 +21,8 @@ _SECURITY_HEADERS = {
     "Cache-Control": "no-store",
 }
 # These files are the same for everybody, and a browser asks for them without the token.
-_PUBLIC_ENDINGS = (".js", ".css", ".svg")
-_NO_TOKEN = "Open the whole address that 'deltaprop studio' printed, with its token."
+_PUBLIC_ENDINGS = (".js", ".json", ".css", ".svg")
+_NO_TOKEN = translatable("Open the whole address that 'deltaprop studio' printed, with its token.")
 
 
 class Access:
@@ -77,10 +79,10 @@ def _check_token(scope: Scope, access: Access) -> Response | None:
     if is_public or access.accepts(token):
         return None
     if is_api:
-        return _refuse(HTTPStatus.FORBIDDEN, _NO_TOKEN)
+        return _refuse(HTTPStatus.FORBIDDEN, tr(_NO_TOKEN))
     if access.use_ticket(token):
         return RedirectResponse(f"/?token={access.token}")
-    return PlainTextResponse(_NO_TOKEN, HTTPStatus.FORBIDDEN)
+    return PlainTextResponse(tr(_NO_TOKEN), HTTPStatus.FORBIDDEN)
 
 
 def _find_refusal(scope: Scope, port: int) -> JSONResponse | None:
@@ -91,7 +93,9 @@ def _find_refusal(scope: Scope, port: int) -> JSONResponse | None:
     # A different Host is a name that somebody has pointed at this machine.
     port_suffix = "" if port == DEFAULT_HTTP_PORT else f":{port}"  # Browsers leave the default port out.
     if host not in [name + port_suffix for name in _HOST_NAMES]:
-        return _refuse(HTTPStatus.FORBIDDEN, f"The studio answers only at http://127.0.0.1:{port}/.")
+        return _refuse(
+            HTTPStatus.FORBIDDEN, tr("The studio answers only at http://127.0.0.1:{port}/.", port=port)
+        )
 
     # Another site may link to the studio's front page, but may not fetch anything from it.
     own_origin = f"http://{host}"
@@ -99,13 +103,14 @@ def _find_refusal(scope: Scope, port: int) -> JSONResponse | None:
     comes_from_other_site = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
     is_front_page = scope["path"] == "/"
     if has_foreign_origin or (comes_from_other_site and not is_front_page):
-        return _refuse(HTTPStatus.FORBIDDEN, "The studio answers only its own page.")
+        return _refuse(HTTPStatus.FORBIDDEN, tr("The studio answers only its own page."))
 
     if "transfer-encoding" in headers:
-        return _refuse(HTTPStatus.LENGTH_REQUIRED, "A request must state its length.")
+        return _refuse(HTTPStatus.LENGTH_REQUIRED, tr("A request must state its length."))
     if int(headers.get("content-length", "0")) > MAX_REQUEST_BYTES:
-        message = (
-            f"That is over the studio's limit of {MAX_REQUEST_MEGABYTES} MB: use the command line for it."
+        message = tr(
+            "That is over the studio's limit of {max_request_megabytes} MB: use the command line for it.",
+            max_request_megabytes=MAX_REQUEST_MEGABYTES,
         )
         return _refuse(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
     return None

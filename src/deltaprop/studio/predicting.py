@@ -11,6 +11,7 @@ import deltaprop as dp
 from deltaprop.arithmetic import ceil_div
 from deltaprop.data.writing import write_table
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 from deltaprop.models.table_prediction import table_encoding
 from deltaprop.studio.forms import PredictionForm
 from deltaprop.studio.uploads import Upload
@@ -25,7 +26,12 @@ def open_table_model(upload: Upload) -> dp.Model:
     with upload.named_in_errors():
         model = dp.load(upload.path)
     if model.encoding.kind != "table":
-        raise DataError(f"{upload.name} is a model for pictures: choose one that was trained on a table.")
+        raise DataError(
+            tr(
+                "{upload_name} is a model for pictures: choose one that was trained on a table.",
+                upload_name=upload.name,
+            )
+        )
     return model
 
 

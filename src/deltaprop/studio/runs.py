@@ -11,6 +11,7 @@ from multiprocessing.connection import wait
 
 from deltaprop.data.read_options import ReadOptions
 from deltaprop.errors import DataError, SettingError
+from deltaprop.language import current_language, keeping_language, tr
 from deltaprop.studio import toys
 from deltaprop.studio.forms import TrainingForm
 from deltaprop.studio.repeating import equivalent_command, equivalent_python
@@ -68,6 +69,7 @@ class TrainingRun:
             read_options=ReadOptions() if form.table is None else form.table.read_options(),
             model_file=self._model.path,
             report_file=self._model.path.with_suffix(".html"),
+            language=current_language(),
         )
         self._lock = threading.RLock()
         self._is_complete = threading.Event()
@@ -112,10 +114,10 @@ class TrainingRun:
 
     def _check_model(self) -> None:
         if not self.state.get("has_model"):
-            raise SettingError("There is no model yet: train one.")
+            raise SettingError(tr("There is no model yet: train one."))
 
     def _describe_crash(self) -> JsonObject:
-        message = "The process that trains has ended unexpectedly. The terminal may say why."
+        message = tr("The process that trains has ended unexpectedly. The terminal may say why.")
         if self.state.get("has_model"):
             return {"is_complete": True, "report_problem": message}
         return {"is_complete": True, "status": "failed", "message": message}
@@ -168,12 +170,12 @@ class TrainingRuns:
             run = TrainingRun(form, self._uploads, self._idle_worker)
             self._idle_worker = None
             self._runs[run.id] = run
-        threading.Thread(target=run.follow, args=[self._release], daemon=True).start()
+        threading.Thread(target=keeping_language(run.follow), args=[self._release], daemon=True).start()
         return run
 
     def find(self, run_id: str) -> TrainingRun:
         if run_id not in self._runs:
-            raise GoneError("That run is from before the studio last started: train again.")
+            raise GoneError(tr("That run is from before the studio last started: train again."))
         return self._runs[run_id]
 
     def close(self) -> None:

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 import deltaprop as dp
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.studio.app import make_app
 from deltaprop.studio.guard import Access
 from deltaprop.studio.runs import TrainingRuns
@@ -56,14 +57,21 @@ def serve(port: int | None, browser: bool, announce: Callable[[str], object]) ->
 def _listen(port: int | None) -> socket.socket:
     """Opens the port. For None it opens the default port or, if that is taken, any free one."""
     if port is not None and not 0 <= port <= MAX_PORT:
-        raise SettingError(f"A port is a number up to {MAX_PORT}, not {port}.")
+        raise SettingError(
+            tr("A port is a number up to {max_port}, not {port}.", max_port=MAX_PORT, port=port)
+        )
     try:
         return socket.create_server((HOST, DEFAULT_PORT if port is None else port))
     except OSError as error:
         if port is None:
             return _listen(ANY_FREE_PORT)
-        problem = "isn't allowed" if isinstance(error, PermissionError) else "is in use"
-        raise SettingError(f"Port {port} {problem}: choose another with --port, or leave that out.") from None
+        if isinstance(error, PermissionError):
+            raise SettingError(
+                tr("Port {port} isn't allowed: choose another with --port, or leave that out.", port=port)
+            ) from None
+        raise SettingError(
+            tr("Port {port} is in use: choose another with --port, or leave that out.", port=port)
+        ) from None
 
 
 def _warm_up() -> None:

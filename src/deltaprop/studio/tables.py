@@ -6,6 +6,7 @@ from deltaprop.data.image_source import ImageSource
 from deltaprop.data.opening import Opener
 from deltaprop.data.read_options import ReadOptions
 from deltaprop.errors import DataError, DeltapropError
+from deltaprop.language import tr
 from deltaprop.pipeline.preparation import preview_problem
 from deltaprop.studio.forms import TableForm
 from deltaprop.studio.uploads import Upload
@@ -22,7 +23,9 @@ def describe_table(upload: Upload, options: ReadOptions) -> JsonObject:
     with upload.named_in_errors():
         source = Opener(options).open(upload.path)
         if isinstance(source, ImageSource):
-            raise DataError(f"{upload.path} holds pictures, not a table. The Draw tab reads a photo of one.")
+            raise DataError(
+                tr("{path} holds pictures, not a table. The Draw tab reads a photo of one.", path=upload.path)
+            )
         sheets = list_sheets(upload.path) if DataFile(upload.path).format == "workbook" else []
     description: JsonObject = {"sheets": sheets, "options": list(source.usable_options())}
     try:

@@ -12,6 +12,7 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from deltaprop.errors import DataError, DeltapropError
+from deltaprop.language import tr
 
 
 class GoneError(DeltapropError):
@@ -62,5 +63,5 @@ class Uploads:
 
     def find(self, file_id: str) -> Upload:
         if file_id not in self._uploads:
-            raise GoneError("That file was opened before the studio last started: open it again.")
+            raise GoneError(tr("That file was opened before the studio last started: open it again."))
         return self._uploads[file_id]

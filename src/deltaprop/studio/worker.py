@@ -19,6 +19,7 @@ from tqdm import tqdm
 
 import deltaprop as dp
 from deltaprop.data.read_options import ReadOptions
+from deltaprop.language import tr, using_language
 from deltaprop.metrics.summary import describe_scores
 from deltaprop.pipeline.options import TrainKeywords
 from deltaprop.pipeline.progress import listening_to_progress
@@ -43,6 +44,7 @@ class TrainRequest(NamedTuple):
     read_options: ReadOptions
     model_file: Path
     report_file: Path
+    language: str
 
 
 def work(pipe: Connection) -> None:
@@ -59,7 +61,9 @@ def work(pipe: Connection) -> None:
     threading.Thread(target=_receive_all, args=(pipe, requests, controls), daemon=True).start()
     threading.Thread(target=_send_all, args=(pipe, news), daemon=True).start()
     while True:
-        news.put(_carry_out(requests.get(), controls, news.put) | {"is_complete": True})
+        request = requests.get()
+        with using_language(request.language):
+            news.put(_carry_out(request, controls, news.put) | {"is_complete": True})
 
 
 def _receive_all(pipe: Connection, requests: queue.SimpleQueue[TrainRequest], controls: Controls) -> None:
@@ -154,6 +158,9 @@ def _describe_error(error: Exception) -> str:
     if isinstance(error, dp.DeltapropError):
         return str(error)
     if isinstance(error, MemoryError):
-        return "There isn't enough memory."
+        return tr("There isn't enough memory.")
     traceback.print_exception(error)
-    return f"deltaprop met an unexpected error ({type(error).__name__}). The terminal has the details."
+    return tr(
+        "deltaprop met an unexpected error ({type_name}). The terminal has the details.",
+        type_name=type(error).__name__,
+    )

@@ -3,6 +3,7 @@
 It is what MATLAB's `fitnet` and `patternnet` build. `--compare` scores one, and `--init ga` starts from one.
 """
 
+from deltaprop.language import tr
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.metrics.summary import list_in_words
 from deltaprop.recipe import DataShape, EnsemblePlan, Overrides, Recipe, RecipeOptions
@@ -49,19 +50,23 @@ def describe_choices(options: RecipeOptions, solver: str, is_table: bool) -> str
     choices = options.classic_choices
     if choices is None:
         return ""
-    parts = [f"{HIDDEN[0]} hidden units"] if "hidden" in choices else []
+    parts = [tr("{hidden} hidden units", hidden=HIDDEN[0])] if "hidden" in choices else []
     if "activation" in choices:
-        parts.append(f"the activation {ACTIVATION}")
+        parts.append(tr("the activation {activation}", activation=ACTIVATION))
     if "solver" not in options.overrides and solver in FULL_BATCH_NAMES:
-        parts.append(f"the solver {solver}")
+        parts.append(tr("the solver {solver}", solver=solver))
     if is_table and not options.plain:
-        parts.append("a single network on just the columns")
+        parts.append(tr("a single network on just the columns"))
     if not parts:
         return ""
-    advice = "Use --compare, or give --plain and --hidden," if is_table else "Give --plain and --hidden"
-    return (
-        f"--init {options.overrides['init']} also chose {list_in_words(parts)}, "
-        f"as in the classic BP network. {advice} to see what the start alone changes."
+    advice = tr("Give --plain and --hidden to see what the start alone changes.")
+    if is_table:
+        advice = tr("Use --compare, or give --plain and --hidden, to see what the start alone changes.")
+    return tr(
+        "--init {init} also chose {parts}, as in the classic BP network. {advice}",
+        init=options.overrides["init"],
+        parts=list_in_words(parts),
+        advice=advice,
     )
 
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from deltaprop.data.columns import Column
+from deltaprop.language import translatable
 from deltaprop.tables.likeness import count_runs, has_alike_neighbours, number_values, to_indicators, to_ranks
 from deltaprop.tables.linear_probe import fit_linear_probe
 from deltaprop.tables.words import ends_with_word, has_time_name, has_word
@@ -32,19 +33,19 @@ UNCERTAIN = 0.02  # A likeness that chance gives this often is enough to keep a 
 # Other inputs that explain a sorted target exactly were computed from the swept one.
 MIN_UNEXPLAINED_SHARE = 0.01
 MAX_UNEXPLAINED_SHARE = 0.9
-IDENTIFIER = "a row identifier"
-TARGET_COPY = "it repeats the target"
+IDENTIFIER = translatable("a row identifier")
+TARGET_COPY = translatable("it repeats the target")
 
 
 def why_uninformative(column: Column, values: np.ndarray) -> str | None:
     """Returns the reason why a column can tell a model nothing, if there is one."""
     filled = values[~np.isnan(values)]
     if not len(filled):
-        return "empty"
+        return translatable("empty")
     if len(filled) == len(values) and filled.min() == filled.max():
-        return "the same in every row"
+        return translatable("the same in every row")
     if column.kind == "category" and len(column.categories) > max(MIN_ROWS, FREE_TEXT_SHARE * len(filled)):
-        return "an identifier or free text"
+        return translatable("an identifier or free text")
     return None
 
 

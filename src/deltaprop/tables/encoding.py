@@ -7,6 +7,7 @@ import numpy as np
 
 from deltaprop.encoding import CACHE_CELLS, NO_LIMIT, Encoder, Encoding
 from deltaprop.examples import Examples
+from deltaprop.language import tr
 from deltaprop.maths.primitives import Array
 from deltaprop.recipe import DataShape
 from deltaprop.tables.features import (
@@ -58,8 +59,10 @@ class TableEncoding(Encoding):
 
     def __str__(self) -> str:
         if self.schema.lags:
-            return f"{self.width:,} features of past values"
-        return f"{self.width:,} features of {self.shape[0]:,} column{'s' if self.shape[0] > 1 else ''}"
+            return tr("{width:,} features of past values", width=self.width)
+        if self.shape[0] == 1:
+            return tr("{width:,} features of 1 column", width=self.width)
+        return tr("{width:,} features of {shape:,} columns", width=self.width, shape=self.shape[0])
 
     @property
     def width(self) -> int:

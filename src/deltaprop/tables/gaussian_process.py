@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deltaprop.errors import DivergenceError
+from deltaprop.language import tr
 from deltaprop.maths.activations import get_activation
 from deltaprop.runtime.lapack import lapack_routine
 
@@ -202,7 +203,7 @@ def _cholesky(make_likeness: Callable[[], np.ndarray], noise: float) -> np.ndarr
         factor, has_failed = cholesky(covariance.T, lower=True, overwrite_a=True)
         if not has_failed:
             return factor
-    raise DivergenceError("The distances between the rows can't be computed: try --hidden 64.")
+    raise DivergenceError(tr("The distances between the rows can't be computed: try --hidden 64."))
 
 
 def solve(factor: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from deltaprop.arithmetic import ceil_div
 from deltaprop.data.columns import Column, as_classes, infer_column
 from deltaprop.data.table import Table
 from deltaprop.errors import DataError, MissingTargetError, SettingError
+from deltaprop.language import tr, translatable
 from deltaprop.tables.column_roles import IDENTIFIER, LeakCheck, why_uninformative
 from deltaprop.tables.dependence.choice import choose_dependences
 from deltaprop.tables.dependence.clocks import find_clocks
@@ -53,7 +54,10 @@ def infer_schema(table: Table, options: TableOptions, total_rows: int) -> Infere
     """Infers the schema of a table, which may be a sample from one of `total_rows`."""
     if len(table.columns) == 1:
         raise MissingTargetError(
-            f"{table.name} has only one column: to forecast its next N steps, give --ahead N."
+            tr(
+                "{table_name} has only one column: to forecast its next N steps, give --ahead N.",
+                table_name=table.name,
+            )
         )
     check_has_targets(table)
     named = _find_named_columns(table, options)
@@ -83,7 +87,7 @@ def infer_schema(table: Table, options: TableOptions, total_rows: int) -> Infere
     dependences = choose_dependences(evidence, options.split, named.time, named.group)
     group_name = _name_of_groups(dependences[0], evidence)
     if group_name in inputs and group_name not in kept and len(inputs) > 1:
-        dropped[group_name] = "it names the groups, and new rows will have new ones"
+        dropped[group_name] = translatable("it names the groups, and new rows will have new ones")
         inputs.remove(group_name)
 
     clocks = set(find_clocks(evidence))  # New rows will have these, however closely a trend follows them.
@@ -118,7 +122,14 @@ def _find_named_columns(table: Table, options: TableOptions) -> _NamedColumns:
     conflicts = [("drop", "keep"), *(("target", name) for name in ("drop", "inputs", "time", "group"))]
     for first, second in conflicts:
         if in_both := sorted(set(found[first]) & set(found[second])):
-            raise SettingError(f"Column {in_both[0]!r} is named in --{first} and in --{second}: choose one.")
+            raise SettingError(
+                tr(
+                    "Column {in_both!r} is named in --{first} and in --{second}: choose one.",
+                    in_both=in_both[0],
+                    first=first,
+                    second=second,
+                )
+            )
     drop = found["drop"]
     keep = found["keep"]
     if options.inputs is not None:
@@ -182,7 +193,11 @@ def _for_all_rows(dependence: Dependence, rows: np.ndarray, row_count: int) -> D
 def check_has_targets(table: Table) -> None:
     if not table.targets:
         raise MissingTargetError(
-            f"The columns of {table.name} are {table.listing()}. Say which to predict, with --target.",
+            tr(
+                "The columns of {table_name} are {listing}. Say which to predict, with --target.",
+                table_name=table.name,
+                listing=table.listing(),
+            ),
             table.columns,
         )
 
@@ -190,11 +205,17 @@ def check_has_targets(table: Table) -> None:
 def _describe_near_copies(names: list[str]) -> list[str]:
     """Returns a note for each column that nearly gives the target. A spectrum's many bands share one."""
     notes = [
-        f"{name} alone nearly gives the target away: --drop it, if new rows won't have it."
+        tr("{name} alone nearly gives the target away: --drop it, if new rows won't have it.", name=name)
         for name in names[:MAX_NEAR_COPY_NOTES]
     ]
     if others := names[MAX_NEAR_COPY_NOTES:]:
-        notes.append(f"The same holds for {len(others):,} more of the columns, from {others[0]} on.")
+        notes.append(
+            tr(
+                "The same holds for {count:,} more of the columns, from {others} on.",
+                count=len(others),
+                others=others[0],
+            )
+        )
     return notes
 
 
@@ -212,11 +233,18 @@ def _misleading_columns(checks: dict[str, LeakCheck], input_count: int, total_ro
 
 def _no_inputs(table: Table, dropped: dict[str, str]) -> DataError:
     if len(table) == 1:
-        return DataError(f"{table.name} has only one row: give more to learn from.")
-    useless = [f" ({name!r} is {reason})" for name, reason in dropped.items() if reason != AS_ASKED]
+        return DataError(tr("{table_name} has only one row: give more to learn from.", table_name=table.name))
+    useless = [
+        tr(" ({name!r} is {reason})", name=name, reason=tr(reason))
+        for name, reason in dropped.items()
+        if reason != AS_ASKED
+    ]
     return DataError(
-        f"{table.name} has no column to predict from{''.join(useless[:3])}: "
-        "give some, or --ahead N for a series."
+        tr(
+            "{table_name} has no column to predict from{useless}: give some, or --ahead N for a series.",
+            table_name=table.name,
+            useless="".join(useless[:3]),
+        )
     )
 
 
@@ -226,7 +254,12 @@ def _infer_targets(
     y = np.stack([values[name] for name in table.targets], axis=1)
     rows = np.flatnonzero(~np.isnan(y).any(axis=1))
     if not len(rows):
-        raise DataError(f"The target is empty in every row of {table.name}: choose another with --target.")
+        raise DataError(
+            tr(
+                "The target is empty in every row of {table_name}: choose another with --target.",
+                table_name=table.name,
+            )
+        )
     y = y[rows]
     targets = tuple(columns[name] for name in table.targets)
     classifies, reason = _choose_task(table, targets, y, task)
@@ -247,16 +280,20 @@ def _choose_task(
     if len(targets) > 1:
         is_one_hot = np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all()
         if is_one_hot:
-            return task != "regression", "" if task else "each row has one 1"
+            return task != "regression", "" if task else tr("each row has one 1")
         if are_words or task == "classification":
             raise SettingError(
-                "A model predicts several quantities, or one column of classes: train one for each."
+                tr("A model predicts several quantities, or one column of classes: train one for each.")
             )
         return False, ""
     (target,) = targets
     if target.kind == "date" or (are_words and task == "regression"):
         raise DataError(
-            f"Column {target.name!r} of {table.name} holds no numbers to predict: choose another."
+            tr(
+                "Column {target_name!r} of {table_name} holds no numbers to predict: choose another.",
+                target_name=target.name,
+                table_name=table.name,
+            )
         )
     if task is not None:
         return task == "classification", ""
@@ -265,17 +302,28 @@ def _choose_task(
     if reason := why_classes(target.name, y[:, 0]):
         return True, reason
     could_be_classes = not (y % 1).any() and len(np.unique(y)) <= min(MAX_CLASSES, len(y) / 2)
-    return False, "its whole numbers are taken as amounts" if could_be_classes else ""
+    return False, tr("its whole numbers are taken as amounts") if could_be_classes else ""
 
 
 def _check_class_count(table: Table, classes: int, rows: int) -> None:
     name = table.targets[0]
     if classes < 2:
-        raise DataError(f"Every row of {table.name} has the same {name!r}: give at least two classes.")
+        raise DataError(
+            tr(
+                "Every row of {table_name} has the same {name!r}: give at least two classes.",
+                table_name=table.name,
+                name=name,
+            )
+        )
     are_too_many = classes > max(MAX_CLASSES, rows // MIN_ROWS_PER_CLASS)
     are_mostly_single_rows = classes > max(ALWAYS_ALLOWED_CLASSES, rows / 2)
     if are_too_many or are_mostly_single_rows:
         raise DataError(
-            f"Column {name!r} has {classes:,} different values in {rows:,} rows, so they aren't classes: "
-            "choose another --target, or mend the cells that aren't numbers."
+            tr(
+                "Column {name!r} has {classes:,} different values in {rows:,} rows, so they aren't classes: "
+                "choose another --target, or mend the cells that aren't numbers.",
+                name=name,
+                classes=classes,
+                rows=rows,
+            )
         )

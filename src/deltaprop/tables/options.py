@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from deltaprop.checks import check_choice, check_count
 from deltaprop.data.read_options import ColumnNames
 from deltaprop.errors import SettingError
+from deltaprop.language import tr, translatable
 
 SPLITS = ("random", "time", "group")
-AS_ASKED = "as asked"  # This is the reason for whatever an option decided.
+AS_ASKED = translatable("as asked")  # This is the reason for whatever an option decided.
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,18 @@ class TableOptions:
         if self.ahead is not None:
             check_count("ahead", self.ahead)
         if not (self.ahead or self.lags) and (self.series is not None or self.known is not None):
-            raise SettingError("--series and --known are for forecasts: say how many steps with --ahead.")
+            raise SettingError(tr("--series and --known are for forecasts: say how many steps with --ahead."))
         if self.split is not None:
             check_choice("split", self.split, SPLITS)
             columns = [name for name in ("time", "group") if getattr(self, name) is not None]
             if columns and self.split not in columns:
-                raise SettingError(f"--split {self.split} has no use for --{columns[0]}: leave one out.")
+                raise SettingError(
+                    tr(
+                        "--split {split} has no use for --{columns}: leave one out.",
+                        split=self.split,
+                        columns=columns[0],
+                    )
+                )
 
     def for_tables_only(self) -> list[str]:
         """Returns the names of the given options that mean nothing for images."""

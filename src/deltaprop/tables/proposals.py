@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 import numpy as np
 
+from deltaprop.language import tr
 from deltaprop.recipe import DataShape, Recipe, RecipeOptions, round_rate
 from deltaprop.tables.recipes import TrainingRows, deep_recipe, is_affordable, plan_for_table
 
@@ -39,7 +40,7 @@ class Proposer:
 
     def describe(self, recipe: Recipe) -> str:
         rule = self._textbook_rules.get(recipe)
-        return str(recipe) if rule is None else f"{recipe} (the rule {rule})"
+        return str(recipe) if rule is None else tr("{recipe} (the rule {rule})", recipe=recipe, rule=rule)
 
     def _one_layer_recipe(self, size: int) -> Recipe:
         bayesian = Recipe((size,), "tanh", "br", epochs=100)

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from deltaprop.language import tr
+
 MAX_COLUMNS_PER_TOPIC = 3  # Any more columns with the same kind of remark share one sentence.
 MAX_COLUMNS_WITH_ERRORS = 10
 MAX_NAMES_LISTED = 10
@@ -19,8 +21,14 @@ class ParseErrors:
     count: int = field(compare=False)
 
     def __str__(self) -> str:
-        others = f", like {self.count - 1:,} more in that column" if self.count > 1 else ""
-        return f"{self.first_cell} is no {self.kind}: read as empty{others}."
+        if self.count == 1:
+            return tr("{first_cell} is no {kind}: read as empty.", first_cell=self.first_cell, kind=self.kind)
+        return tr(
+            "{first_cell} is no {kind}: read as empty, like {count:,} more in that column.",
+            first_cell=self.first_cell,
+            kind=self.kind,
+            count=self.count - 1,
+        )
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,12 @@ class SkippedRows:
     count: int = field(compare=False)
 
     def __str__(self) -> str:
-        return f"Rows with no {self.lacking} were left out: {self.count:,}, from row {self.first_row}."
+        return tr(
+            "Rows with no {lacking} were left out: {count:,}, from row {first_row}.",
+            lacking=self.lacking,
+            count=self.count,
+            first_row=self.first_row,
+        )
 
 
 @dataclass(frozen=True)
@@ -72,20 +85,36 @@ def _describe_readings(readings: Iterable[CellsRead]) -> list[str]:
             inputs[reading.topic].append(reading.column)
         if reading.is_target or len(inputs[reading.topic]) <= MAX_COLUMNS_PER_TOPIC:
             clauses[reading.column].append(reading.clause)
-    sentences = [f"In column {column!r}, {'; '.join(texts)}." for column, texts in clauses.items()]
+    sentences = [
+        tr("In column {column!r}, {texts}.", column=column, texts="; ".join(texts))
+        for column, texts in clauses.items()
+    ]
     for topic, columns in inputs.items():
         if others := columns[MAX_COLUMNS_PER_TOPIC:]:
-            sentences.append(f"There are {topic} in {_list_more_columns(others)}.")
+            sentences.append(
+                tr(
+                    "There are {topic} in {more_columns}.",
+                    topic=topic,
+                    more_columns=_list_more_columns(others),
+                )
+            )
     return sentences
 
 
 def _describe_errors(errors: list[ParseErrors]) -> list[str]:
     sentences = list(map(str, errors[:MAX_COLUMNS_WITH_ERRORS]))
     if others := [remark.column for remark in errors[MAX_COLUMNS_WITH_ERRORS:]]:
-        sentences.append(f"Unreadable cells are read as empty in {_list_more_columns(others)}.")
+        sentences.append(
+            tr(
+                "Unreadable cells are read as empty in {more_columns}.",
+                more_columns=_list_more_columns(others),
+            )
+        )
     return sentences
 
 
 def _list_more_columns(names: list[str]) -> str:
-    listed = ", ".join(names[:MAX_NAMES_LISTED]) + (" and others" if len(names) > MAX_NAMES_LISTED else "")
-    return f"{len(names):,} more of the columns too: {listed}"
+    listed = ", ".join(names[:MAX_NAMES_LISTED])
+    if len(names) > MAX_NAMES_LISTED:
+        listed = tr("{listed} and others", listed=listed)
+    return tr("{count:,} more of the columns too: {listed}", count=len(names), listed=listed)

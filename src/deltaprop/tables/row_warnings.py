@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from deltaprop.language import tr
 from deltaprop.tables.encoding import TableEncoding
 
 MAX_WARNINGS_PER_ROW = 3
@@ -17,9 +18,13 @@ def summarise_doubts(
         return None
     rows = np.flatnonzero(is_doubtful.any(axis=1))
     first = warn_of_rows(encoding, x[rows[:1]], parse_errors[rows[:1]])[0]
-    return (
-        f"{len(rows):,} of {len(x):,} rows are unlike the training rows; "
-        f"in row {row_numbers[rows[0]]}, {first}. predict_table gives the warning for each row."
+    return tr(
+        "{count:,} of {x_count:,} rows are unlike the training rows; in row {row}, {first}. "
+        "predict_table gives the warning for each row.",
+        count=len(rows),
+        x_count=len(x),
+        row=row_numbers[rows[0]],
+        first=first,
     )
 
 
@@ -36,12 +41,20 @@ def warn_of_rows(encoding: TableEncoding, x: np.ndarray, parse_errors: np.ndarra
     for index in np.flatnonzero(is_doubtful.any(axis=0)).tolist():
         column = encoding.schema.inputs[index]
         rows = np.flatnonzero(is_doubtful[:, index])
-        unreadable = "is a new category" if column.kind == "category" else f"is no {column.cell_name}"
-        troubles = pl.Series([unreadable, "is empty", "is far outside the training range"])
-        trouble_of_row = np.select([parse_errors[rows, index], np.isnan(x[rows, index])], [0, 1], default=2)
-        findings.append(
-            pl.DataFrame({"row": rows, "text": (f"{column.name} " + troubles).gather(trouble_of_row)})
+        unreadable = tr(
+            "{column_name} is no {cell_name}", column_name=column.name, cell_name=column.cell_name
         )
+        if column.kind == "category":
+            unreadable = tr("{column_name} is a new category", column_name=column.name)
+        troubles = pl.Series(
+            [
+                unreadable,
+                tr("{column_name} is empty", column_name=column.name),
+                tr("{column_name} is far outside the training range", column_name=column.name),
+            ]
+        )
+        trouble_of_row = np.select([parse_errors[rows, index], np.isnan(x[rows, index])], [0, 1], default=2)
+        findings.append(pl.DataFrame({"row": rows, "text": troubles.gather(trouble_of_row)}))
 
     texts = pl.repeat(None, len(x), dtype=pl.String, eager=True)
     if not findings:

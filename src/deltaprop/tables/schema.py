@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from deltaprop.data.cells import DistinctCells
-from deltaprop.data.columns import Column, parse_columns
+from deltaprop.data.columns import KIND_NAMES, Column, parse_columns
 from deltaprop.data.pixel_evidence import PIXELS
 from deltaprop.data.reading_notes import describe_reading
 from deltaprop.data.spellings.number_text import LARGEST
@@ -16,6 +16,7 @@ from deltaprop.data.table import Table, name_key
 from deltaprop.data.variables.partners import find_test_partners
 from deltaprop.errors import DataError, ShapeError
 from deltaprop.examples import UNKNOWN_CLASS, Examples
+from deltaprop.language import tr
 from deltaprop.tables.remarks import CellsRead, ParseErrors, Remark, SkippedRows
 
 MAX_MISSING_LISTED = 10
@@ -117,7 +118,11 @@ class Schema:
             return self.find_columns(table, self.targets)
         if len(table.targets) != len(self.targets):
             raise ShapeError(
-                f"The data has {len(table.targets)} target columns, but the model has {len(self.targets)}."
+                tr(
+                    "The data has {count} target columns, but the model has {targets_count}.",
+                    count=len(table.targets),
+                    targets_count=len(self.targets),
+                )
             )
         return list(table.targets)
 
@@ -131,7 +136,10 @@ class Schema:
         if table.named and self.named:
             if taken := [name for name in wanted if name in targets]:
                 raise DataError(
-                    f"The model needs {taken[0]!r} as an input: name another column as the target."
+                    tr(
+                        "The model needs {taken!r} as an input: name another column as the target.",
+                        taken=taken[0],
+                    )
                 )
             return _find_by_name(table, wanted, available)
 
@@ -141,8 +149,14 @@ class Schema:
                 names = dict(zip(layout, available, strict=True))
                 return [names[name] for name in wanted]
         raise ShapeError(
-            f"{table.name} has {len(available)} columns, which go by position for lack of names: "
-            f"give the {len(self.layout)} of the training data or, to predict, the {len(used)} that count."
+            tr(
+                "{table_name} has {count} columns, which go by position for lack of names: "
+                "give the {layout_count} of the training data or, to predict, the {used_count} that count.",
+                table_name=table.name,
+                count=len(available),
+                layout_count=len(self.layout),
+                used_count=len(used),
+            )
         )
 
 
@@ -156,7 +170,14 @@ def _find_by_name(table: Table, wanted: list[str], available: list[str]) -> list
     missing = [repr(name) for name, key in zip(wanted, keys, strict=True) if key not in names]
     if missing:
         listed = ", ".join(missing[:MAX_MISSING_LISTED])
-        raise DataError(f"{table.name} lacks {listed}: its columns are {table.listing()}.")
+        raise DataError(
+            tr(
+                "{table_name} lacks {listed}: its columns are {listing}.",
+                table_name=table.name,
+                listed=listed,
+                listing=table.listing(),
+            )
+        )
     return [names[key] for key in keys]
 
 
@@ -175,10 +196,30 @@ def _unreadable_column(table: Table, column: Column, name: str, is_error: np.nda
     cell = table.describe_cell(name, row)
     first, last = table.row_numbers[[0, -1]]
     # The table may be only one chunk of a file, so the message says which rows were counted.
-    extent = f"{is_error.sum():,} cells in rows {first:,} to {last:,} can't be used"
+    extent = tr(
+        "{sum:,} cells in rows {first:,} to {last:,} can't be used",
+        sum=is_error.sum(),
+        first=first,
+        last=last,
+    )
     if column.kind == "number" and _is_too_large(table.column(name)[row]):
-        return DataError(f"{cell} is too large, and {extent}: give finite numbers of at most {LARGEST:g}.")
-    return DataError(f"{cell} is no {column.cell_name}, and {extent}: the model needs {column.kind}s there.")
+        return DataError(
+            tr(
+                "{cell} is too large, and {extent}: give finite numbers of at most {largest:g}.",
+                cell=cell,
+                extent=extent,
+                largest=LARGEST,
+            )
+        )
+    return DataError(
+        tr(
+            "{cell} is no {cell_name}, and {extent}: the model needs {kind_names}s there.",
+            cell=cell,
+            cell_name=column.cell_name,
+            extent=extent,
+            kind_names=tr(KIND_NAMES[column.kind]),
+        )
+    )
 
 
 def _is_too_large(cell: object) -> bool:

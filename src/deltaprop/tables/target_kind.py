@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from deltaprop.language import tr
 from deltaprop.tables.words import ends_with_word
 
 CLASS_WORDS = (
@@ -21,10 +22,10 @@ def why_classes(name: str, y: np.ndarray) -> str | None:
     if (values % 1).any():
         return None
     if len(values) <= 2:
-        return "it has two values"
+        return tr("it has two values")
     counts_up = values[0] in (0, 1) and (np.diff(values) == 1).all()
     if counts_up and len(values) <= MAX_COUNTED_CLASSES:
-        return f"it counts from {values[0]:.0f} to {values[-1]:.0f}"
+        return tr("it counts from {values:.0f} to {values_2:.0f}", values=values[0], values_2=values[-1])
     if ends_with_word(CLASS_WORDS, name) and len(values) <= min(MAX_CLASSES, len(y) / 2):
-        return "its name says so"
+        return tr("its name says so")
     return None

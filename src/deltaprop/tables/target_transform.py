@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deltaprop.data.columns import Column
+from deltaprop.language import tr
 from deltaprop.maths.primitives import Array, exp, namespace, where
 from deltaprop.tables.features import (
     PIECEWISE_LINEAR,
@@ -95,15 +96,33 @@ class TargetTransform:
         for index, is_logarithmic in enumerate(self.is_logarithmic):
             parts = []
             if is_logarithmic:
-                parts.append("has a long tail, so its logarithm is learnt")
+                parts.append(tr("has a long tail, so its logarithm is learnt"))
             elif self.floors[index] > NO_FLOOR:
-                parts.append("has a long tail, and is never predicted below 0")
+                parts.append(tr("has a long tail, and is never predicted below 0"))
             if names := [inputs[trend.column] for trend in self.trends if trend.target == index]:
-                subject = "that " if is_logarithmic else ""
                 listed = list_some(names, MAX_TRENDS_NAMED, ", ")
-                parts.append(f"{subject}follows a straight line in {listed}, also beyond the training range")
+                if is_logarithmic:
+                    parts.append(
+                        tr(
+                            "that follows a straight line in {listed}, also beyond the training range",
+                            listed=listed,
+                        )
+                    )
+                else:
+                    parts.append(
+                        tr(
+                            "follows a straight line in {listed}, also beyond the training range",
+                            listed=listed,
+                        )
+                    )
             if parts:
-                sentences.append(f"{targets[index]} {', and '.join(parts)} (--plain does without).")
+                sentences.append(
+                    tr(
+                        "{targets} {parts} (--plain does without).",
+                        targets=targets[index],
+                        parts=tr(", and ").join(parts),
+                    )
+                )
         return sentences
 
     def _sum_of_trends(self, x: Array) -> Array:

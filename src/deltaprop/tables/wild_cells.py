@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deltaprop.examples import Examples
+from deltaprop.language import tr
 from deltaprop.tables.features import has_long_tail
 from deltaprop.tables.likeness import measure_likeness, number_values, to_ranks
 from deltaprop.tables.schema import Schema
@@ -83,16 +84,37 @@ def describe_wild_cells(
         is_target = index >= len(schema.inputs)
         values = examples.y[:, index - len(schema.inputs)] if is_target else examples.x[:, index]
         rows = np.flatnonzero(is_wild[:, index])
-        cells = [f"{values[row]:.10g} in row {examples.row_numbers[row]}" for row in rows[:MAX_CELLS_NAMED]]
-        more = f" and {len(rows) - len(cells):,} more" if len(rows) > len(cells) else ""
-        finding = f"{names[index]} is far from all its other values ({', '.join(cells)}{more})"
+        cells = [
+            tr("{values:.10g} in row {row}", values=values[row], row=examples.row_numbers[row])
+            for row in rows[:MAX_CELLS_NAMED]
+        ]
+        listed = ", ".join(cells)
+        if len(rows) > len(cells):
+            listed = tr("{listed} and {count:,} more", listed=listed, count=len(rows) - len(cells))
+        finding = tr("{names} is far from all its other values ({listed})", names=names[index], listed=listed)
         if are_test_rows:
-            notes.append(f"In the test rows, {finding}: such rows count in the score.")
+            notes.append(tr("In the test rows, {finding}: such rows count in the score.", finding=finding))
+        elif is_target:
+            notes.append(
+                tr(
+                    "{finding}: such rows are left out, unless you name the column in --keep.",
+                    finding=finding,
+                )
+            )
         else:
-            remedy = "such rows are left out" if is_target else "such cells are read as empty"
-            notes.append(f"{finding}: {remedy}, unless you name the column in --keep.")
+            notes.append(
+                tr(
+                    "{finding}: such cells are read as empty, unless you name the column in --keep.",
+                    finding=finding,
+                )
+            )
     if len(wild_columns) > MAX_COLUMNS_NAMED:
-        notes.append(f"The same holds for {len(wild_columns) - MAX_COLUMNS_NAMED:,} more of the inputs.")
+        notes.append(
+            tr(
+                "The same holds for {count:,} more of the inputs.",
+                count=len(wild_columns) - MAX_COLUMNS_NAMED,
+            )
+        )
     return notes
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from deltaprop.language import tr
+
 TIME_WORDS = (
     "time|timestamp|date|step|cycles?|period|seconds?|minutes?|hours?|days?|weeks?|months?|years?"
     "|时间|时刻|日期|年份|月份|周期"
@@ -29,4 +31,13 @@ def has_time_name(name: str) -> bool:
 
 def list_some(names: list[str], most: int = 30, separator: str = "; ") -> str:
     listed = separator.join(names[:most])
-    return f"{listed}{separator}and {len(names) - most:,} more" if len(names) > most else listed
+    return (
+        tr(
+            "{listed}{separator}and {count:,} more",
+            listed=listed,
+            separator=separator,
+            count=len(names) - most,
+        )
+        if len(names) > most
+        else listed
+    )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deltaprop.errors import SettingError, ShapeError
+from deltaprop.language import tr
 from deltaprop.maths.losses import CategoricalCrossEntropy
 from deltaprop.network import Network
 from deltaprop.teaching.explanation import check_size
@@ -108,7 +109,7 @@ def _make_network(options: DemoOptions) -> Network:
     if options.biases is not None:
         if not options.bias:
             raise SettingError(
-                "Biases are given for a network without any: leave out one of the two options."
+                tr("Biases are given for a network without any: leave out one of the two options.")
             )
         net.biases = _expand_biases(options.biases, sizes[1:])
     elif options.weights is None:  # Beside the user's own weights, made-up biases would spoil their sums.
@@ -157,10 +158,17 @@ def _sizes_from_weights(options: DemoOptions, weights: Sequence[TypedMatrix]) ->
     for number, matrix in enumerate(weights, 1):
         if len(matrix) != sizes[-1]:
             raise ShapeError(
-                f"Layer {number} has {sizes[-1]} inputs, but its weights have {len(matrix)} rows: "
-                'give a row for each input and a column for each unit, as in "0.1,0.2;0.3,0.4".'
+                tr(
+                    "Layer {number} has {sizes} inputs, but its weights have {count} rows: "
+                    'give a row for each input and a column for each unit, as in "0.1,0.2;0.3,0.4".',
+                    number=number,
+                    sizes=sizes[-1],
+                    count=len(matrix),
+                )
             )
         sizes.append(len(matrix[0]))
     if options.hidden is not None and list(options.hidden) != sizes[1:-1]:
-        raise ShapeError(f"The weights make hidden layers of {sizes[1:-1]}: give them for every layer.")
+        raise ShapeError(
+            tr("The weights make hidden layers of {sizes}: give them for every layer.", sizes=sizes[1:-1])
+        )
     return sizes

@@ -11,6 +11,7 @@ import numpy as np
 
 from deltaprop.engines.reference.backpropagation import LayerPass
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.losses import Loss
 from deltaprop.parameters import Parameters, flatten
@@ -85,13 +86,13 @@ class Derivation:
 
     def given_section(self, rate: float) -> Section:
         """Lists the weights, the biases and the rate."""
-        return _listing("Given", [*self._variables, _rate(rate)])
+        return _listing(tr("Given"), [*self._variables, _rate(rate)])
 
     def row_sections(self, row: FullPass, label: str) -> list[Section]:
         """Follows one row forward to its loss, and back to its gradients."""
         layers = _layer_quantities(row)
         y = quantities("y", None, row.y[0])
-        sections = [_listing("Inputs and targets", layers[0].inputs + y)]
+        sections = [_listing(tr("Inputs and targets"), layers[0].inputs + y)]
         for index, layer in enumerate(layers):
             sections.append(self._forward_section(index, layer))
         sections += self._output_sections(row, label, y, layers[-1])
@@ -99,7 +100,10 @@ class Derivation:
             sections.append(self._backward_section(index, layers[index], layers[index + 1].delta))
         sections.append(self._gradient_section(row, label, layers))
         if label:
-            return [Section(f"Row {label}: {title}", equations) for title, equations in sections]
+            return [
+                Section(tr("Row {label}: {title}", label=label, title=title), equations)
+                for title, equations in sections
+            ]
         return sections
 
     def mean_section(self, rows: Sequence[FullPass], loss: float, gradients: Sequence[np.ndarray]) -> Section:
@@ -110,7 +114,7 @@ class Derivation:
             by_row.append([_loss(label, row.loss), *self._derivatives(label, row.gradients)])
         formulas = [mean(terms) for terms in zip(*by_row, strict=True)]
         results = [_loss("", loss), *self._derivatives("", gradients)]
-        return Section("Mean of the rows", _equations(results, formulas))
+        return Section(tr("Mean of the rows"), _equations(results, formulas))
 
     def update_section(
         self, rate: float, gradients: Sequence[np.ndarray], new_arrays: Sequence[np.ndarray]
@@ -119,10 +123,12 @@ class Derivation:
         derivatives = self._derivatives("", gradients)
         equations = []
         for old, derivative, value in zip(self._variables, derivatives, _values(new_arrays), strict=True):
-            new = Quantity(f"new {old.text}", rf"\text{{new }} {old.latex}", value)
+            text = tr("new {name}", name=old.text)
+            latex = tr("\\text{{new }} {name}", name=old.latex)
+            new = Quantity(text, latex, value)
             step = apply("multiply", _rate(rate), derivative)
             equations.append(Equation(new, apply("subtract", old, step)))
-        return Section("New weights", equations)
+        return Section(tr("New weights"), equations)
 
     def _derivatives(self, label: str, gradients: Sequence[np.ndarray]) -> list[Quantity]:
         """Names the derivative of the loss by each weight and bias."""
@@ -144,7 +150,12 @@ class Derivation:
             sums = elementwise("add", sums, self._biases[index])
         activation = self._activations[index]
         equations = _equations(layer.z, sums) + _equations(layer.a, _activate(activation, layer.z))
-        return Section(f"Forward, layer {index + 1} ({activation.name})", equations)
+        return Section(
+            tr(
+                "Forward, layer {index} ({activation_name})", index=index + 1, activation_name=activation.name
+            ),
+            equations,
+        )
 
     def _output_sections(
         self, row: FullPass, label: str, y: list[Quantity], layer: LayerQuantities
@@ -178,8 +189,8 @@ class Derivation:
         else:
             deltas = elementwise("subtract", a, y)
         return [
-            Section(f"Loss ({loss.name.replace('_', ' ')})", equations),
-            Section(f"Backward, layer {len(row.layers)}", _equations(layer.delta, deltas)),
+            Section(tr("Loss ({name})", name=loss.name.replace("_", " ")), equations),
+            Section(tr("Backward, layer {count}", count=len(row.layers)), _equations(layer.delta, deltas)),
         ]
 
     def _backward_section(self, index: int, layer: LayerQuantities, next_delta: list[Quantity]) -> Section:
@@ -190,7 +201,7 @@ class Derivation:
             outgoing_weights = next_weights[start : start + next_units]  # They are a row of the matrix.
             upstream.append(dot(outgoing_weights, next_delta))
         formulas = _chain_rule(self._activations[index], layer.z, layer.a, upstream)
-        return Section(f"Backward, layer {index + 1}", _equations(layer.delta, formulas))
+        return Section(tr("Backward, layer {index}", index=index + 1), _equations(layer.delta, formulas))
 
     def _gradient_section(self, row: FullPass, label: str, layers: list[LayerQuantities]) -> Section:
         formulas: list[Term] = []
@@ -200,7 +211,7 @@ class Derivation:
         if self._biases:
             for layer in layers:
                 formulas += layer.delta
-        return Section("Gradients", _equations(self._derivatives(label, row.gradients), formulas))
+        return Section(tr("Gradients"), _equations(self._derivatives(label, row.gradients), formulas))
 
 
 def _layer_quantities(row: FullPass) -> list[LayerQuantities]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from deltaprop.language import tr
 from deltaprop.teaching.finite_differences import MIN_DIVISOR, Slopes
 
 # The epsilon in a loss like log(p + 1e-7) usually changes a slope by less than this share.
@@ -39,10 +40,20 @@ def diagnose(claimed: np.ndarray, parameter: np.ndarray, slopes: Slopes) -> Find
     is_finite = np.isfinite(claimed)
     if not is_finite.all():
         where = _unravel(np.argmin(is_finite), claimed.shape)
-        message = f"is {claimed[where]} at {list(where)}: look for 0 / 0, log(0) or an exp that overflows"
+        message = tr(
+            "is {claimed} at {where}: look for 0 / 0, log(0) or an exp that overflows",
+            claimed=claimed[where],
+            where=list(where),
+        )
         return Finding("not finite", message, where)
     if slopes.agree_with(claimed):
-        return Finding(None, f"agrees with finite differences (entries: {_count_checked(claimed, slopes)})")
+        return Finding(
+            None,
+            tr(
+                "agrees with finite differences (entries: {count_checked})",
+                count_checked=_count_checked(claimed, slopes),
+            ),
+        )
     return _diagnose_mismatch(claimed, parameter, slopes)
 
 
@@ -53,34 +64,63 @@ def _diagnose_mismatch(claimed: np.ndarray, parameter: np.ndarray, slopes: Slope
     mismatches = slopes.mismatches(claimed)
     worst = np.argmax(np.where(mismatches, np.abs(yours - true), -1))
     where = _unravel(slopes.indices[worst], claimed.shape)
-    evidence = f"at {list(where)} yours is {yours[worst]:.6g}, and the true slope is {true[worst]:.6g}"
+    evidence = tr(
+        "at {where} yours is {yours:.6g}, and the true slope is {true:.6g}",
+        where=list(where),
+        yours=yours[worst],
+        true=true[worst],
+    )
 
     if slopes.agree_with(-claimed):
-        advice = "The gradient points uphill: it has a - y, not y - a"
-        return Finding("sign", f"has the wrong sign: {evidence}. {advice}", where, -1.0)
+        advice = tr("The gradient points uphill: it has a - y, not y - a")
+        return Finding(
+            "sign",
+            tr("has the wrong sign: {evidence}. {advice}", evidence=evidence, advice=advice),
+            where,
+            -1.0,
+        )
 
     factor = _fit_ratio(yours, true, slopes.margins)
     is_notable_factor = factor != 0 and abs(factor - 1) > EPSILON_ERROR / 2
     if is_notable_factor and slopes.agree_with(claimed / factor):
         advice = _advise_on_factor(factor, len(true))
         return Finding(
-            "factor", f"is off by a constant factor of {factor:.4g}: {evidence}{advice}", where, factor
+            "factor",
+            tr(
+                "is off by a constant factor of {factor:.4g}: {evidence}{advice}",
+                factor=factor,
+                evidence=evidence,
+                advice=advice,
+            ),
+            where,
+            factor,
         )
 
     is_square = claimed.ndim == 2 and claimed.shape[0] == claimed.shape[1]
     if is_square and slopes.agree_with(claimed.T):
-        return Finding("shape", f"is transposed: {evidence}", where)
+        return Finding("shape", tr("is transposed: {evidence}", evidence=evidence), where)
 
     error = _relative_error(yours, slopes)
     if error < EPSILON_ERROR:
-        message = f"agrees to {error:.1g} of its size, as it would with an epsilon in the loss's logarithm"
+        message = tr(
+            "agrees to {error:.1g} of its size, as it would with an epsilon in the loss's logarithm",
+            error=error,
+        )
         return Finding(None, message)
     if error < NEAR_MISS_ERROR:
-        advice = "That is close: does the loss have an epsilon or a clip that the gradient ignores?"
+        advice = tr("That is close: does the loss have an epsilon or a clip that the gradient ignores?")
     else:
         advice = _advise_on_values(yours, parameter.ravel()[slopes.indices], slopes)
-    count = f"{mismatches.sum():,} of its entries ({_count_checked(claimed, slopes)})"
-    return Finding("values", f"differs in {count}: {evidence}. {advice}", where)
+    count = tr(
+        "{sum:,} of its entries ({count_checked})",
+        sum=mismatches.sum(),
+        count_checked=_count_checked(claimed, slopes),
+    )
+    return Finding(
+        "values",
+        tr("differs in {count}: {evidence}. {advice}", count=count, evidence=evidence, advice=advice),
+        where,
+    )
 
 
 def _unravel(flat_index: np.integer, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -92,7 +132,7 @@ def _count_checked(claimed: np.ndarray, slopes: Slopes) -> str:
     """Says how many entries were checked, and of how many if some were not."""
     checked = len(slopes.indices)
     if checked < claimed.size:
-        return f"{checked:,} checked, of {claimed.size:,}"
+        return tr("{checked:,} checked, of {claimed_size:,}", checked=checked, claimed_size=claimed.size)
     return f"{checked:,}"
 
 
@@ -118,39 +158,52 @@ def _describe_wrong_shape(claimed: np.ndarray, shape: tuple[int, ...], slopes: S
     """Tries the usual repairs of a wrong shape, and names the one that makes the gradient right."""
     repairs = {}
     if claimed.T.shape == shape:
-        repairs["transpose it"] = claimed.T
-    repairs["reshape it"] = claimed
+        repairs[tr("transpose it")] = claimed.T
+    repairs[tr("reshape it")] = claimed
     for axis in range(claimed.ndim):
-        batch = f"over axis {axis}, which looks like a batch of {claimed.shape[axis]} rows"
-        repairs[f"sum it {batch}"] = claimed.sum(axis)
-        repairs[f"average it {batch}"] = claimed.mean(axis)
+        rows = claimed.shape[axis]
+        repairs[
+            tr("sum it over axis {axis}, which looks like a batch of {rows} rows", axis=axis, rows=rows)
+        ] = claimed.sum(axis)
+        repairs[
+            tr("average it over axis {axis}, which looks like a batch of {rows} rows", axis=axis, rows=rows)
+        ] = claimed.mean(axis)
     possible = [repair for repair, array in repairs.items() if array.size == np.prod(shape)]
 
-    message = f"has shape {claimed.shape}, but the parameter has shape {shape}"
+    message = tr(
+        "has shape {claimed_shape}, but the parameter has shape {shape}",
+        claimed_shape=claimed.shape,
+        shape=shape,
+    )
     if not possible:
         return message
     for repair in possible:
         if slopes.agree_with(repairs[repair]):
-            return f"{message}: {repair}, and it is right"
-    return f"{message}: {possible[0]}, and check again"
+            return tr("{message}: {repair}, and it is right", message=message, repair=repair)
+    return tr("{message}: {possible}, and check again", message=message, possible=possible[0])
 
 
 def _advise_on_factor(factor: float, entries: int) -> str:
     """Guesses the cause of a constant factor. The text continues the message, and may be empty."""
     if factor < 0:
-        return ". Is this the step, which is minus the rate times the gradient?"
+        return tr(". Is this the step, which is minus the rate times the gradient?")
     ratio = max(factor, 1 / factor)
     count = round(ratio)
     may_be_count = count > 1 and abs(ratio - count) <= WHOLE_NUMBER_TOLERANCE * ratio
     if not may_be_count:
-        return "" if entries > 1 else ". With one entry, though, any mistake looks like a factor"
+        return "" if entries > 1 else tr(". With one entry, though, any mistake looks like a factor")
     if count == 2:
-        return ". Does the squared loss have a 1/2 that the gradient lacks, or the reverse?"
-    gradient_does = "sums" if factor > 1 else "averages"
-    loss_does = "averages" if factor > 1 else "sums"
-    return (
-        f". Perhaps the gradient {gradient_does} over {count} rows or outputs where the loss {loss_does}"
-        " (or half or twice as many, if the two also differ by the 1/2 of squared error)"
+        return tr(". Does the squared loss have a 1/2 that the gradient lacks, or the reverse?")
+    if factor > 1:
+        return tr(
+            ". Perhaps the gradient sums over {count} rows or outputs where the loss averages (or half or "
+            "twice as many, if the two also differ by the 1/2 of squared error)",
+            count=count,
+        )
+    return tr(
+        ". Perhaps the gradient averages over {count} rows or outputs where the loss sums (or half or twice "
+        "as many, if the two also differ by the 1/2 of squared error)",
+        count=count,
     )
 
 
@@ -159,20 +212,26 @@ def _advise_on_values(yours: np.ndarray, parameter: np.ndarray, slopes: Slopes) 
     true = slopes.values
     is_nonzero = np.abs(true) > slopes.margins
     if not is_nonzero.any():
-        return "The loss doesn't change with this array: does it use the one that it is given?"
+        return tr("The loss doesn't change with this array: does it use the one that it is given?")
     if not yours.any():
-        return "Yours is zero at every entry checked: is it ever filled in?"
+        return tr("Yours is zero at every entry checked: is it ever filled in?")
 
     l2 = _fit_ratio(true - yours, parameter, slopes.margins)
     l2_explains_all = (np.abs(true - yours - l2 * parameter) <= slopes.margins).all()
     if l2_explains_all and len(yours) > 2:  # One or two entries could fit by chance.
-        return f"It lacks {l2:.4g} times the parameter: is the L2 term the same in both functions?"
+        return tr("It lacks {l2:.4g} times the parameter: is the L2 term the same in both functions?", l2=l2)
 
     sign_agreement = np.mean(np.sign(yours[is_nonzero]) == np.sign(true[is_nonzero]))
     if sign_agreement > MIN_SIGN_AGREEMENT:
         # The slope of an activation is usually below 1, so applying it twice makes a gradient too small.
-        fault = "applied twice" if np.abs(yours).sum() < np.abs(true).sum() else "left out"
-        return f"The signs mostly agree, but no constant factor fits: is a slope {fault}, or a term missing?"
-    return (
+        if np.abs(yours).sum() < np.abs(true).sum():
+            return tr(
+                "The signs mostly agree, but no constant factor fits: is a slope applied twice, "
+                "or a term missing?"
+            )
+        return tr(
+            "The signs mostly agree, but no constant factor fits: is a slope left out, or a term missing?"
+        )
+    return tr(
         "No constant factor fits: does its delta take in the next layer's weights, every slope and every row?"
     )

@@ -18,10 +18,13 @@ from deltaprop.engines.reference.backpropagation import (
 )
 from deltaprop.errors import SettingError
 from deltaprop.keywords import checks_keywords
+from deltaprop.language import tr
 from deltaprop.maths.losses import Loss
 from deltaprop.network import Gradients, Network
 from deltaprop.network.inputs import as_inputs, as_numbers, as_targets
 from deltaprop.parameters import Parameters
+from deltaprop.runtime.output_kinds import EXPLANATION_TITLE
+from deltaprop.runtime.terminal import display_width
 from deltaprop.teaching.derivation import Derivation, Equation, FullPass, Section, quantities
 from deltaprop.teaching.notation import Notation
 from deltaprop.teaching.terms import Operation, Quantity
@@ -120,7 +123,7 @@ class Explanation:
     @property
     def _title(self) -> str:
         shape = "-".join(map(str, self.sizes))
-        return f"One step of backpropagation in a {shape} network"
+        return tr(EXPLANATION_TITLE, shape=shape)
 
     def _legend(self, notation: Notation) -> list[str]:
         """Returns the sentences that explain the letters, with the first unit as the example."""
@@ -134,17 +137,34 @@ class Explanation:
         a = last_name("a", (1,))
         delta = last_name("delta", (1,))
         return [
-            f"In layer 1, {weight} is the weight from input {self.sizes[0]} to unit 1.",
-            f"That unit has the weighted sum {z} and the output {a}; {delta} is the loss's slope by {z}.",
-            f"Numbers are shown to {self.digits} digits, so one that is very near 1 looks like 1.",
+            tr(
+                "In layer 1, {weight} is the weight from input {sizes} to unit 1.",
+                weight=weight,
+                sizes=self.sizes[0],
+            ),
+            tr(
+                "That unit has the weighted sum {z} and the output {a}; {delta} is the loss's slope by {z}.",
+                z=z,
+                a=a,
+                delta=delta,
+            ),
+            tr(
+                "Numbers are shown to {digits} digits, so one that is very near 1 looks like 1.",
+                digits=self.digits,
+            ),
         ]
 
     def _outcome(self, notation: Notation) -> str:
         """Says what the step did to the loss."""
         before = notation.inline(notation.number(self.loss))
         after = notation.inline(notation.number(self.new_loss))
-        advice = " The step was too long: try a lower rate." if self.new_loss > self.loss else ""
-        return f"The step takes the loss from {before} to {after}.{advice}"
+        if self.new_loss > self.loss:
+            return tr(
+                "The step takes the loss from {before} to {after}. The step was too long: try a lower rate.",
+                before=before,
+                after=after,
+            )
+        return tr("The step takes the loss from {before} to {after}.", before=before, after=after)
 
 
 def _sides(equation: Equation, notation: Notation) -> list[str]:
@@ -164,7 +184,7 @@ def _plain_equation(equation: Equation, notation: Notation) -> str:
     one_line = " = ".join([name, *sides])
     if len(one_line) < LINE_WIDTH:
         return one_line
-    separator = "\n" + " " * len(name) + " = "
+    separator = "\n" + " " * display_width(name) + " = "
     return f"{name} = {separator.join(sides)}"
 
 
@@ -229,7 +249,7 @@ def explain(net: Network, x: ArrayLike, y: ArrayLike, rate: float = 0.1, *, digi
     new_total_loss, _ = backpropagate(new_parameters, loss, inputs, targets)
     new_loss = float(new_total_loss) / rows
     if not np.isfinite([mean_loss, new_loss]).all():
-        raise SettingError("The loss overflows: use smaller inputs, weights or rate.")
+        raise SettingError(tr("The loss overflows: use smaller inputs, weights or rate."))
 
     derivation = Derivation(parameters, loss)
     row_passes = [_full_pass(parameters, loss, inputs[[row]], targets[[row]]) for row in range(rows)]
@@ -262,8 +282,12 @@ def check_size(sizes: list[int], rows: int) -> None:
     weights = sum(inputs * outputs for inputs, outputs in pairwise(sizes))
     if rows * weights > MAX_PRODUCTS or max(sizes) > MAX_LAYER_UNITS:
         raise SettingError(
-            f"A step is written out for at most {MAX_LAYER_UNITS} units in a layer and {MAX_PRODUCTS:,} rows "
-            "times weights: use a smaller network or fewer rows, or Network.gradients."
+            tr(
+                "A step is written out for at most {max_layer_units} units in a layer and {max_products:,} "
+                "rows times weights: use a smaller network or fewer rows, or Network.gradients.",
+                max_layer_units=MAX_LAYER_UNITS,
+                max_products=MAX_PRODUCTS,
+            )
         )
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 from deltaprop.checks import check_count
 from deltaprop.keywords import checks_keywords
+from deltaprop.language import tr, translatable
+from deltaprop.runtime.terminal import pad
 from deltaprop.teaching import trees
 from deltaprop.teaching.diagnosis import Finding
 from deltaprop.teaching.user_functions import UserFunctions
@@ -14,8 +16,12 @@ from deltaprop.teaching.user_functions import UserFunctions
 KINK_FAULTS = ("values", "factor", "sign")
 SAME_FACTOR_TOLERANCE = 0.01
 
-_LOW_PRECISION = Finding(None, "can't be judged, as rounding hides its slopes: use float64 throughout")
-_FLAT_LOSS = Finding(None, "can't be judged, as the loss barely changes with it here: try other parameters")
+_LOW_PRECISION = Finding(
+    None, translatable("can't be judged, as rounding hides its slopes: use float64 throughout")
+)
+_FLAT_LOSS = Finding(
+    None, translatable("can't be judged, as the loss barely changes with it here: try other parameters")
+)
 _INCONCLUSIVE = (_FLAT_LOSS, _LOW_PRECISION)
 
 
@@ -59,22 +65,27 @@ class GradientCheck:
 
     def _headline(self) -> str:
         if self.wrong:
-            return f"The gradient is wrong for {', '.join(self.wrong)}."
+            return tr("The gradient is wrong for {wrong}.", wrong=", ".join(self.wrong))
         inconclusive = [name for name, finding in self.findings.items() if finding in _INCONCLUSIVE]
         if inconclusive:
-            return f"No mistake showed, but {', '.join(inconclusive)} couldn't be judged."
-        return "The gradient is right."
+            return tr(
+                "No mistake showed, but {inconclusive} couldn't be judged.",
+                inconclusive=", ".join(inconclusive),
+            )
+        return tr("The gradient is right.")
 
 
 def _report_line(name: str, finding: Finding) -> str:
     if finding.fault:
-        mark = "WRONG"
+        mark = tr("WRONG")
     elif finding in _INCONCLUSIVE:
         mark = "?"
     else:
-        mark = "ok"
-    full_stop = "" if finding.message.endswith("?") else "."
-    return f"  {mark:5}  {name} {finding.message}{full_stop}"
+        mark = tr("ok")
+    message = tr(finding.message)  # The constant findings are still in English.
+    if not message.endswith(("?", "\N{FULLWIDTH QUESTION MARK}")):
+        message = tr("{sentence}.", sentence=message)
+    return f"  {pad(mark, 5)}  {name} {message}"
 
 
 @checks_keywords
@@ -136,7 +147,12 @@ def _combine(here: Finding, nearby: Finding, is_unmeasurable_nearby: bool) -> Fi
     if is_unmeasurable_nearby:
         return here
     if not nearby.fault:
-        return replace(nearby, message=f"{nearby.message}, just beside the kink that these parameters sit on")
+        return replace(
+            nearby,
+            message=tr(
+                "{message}, just beside the kink that these parameters sit on", message=tr(nearby.message)
+            ),
+        )
     # A kink can make one fault look like another. If the two findings differ, the nearby one is right.
     both_have_wrong_values = here.fault == "values" and nearby.fault == "values"
     if both_have_wrong_values or _have_same_factor(here, nearby):

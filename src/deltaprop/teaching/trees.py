@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from deltaprop.errors import DataError, SettingError
+from deltaprop.language import tr
 
 # These are the keys that lead from the root to a leaf: ("W", 0) stands for tree["W"][0].
 KeyPath = tuple[Hashable, ...]
@@ -89,7 +90,7 @@ def as_floats(name: str, values: object) -> np.ndarray:
     try:
         return np.array(values, np.float64)
     except (TypeError, ValueError) as error:
-        raise DataError(f"{name} must be an array of numbers ({error}).") from None
+        raise DataError(tr("{name} must be an array of numbers ({error}).", name=name, error=error)) from None
 
 
 def _pass_whole(function: UserFunction, tree: object) -> object:
@@ -133,6 +134,9 @@ def adapt(name: str, function: UserFunction, tree: object) -> Callable[[object],
             continue
         return partial(convention, function)
     raise SettingError(
-        f"{name} must be a function of the parameters alone: wrap it, as in lambda p: {name}(p, x, y), "
-        f"or for an object's own arrays, lambda: net.{name}(x, y)."
+        tr(
+            "{name} must be a function of the parameters alone: wrap it, as in lambda p: {name}(p, x, y), "
+            "or for an object's own arrays, lambda: net.{name}(x, y).",
+            name=name,
+        )
     )

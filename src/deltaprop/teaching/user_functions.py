@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from deltaprop.errors import DataError, NotFiniteError
+from deltaprop.language import tr, translatable
 from deltaprop.network.inputs import as_numbers
 from deltaprop.teaching import trees
 from deltaprop.teaching.diagnosis import Finding, diagnose
@@ -19,7 +20,7 @@ MAX_USEFUL_MARGIN = 0.05
 # This share of an array's typical value is enough to leave a kink, but keeps the problem the same.
 NEARBY_DISTANCE = 1e-2
 
-_MISSING = Finding("missing", "has no gradient: return one for each parameter, laid out alike")
+_MISSING = Finding("missing", translatable("has no gradient: return one for each parameter, laid out alike"))
 
 
 class UserFunctions:
@@ -41,7 +42,9 @@ class UserFunctions:
 
         leaves = trees.leaves(parameters)
         if not leaves:
-            raise DataError("There are no parameters: give an array, or a list or a dictionary of arrays.")
+            raise DataError(
+                tr("There are no parameters: give an array, or a list or a dictionary of arrays.")
+            )
         self._start: dict[KeyPath, np.ndarray] = {}
         self._own_arrays: dict[KeyPath, np.ndarray] = {}
         for path, leaf in leaves.items():
@@ -66,8 +69,8 @@ class UserFunctions:
         if isinstance(value, tuple) and value:  # The loss often comes with a cache for the backward pass.
             value = value[0]
         if value is None or isinstance(value, dict) or np.size(value) != 1:
-            raise DataError("loss must return one number: sum or average over the rows and the outputs.")
-        return float(trees.as_floats("The loss", value).item())
+            raise DataError(tr("loss must return one number: sum or average over the rows and the outputs."))
+        return float(trees.as_floats(tr("The loss"), value).item())
 
     def move_nearby(self) -> bool:
         """Moves the arrays to a random point nearby, and returns whether the loss is finite there."""
@@ -114,12 +117,18 @@ class UserFunctions:
         first_loss = self.loss()
         if not math.isfinite(first_loss):
             raise NotFiniteError(
-                f"The loss is {first_loss} at these parameters: mend it before its gradient."
+                tr(
+                    "The loss is {first_loss} at these parameters: mend it before its gradient.",
+                    first_loss=first_loss,
+                )
             )
         if self.loss() != first_loss:
             raise DataError(
-                "The loss changes from call to call: fix the batch and any dropout mask during the check, "
-                "and don't update the parameters in it."
+                tr(
+                    "The loss changes from call to call: "
+                    "fix the batch and any dropout mask during the check, "
+                    "and don't update the parameters in it."
+                )
             )
         candidates = [self.arrays]
         if len(self._own_arrays) == len(self._start):  # Every parameter can be changed in place.
@@ -132,8 +141,10 @@ class UserFunctions:
             if loss_has_changed:
                 return
         raise DataError(
-            "The loss doesn't change with these parameters: compute it from those that it is given or, if it "
-            "reads an object's own, make every one of them a NumPy array of floats."
+            tr(
+                "The loss doesn't change with these parameters: compute it from those that it is given or, "
+                "if it reads an object's own, make every one of them a NumPy array of floats."
+            )
         )
 
     def _claimed_gradients(self) -> dict[KeyPath, np.ndarray]:
@@ -145,13 +156,17 @@ class UserFunctions:
         for path in self.arrays:
             part = trees.find_gradient(gradient, self._parameters, path)
             if part is not None:
-                gradients[path] = trees.as_floats(f"The gradient of {trees.leaf_name(path)}", part)
+                gradients[path] = trees.as_floats(
+                    tr("The gradient of {leaf_name}", leaf_name=trees.leaf_name(path)), part
+                )
 
         # A backward pass often updates the parameters too, and that is undone here.
         for path, array in self.arrays.items():
             array[...] = before[path]
         if self.loss() != loss:
-            raise DataError("The gradient function replaced the parameters: take the step somewhere else.")
+            raise DataError(
+                tr("The gradient function replaced the parameters: take the step somewhere else.")
+            )
         return gradients
 
     def _strip_loss(self, result: object, loss: float) -> object:

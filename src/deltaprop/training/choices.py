@@ -7,6 +7,7 @@ import numpy as np
 
 from deltaprop.checks import check_choice, check_number
 from deltaprop.errors import DataError, SettingError
+from deltaprop.language import tr
 from deltaprop.maths.activations import Activation, get_activation
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.initialisers import INITIALISER_NAMES, Random
@@ -23,7 +24,12 @@ INITIALISER_BEFORE_SEARCH = "glorot_uniform"
 def _check_one_for_each_layer(name: str, count: int, hidden_layers: int) -> None:
     if count != hidden_layers:
         raise SettingError(
-            f"{name} has {count} values for {hidden_layers} hidden layers: give one, or one for each."
+            tr(
+                "{name} has {count} values for {hidden_layers} hidden layers: give one, or one for each.",
+                name=name,
+                count=count,
+                hidden_layers=hidden_layers,
+            )
         )
 
 
@@ -42,7 +48,9 @@ def choose_activations(
 def choose_start(init: str | float | WeightSearch) -> tuple[str | float, WeightSearch | None]:
     """Returns the initialiser that draws a network's weights, and the search that follows it, if any."""
     if isinstance(init, type) and issubclass(init, WeightSearch):
-        raise SettingError(f"init needs an object, and not its class: write init={init.__name__}().")
+        raise SettingError(
+            tr("init needs an object, and not its class: write init={init_name}().", init_name=init.__name__)
+        )
     if isinstance(init, WeightSearch):
         return INITIALISER_BEFORE_SEARCH, init
     if isinstance(init, str) and check_choice("init", init, INIT_NAMES) in WEIGHT_SEARCHES:
@@ -54,13 +62,18 @@ def check_loss_suits_output(loss: Loss, output: Activation, outputs: int) -> Non
     """Raises `SettingError` if the loss can't be used with a last layer of this activation and size."""
     if not loss.accepts(output):
         raise SettingError(
-            f"The {loss.name} loss can't score {output.name} outputs: "
-            f"use {loss.usual_output} outputs, or another loss."
+            tr(
+                "The {loss_name} loss can't score {output_name} outputs: use {usual_output} outputs, "
+                "or another loss.",
+                loss_name=loss.name,
+                output_name=output.name,
+                usual_output=loss.usual_output,
+            )
         )
     uses_softmax = "softmax" in (output.name, loss.usual_output)
     if uses_softmax and outputs == 1:
         raise SettingError(
-            "Softmax of a single output is always 1: use a sigmoid output with binary_cross_entropy."
+            tr("Softmax of a single output is always 1: use a sigmoid output with binary_cross_entropy.")
         )
 
 
@@ -77,7 +90,10 @@ def choose_dropout(
         return Dropout(layer_rates, 0)
     if solver in FULL_BATCH_NAMES:
         raise SettingError(
-            f"{solver} needs a loss that holds still, so it can't use dropout: choose adam or sgd."
+            tr(
+                "{solver} needs a loss that holds still, so it can't use dropout: choose adam or sgd.",
+                solver=solver,
+            )
         )
     seed = int(random.uniform(0, 2**32))
     return Dropout(layer_rates, seed)
@@ -108,12 +124,21 @@ def weigh_rows_by_class(
         unknown_labels = [label for label in class_weight if label not in classes]
         covers_every_class = all(label in class_weight for label in classes)
         if unknown_labels and not covers_every_class:
-            raise DataError(f"class_weight names {unknown_labels[0]!r}, but the classes are {list(classes)}.")
+            raise DataError(
+                tr(
+                    "class_weight names {unknown_labels!r}, but the classes are {classes}.",
+                    unknown_labels=unknown_labels[0],
+                    classes=list(classes),
+                )
+            )
         weights = [check_number("class_weight", class_weight.get(label, 1)) for label in classes]
         return np.array(weights)[row_classes]
     if not (isinstance(class_weight, str) and class_weight == "balanced"):
         raise SettingError(
-            f'class_weight must be "balanced" or a dictionary of classes, not {class_weight!r}.'
+            tr(
+                'class_weight must be "balanced" or a dictionary of classes, not {class_weight!r}.',
+                class_weight=class_weight,
+            )
         )
     class_sizes = np.bincount(row_classes)
     mean_class_size = len(row_classes) / np.count_nonzero(class_sizes)

@@ -10,6 +10,7 @@ from deltaprop.arithmetic import ceil_div
 from deltaprop.engines import get_engine
 from deltaprop.engines.interface import FACTORS, OptimizerState, Steps, Workload
 from deltaprop.errors import ShapeError
+from deltaprop.language import tr
 from deltaprop.maths.dropout import Dropout
 from deltaprop.maths.schedules import Schedule, constant
 from deltaprop.training.batches import Batches, BatchSource
@@ -129,7 +130,7 @@ class Descent:
         parameters = self._run.parameters
         parameters.convert_and_check(self._dtype)
         if parameters.sizes != self._layer_sizes:
-            raise ShapeError("A callback changed the size of a layer: stop the run, and fit again.")
+            raise ShapeError(tr("A callback changed the size of a layer: stop the run, and fit again."))
         self._stepper.load()
 
     def _count_epochs_to_join(self) -> int:

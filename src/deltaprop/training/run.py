@@ -12,6 +12,7 @@ from deltaprop.engines.devices import Device
 from deltaprop.engines.interface import LossEvaluator, Rows
 from deltaprop.errors import DivergenceError
 from deltaprop.keywords import checks_keywords
+from deltaprop.language import tr
 from deltaprop.maths.losses import Loss
 from deltaprop.parameters import Parameters
 from deltaprop.training.history import History
@@ -133,6 +134,10 @@ class Run:
 
 def _divergence_error(epoch: int, loss: float) -> DivergenceError:
     return DivergenceError(
-        f"Training diverged in epoch {epoch}, with a loss of {loss:.3g}: "
-        "lower the learning rate, or scale the inputs and targets to about -1..1."
+        tr(
+            "Training diverged in epoch {epoch}, with a loss of {loss:.3g}: lower the learning rate, "
+            "or scale the inputs and targets to about -1..1.",
+            epoch=epoch,
+            loss=loss,
+        )
     )

@@ -24,6 +24,7 @@ from deltaprop.data.unpacking import check_zip
 from deltaprop.data.walking import walk
 from deltaprop.errors import DataError
 from deltaprop.images.names import is_picture_name
+from deltaprop.language import keeping_language, tr
 from deltaprop.runtime.cores import usable_cores
 from deltaprop.runtime.files import counting_order
 
@@ -76,7 +77,13 @@ def picture_names(source: Path, is_wanted: Callable[[str], bool] = is_picture_na
     else:
         names = list(islice(_walk_files(source), MAX_FILES + 1))
     if len(names) > MAX_FILES:
-        raise DataError(f"{source} holds over {MAX_FILES:,} files: give a part of it.")
+        raise DataError(
+            tr(
+                "{source} holds over {max_files:,} files: give a part of it.",
+                source=source,
+                max_files=MAX_FILES,
+            )
+        )
     return sorted(filter(is_wanted, names), key=counting_order)
 
 
@@ -111,7 +118,15 @@ def read_pictures(pictures: Pictures, form: str = "") -> Samples:
     if len(errors) > len(names) // 10:
         raise errors[0]
     if errors:
-        warnings.warn(f"{len(errors):,} of {len(names):,} pictures were left out. {errors[0]}", stacklevel=2)
+        warnings.warn(
+            tr(
+                "{count:,} of {names_count:,} pictures were left out. {errors}",
+                count=len(errors),
+                names_count=len(names),
+                errors=errors[0],
+            ),
+            stacklevel=2,
+        )
 
     images = np.stack([result for result in results if isinstance(result, np.ndarray)])
     is_readable = [isinstance(result, np.ndarray) for result in results]
@@ -136,7 +151,11 @@ def _open_zip(source: Path) -> Iterator[zipfile.ZipFile]:
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, UnicodeError, RuntimeError) as error:
         raise DataError(
-            f"The zip file {source} can't be read ({error}): unpack it, or download it again."
+            tr(
+                "The zip file {source} can't be read ({error}): unpack it, or download it again.",
+                source=source,
+                error=error,
+            )
         ) from None
 
 
@@ -147,7 +166,8 @@ def _walk_files(folder: Path) -> Iterator[str]:
         for name in names:
             if not is_picture_name(name) and not (parent / name).exists():
                 warnings.warn(
-                    f"{parent / name} is a link that leads nowhere, and was left out.", stacklevel=2
+                    tr("{parent} is a link that leads nowhere, and was left out.", parent=parent / name),
+                    stacklevel=2,
                 )
             yield "/".join([*parents, name])
 
@@ -241,7 +261,9 @@ def _convert_in_parallel(
     from joblib import Parallel, delayed  # This is imported late to keep start-up fast.
 
     batches = np.array_split(np.array(names, object), processes)
-    tasks = [delayed(_convert)(source.resolve(), batch.tolist(), convert) for batch in batches]
+    tasks = [
+        delayed(keeping_language(_convert))(source.resolve(), batch.tolist(), convert) for batch in batches
+    ]
     return list(chain(*Parallel(processes)(tasks)))
 
 
@@ -264,5 +286,11 @@ def _convert(
 
 def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
     if archive.getinfo(name).file_size > MAX_PICTURE_BYTES:
-        raise DataError(f"{name} is over {MAX_PICTURE_BYTES >> 30} GiB: make it smaller.")
+        raise DataError(
+            tr(
+                "{name} is over {max_picture_bytes} GiB: make it smaller.",
+                name=name,
+                max_picture_bytes=MAX_PICTURE_BYTES >> 30,
+            )
+        )
     return archive.read(name)

@@ -27,6 +27,7 @@ from deltaprop.data.table import Table
 from deltaprop.data.table_size import check_width
 from deltaprop.data.unpacking import BLOCK_BYTES, unpacked
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 # These are the sizes, in bytes of UTF-8, of the first block and of the later blocks.
 HEAD = 2**17
@@ -73,11 +74,19 @@ def open_csv(
             yield CsvFile(as_utf_8(stream, encoding), encoding, path, options, is_read_whole)
     except UnicodeError:
         raise DataError(
-            f"{path} is not a table in {encoding} text: give its encoding with --encoding."
+            tr(
+                "{path} is not a table in {encoding} text: give its encoding with --encoding.",
+                path=path,
+                encoding=encoding,
+            )
         ) from None
     except csv.Error as error:
         raise DataError(
-            f"{path} can't be read as a table ({error}): look for a quote that isn't closed."
+            tr(
+                "{path} can't be read as a table ({error}): look for a quote that isn't closed.",
+                path=path,
+                error=error,
+            )
         ) from None
 
 
@@ -110,7 +119,9 @@ class CsvFile:
         self.grid = Grid(rows, str(path), options, self._separator or ";")
         self._first_frames = list(self.grid.frames(self.grid.first_rows + rows[sample_size(options) :]))
         if not options.encoding and encoding != UTF_8:
-            self.grid.notes.append(f"The text was read as {encoding}: --encoding chooses another.")
+            self.grid.notes.append(
+                tr("The text was read as {encoding}: --encoding chooses another.", encoding=encoding)
+            )
 
     def _read_head(self, is_read_whole: bool) -> bytes:
         """Returns the first block. Unless it becomes a chunk of its own, it need only show the layout."""
@@ -160,7 +171,10 @@ class CsvFile:
         has_many_lines = any(str(cell).count("\n") > 1 for cell in last_frame.row(-1))
         if self._quote_count % 2 == 1 and has_many_lines:
             raise DataError(
-                f"A quote in {self._path} is never closed, and swallows the rows after it: mend that cell."
+                tr(
+                    "A quote in {path} is never closed, and swallows the rows after it: mend that cell.",
+                    path=self._path,
+                )
             )
 
     def _parse_later_blocks(self, number_columns: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -203,7 +217,11 @@ class CsvFile:
             line += self._stream.read(end.end() if end else len(waiting))
             if len(line) >= MAX_LINE_LENGTH:
                 raise DataError(
-                    f"{self._path} has a line of over {MAX_LINE_LENGTH:,} characters: give a table."
+                    tr(
+                        "{path} has a line of over {max_line_length:,} characters: give a table.",
+                        path=self._path,
+                        max_line_length=MAX_LINE_LENGTH,
+                    )
                 )
         if line.endswith(b"\r") and self._stream.peek().startswith(b"\n"):
             line += self._stream.read(1)

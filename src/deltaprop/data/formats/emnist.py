@@ -9,6 +9,7 @@ import numpy as np
 
 from deltaprop.data.samples import Samples
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 # Some of EMNIST's data sets count a small letter as its capital, unless the two look different.
 _MERGED_CLASSES = string.digits + string.ascii_uppercase + "abdefghnqrt"
@@ -40,7 +41,11 @@ def upright(samples: Samples, path: Path) -> Samples:
     unknown = set(labels) - set(mapping)
     if unknown:
         raise DataError(
-            f"{path} has the label {min(unknown)}, which its mapping lacks: put its own mapping beside it."
+            tr(
+                "{path} has the label {min}, which its mapping lacks: put its own mapping beside it.",
+                path=path,
+                min=min(unknown),
+            )
         )
     return replace(samples, y=np.array([mapping[label] for label in labels]))
 
@@ -57,5 +62,5 @@ def _read_mapping(path: Path) -> dict[int, str]:
     """Reads lines such as "1 65 97": a label, its character's code, and perhaps the small letter's code."""
     pairs = re.findall(rb"^\W*(\d{1,5})[ \t,]+(\d{1,5})\b", path.read_bytes(), re.MULTILINE)
     if not pairs:
-        raise DataError(f"{path} has no lines like '1 65 97': download it again, or remove it.")
+        raise DataError(tr("{path} has no lines like '1 65 97': download it again, or remove it.", path=path))
     return {int(label): chr(int(code)) for label, code in pairs}

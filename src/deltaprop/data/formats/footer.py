@@ -15,6 +15,7 @@ from deltaprop.data.formats.cell_kinds import are_mostly_values, count_filled, i
 from deltaprop.data.number_columns import parse_numbers
 from deltaprop.data.table import Table
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 MAX_FOOTER_ROWS = 10
 MAX_CHECKED_COLUMNS = 10  # This many columns are enough to show that a row adds up.
@@ -107,18 +108,44 @@ def find_footer(cells: Table, read_earlier: Callable[[], Iterable[Table]]) -> tu
     numbers: list[int] = []
     notes = []
     for row in rows:
-        start = f"Row {row.number} ({row.label[:30]!r})"
+        label = row.label[:30]
         is_last_word = row.number >= footer_start and row.is_single_word
         if row.number in totals:
             numbers.append(row.number)
-            notes.append(f"{start} is a total of the rows above it, and was left out.")
+            notes.append(
+                tr(
+                    "Row {number} ({label!r}) is a total of the rows above it, and was left out.",
+                    number=row.number,
+                    label=label,
+                )
+            )
         elif row.statistic not in (None, _SUM_WITHOUT_LABEL) and row.label not in _FIRST_NAMES:
-            notes.append(f"{start} doesn't add up, so it was kept as data: delete it if it is a total.")
+            notes.append(
+                tr(
+                    "Row {number} ({label!r}) doesn't add up, so it was kept as data: "
+                    "delete it if it is a total.",
+                    number=row.number,
+                    label=label,
+                )
+            )
         elif (is_last_word and (numbers or _is_footnote(row, data))) or (numbers and _is_remark(row, data)):
             numbers.append(row.number)
-            notes.append(f"{start} is a footnote, and was left out.")
+            notes.append(
+                tr(
+                    "Row {number} ({label!r}) is a footnote, and was left out.",
+                    number=row.number,
+                    label=label,
+                )
+            )
         elif totals.intersection(numbers):
-            notes.append(f"{start} follows a total, but was kept as data: delete it if it is none.")
+            notes.append(
+                tr(
+                    "Row {number} ({label!r}) follows a total, but was kept as data: "
+                    "delete it if it is none.",
+                    number=row.number,
+                    label=label,
+                )
+            )
     return numbers, notes
 
 

@@ -19,6 +19,7 @@ from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.table import Table, distinct_names, name_key
 from deltaprop.data.table_size import NoRowsError, check_width
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 # The layout of a file is detected from this many rows.
 SAMPLE_ROWS = 200
@@ -59,7 +60,7 @@ class Grid:
 
         sample = list(islice(without_empty_rows(rows), sample_size(options)))
         if not sample:
-            raise DataError(f"{name} is empty: give a table with rows in it.")
+            raise DataError(tr("{name} is empty: give a table with rows in it.", name=name))
         check_width(max(len(cells) for _, cells in sample), name)
         if options.header is None:
             header, first_data_row, self.notes, self._other_names = find_header(sample, merged or {})
@@ -87,8 +88,14 @@ class Grid:
             for number, cells in batch:
                 if len(cells) > self.width and count_filled(cells[self.width :]):
                     raise DataError(
-                        f"Row {number} of {self._name} has more cells than the {self.width} columns: put "
-                        "quotes around cells that hold the separator, or give the header's row with --header."
+                        tr(
+                            "Row {number} of {name} has more cells than the {width} columns: "
+                            "put quotes around cells that hold the separator, "
+                            "or give the header's row with --header.",
+                            number=number,
+                            name=self._name,
+                            width=self.width,
+                        )
                     )
             # One long column is cut into pieces, since each call to Polars is slow beside a short column.
             columns = zip(*(self._padded(cells) for _, cells in batch), strict=True)
@@ -128,7 +135,13 @@ class Grid:
         for frame in frames:
             joined = joined.vstack(frame)
             if len(joined) * self.width > MAX_CELLS:
-                raise DataError(f"{self._name} is over the limit of {MAX_CELLS:,} cells: use a part of it.")
+                raise DataError(
+                    tr(
+                        "{name} is over the limit of {max_cells:,} cells: use a part of it.",
+                        name=self._name,
+                        max_cells=MAX_CELLS,
+                    )
+                )
         table = self.last_table(joined, read_earlier=list)
         if not table:
             raise self._no_rows_error()
@@ -185,7 +198,9 @@ class Grid:
         return {keys[position]: name for name, position in self.positions.items() if position in keys}
 
     def _no_rows_error(self) -> DataError:
-        return NoRowsError(f"{self._name} has a header but no rows: give a table with rows in it.")
+        return NoRowsError(
+            tr("{name} has a header but no rows: give a table with rows in it.", name=self._name)
+        )
 
 
 def sample_size(options: ReadOptions) -> int:

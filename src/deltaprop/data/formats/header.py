@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from deltaprop.data.formats.cell_kinds import Row, are_mostly_values, count_filled, is_unit, is_value, is_word
 from deltaprop.data.formats.group_names import join_header_rows
+from deltaprop.language import tr
 
 MAX_TITLE_ROWS = 50
 # A title with a value in it, such as "Exported:, 2024-01-31", is at most this far above the header.
@@ -45,13 +46,15 @@ def find_header(rows: Sequence[Row], merged: Mapping[int, Collection[int]]) -> H
         assert row is not None
         header = Header(cells[row], row + 1, [])
         if row > first_full and count_filled(cells[row - 1]) >= count_filled(cells[row]):
-            header.notes.append(f"Row {rows[row][0]} was taken for the header: --header chooses another.")
+            header.notes.append(
+                tr("Row {rows} was taken for the header: --header chooses another.", rows=rows[row][0])
+            )
             if sample.names_every_column(row - 1):
                 header = header._replace(other_names=cells[row - 1])
 
     below = header.first_data_row
     if below + 1 < len(rows) and sample.has_units(below):
-        note = f"Row {rows[below][0]} holds units, and was left out."
+        note = tr("Row {rows} holds units, and was left out.", rows=rows[below][0])
         return header._replace(first_data_row=below + 1, notes=[*header.notes, note])
     return header
 
@@ -66,7 +69,11 @@ def _find_two_rows(rows: Sequence[Row], row: int, merged: Mapping[int, Collectio
         if next_number == number + 1 and (
             names := join_header_rows(above, below, data, merged.get(number, ()))
         ):
-            note = f"Rows {number} and {next_number} together name the columns: --header chooses one row."
+            note = tr(
+                "Rows {number} and {next_number} together name the columns: --header chooses one row.",
+                number=number,
+                next_number=next_number,
+            )
             return Header(names, upper + 2, [note])
     return None
 

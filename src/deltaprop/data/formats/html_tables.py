@@ -8,6 +8,7 @@ from deltaprop.data.formats.cell_kinds import is_value
 from deltaprop.data.formats.worksheet import MergedCell, Sheet, check_sheet_size
 from deltaprop.data.read_options import ReadOptions
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 MAX_COLUMN_SPAN = 1000  # The HTML standard sets these two limits.
 MAX_ROW_SPAN = 65534
@@ -21,7 +22,9 @@ def load_html_sheets(path: Path, options: ReadOptions) -> list[Sheet]:
     try:
         text = content.decode(check_encoding(options.encoding or detect_encoding(content)))
     except UnicodeError:
-        raise DataError(f"{path} is an HTML page in an unknown encoding: give it with --encoding.") from None
+        raise DataError(
+            tr("{path} is an HTML page in an unknown encoding: give it with --encoding.", path=path)
+        ) from None
     if not text.startswith(_ARCHIVE_START):
         # Browsers skip a tag such as <![if excel]>, but older Pythons fail on some.
         parser.feed(text.replace("<![", "<!"))
@@ -29,8 +32,11 @@ def load_html_sheets(path: Path, options: ReadOptions) -> list[Sheet]:
     tables = [table for table in parser.tables if table.holds_values()]
     if not tables:
         raise DataError(
-            f"{path} is an HTML page or an XML file with no table that can be read: if Excel opens it, "
-            "save it there as xlsx, and otherwise download it again."
+            tr(
+                "{path} is an HTML page or an XML file with no table that can be read: if Excel opens it, "
+                "save it there as xlsx, and otherwise download it again.",
+                path=path,
+            )
         )
     return [table.as_sheet(str(position)) for position, table in enumerate(tables)]
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from deltaprop.data.unpacking import BLOCK_BYTES, MAX_BYTES, truncated, unpacked
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 # These are the NumPy types for the codes in the third byte.
 DTYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -55,12 +56,21 @@ def read_idx(path: Path) -> np.ndarray:
         shape_text = " x ".join(map(str, shape))
         if size == 0:
             raise DataError(
-                f"{path} holds no values (its shape is {shape_text}): give a file with samples in it."
+                tr(
+                    "{path} holds no values (its shape is {shape_text}): give a file with samples in it.",
+                    path=path,
+                    shape_text=shape_text,
+                )
             )
         if size > MAX_BYTES:
             raise DataError(
-                f"{path} claims {shape_text} values, over the limit of {MAX_BYTES >> 30} GiB: "
-                "if it isn't damaged, split it into smaller files."
+                tr(
+                    "{path} claims {shape_text} values, over the limit of {max_bytes} GiB: "
+                    "if it isn't damaged, split it into smaller files.",
+                    path=path,
+                    shape_text=shape_text,
+                    max_bytes=MAX_BYTES >> 30,
+                )
             )
 
         # A damaged header may claim far too much, so memory is taken only for what is really there.
@@ -69,11 +79,22 @@ def read_idx(path: Path) -> np.ndarray:
             block = stream.read(min(BLOCK_BYTES, size - len(content)))
             if not block:
                 count = len(content) // dtype.itemsize
-                raise truncated(path, f"its header promises {shape_text} values, but {count:,} follow")
+                raise truncated(
+                    path,
+                    tr(
+                        "its header promises {shape_text} values, but {count:,} follow",
+                        shape_text=shape_text,
+                        count=count,
+                    ),
+                )
             content += block
         if stream.read(1):
             raise DataError(
-                f"{path} goes on past the {shape_text} values of its header: download or copy it again."
+                tr(
+                    "{path} goes on past the {shape_text} values of its header: download or copy it again.",
+                    path=path,
+                    shape_text=shape_text,
+                )
             )
     big_endian = np.frombuffer(content, dtype).reshape(shape)
     return big_endian.astype(dtype.newbyteorder("="), copy=False)
@@ -86,9 +107,13 @@ def _read_header(path: Path, stream: BufferedReader) -> tuple[np.dtype, tuple[in
         type_code, dimensions = struct.unpack(">xxBB", start)
         if not is_idx(start):
             raise DataError(
-                f"{path} is not an IDX file (it starts with {start!r}): download or copy it again."
+                tr(
+                    "{path} is not an IDX file (it starts with {start!r}): download or copy it again.",
+                    path=path,
+                    start=start,
+                )
             )
         shape = struct.unpack(f">{dimensions}I", stream.read(4 * dimensions))
     except struct.error:
-        raise truncated(path, "it ends within its header") from None
+        raise truncated(path, tr("it ends within its header")) from None
     return np.dtype(DTYPES[type_code]), shape

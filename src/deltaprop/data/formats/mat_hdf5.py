@@ -12,6 +12,7 @@ from scipy.sparse import csc_array
 
 from deltaprop.data.unpacking import check_expansion, check_memory
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 if TYPE_CHECKING:
     from h5py import Dataset, Group
@@ -27,8 +28,11 @@ def load_hdf5(path: Path) -> Iterator[tuple[str, object]]:
         import h5py
     except ImportError:
         raise DataError(
-            f"{path} is a version 7.3 file, which needs h5py: save it in MATLAB with the option '-v7', "
-            'or run pip install ".[matlab]" in a clone of deltaprop.'
+            tr(
+                "{path} is a version 7.3 file, which needs h5py: save it in MATLAB with the option '-v7', "
+                "or run pip install h5py.",
+                path=path,
+            )
         ) from None
 
     with h5py.File(path, "r") as file:

@@ -10,6 +10,7 @@ import numpy as np
 
 from deltaprop.data.unpacking import check_expansion, check_memory
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 
 class NamedArray(NamedTuple):
@@ -70,8 +71,21 @@ def variables_in(path: Path) -> list[NamedArray]:
         zipfile.BadZipFile,
         zlib.error,
     ) as error:
-        how = "with the option '-v7'" if is_from_matlab else "with plain arrays in it"
-        raise DataError(f"{path} can't be read ({error}): save it again, {how}.") from None
+        if is_from_matlab:
+            raise DataError(
+                tr(
+                    "{path} can't be read ({error}): save it again, with the option '-v7'.",
+                    path=path,
+                    error=error,
+                )
+            ) from None
+        raise DataError(
+            tr(
+                "{path} can't be read ({error}): save it again, with plain arrays in it.",
+                path=path,
+                error=error,
+            )
+        ) from None
     return [NamedArray(name, values, is_from_matlab) for name, values in _split_records(arrays)]
 
 

@@ -20,6 +20,7 @@ from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.table import Table
 from deltaprop.data.table_size import check_width
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 if TYPE_CHECKING:
     from pyarrow.parquet import ParquetFile
@@ -75,8 +76,13 @@ def _cast_exactly(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
         if is_same_kind and converted.equals(cells) and converted.cast(cells.dtype).equals(cells):
             return converted
     raise DataError(
-        f"Column {cells.name!r} has the type {dtype} in the first rows and {cells.dtype} later, but Parquet "
-        "needs one type: write CSV instead, or give that column the same type in every file."
+        tr(
+            "Column {cells_name!r} has the type {dtype} in the first rows and {dtype_2} later, "
+            "but Parquet needs one type: write CSV instead, or give that column the same type in every file.",
+            cells_name=cells.name,
+            dtype=dtype,
+            dtype_2=cells.dtype,
+        )
     )
 
 
@@ -92,4 +98,10 @@ def _open(path: Path) -> Iterator["ParquetFile"]:
             yield file
     except (ArrowException, OSError, UnicodeError, pl.exceptions.PolarsError) as error:
         reason = str(error).partition("\n")[0]
-        raise DataError(f"{path} is a damaged Parquet file ({reason}): copy or save it again.") from None
+        raise DataError(
+            tr(
+                "{path} is a damaged Parquet file ({reason}): copy or save it again.",
+                path=path,
+                reason=reason,
+            )
+        ) from None

@@ -17,6 +17,7 @@ from deltaprop.data.spellings.word_text import BLANKS
 from deltaprop.data.table import Table
 from deltaprop.data.unpacking import MAX_BYTES
 from deltaprop.errors import DataError, NotFiniteError
+from deltaprop.language import tr
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y", "digit", "标签", "类别")
 ROW_NUMBER_NAMES = ("", "id", "index", "imageid", "unnamed: 0", "序号", "编号")
@@ -110,8 +111,13 @@ class _Columns:
             self.ends = [self.pixels.pop(0), self.pixels.pop()]
         elif len(self.pixels) != PIXELS:
             raise DataError(
-                f"{table.name} is neither an IDX file nor a CSV file of images (it has {len(self.pixels)} "
-                f"columns of values): give rows of {PIXELS} pixels, with or without a label."
+                tr(
+                    "{table_name} is neither an IDX file nor a CSV file of images (it has {count} columns "
+                    "of values): give rows of {pixels} pixels, with or without a label.",
+                    table_name=table.name,
+                    count=len(self.pixels),
+                    pixels=PIXELS,
+                )
             )
 
     def _find_other_columns(self, table: Table) -> list[str]:
@@ -129,7 +135,12 @@ class _Columns:
         if target is not None:
             targets = table.find(target)
             if len(targets) != 1:
-                raise DataError(f"{table.name} holds images, which have one label each: give one --target.")
+                raise DataError(
+                    tr(
+                        "{table_name} holds images, which have one label each: give one --target.",
+                        table_name=table.name,
+                    )
+                )
             return targets[0]
         for name in LABEL_NAMES:
             for column, heading in self.headings.items():
@@ -165,7 +176,11 @@ def _read_rows(file: CsvFile, pixel_columns: list[str]) -> tuple[np.ndarray, Tab
         row_numbers.append(chunk.row_numbers)
         if sum(block.nbytes for block in blocks) > MAX_BYTES:
             raise DataError(
-                f"{chunk.name} is over the limit of {MAX_BYTES >> 30} GiB: split it into smaller files."
+                tr(
+                    "{chunk_name} is over the limit of {max_bytes} GiB: split it into smaller files.",
+                    chunk_name=chunk.name,
+                    max_bytes=MAX_BYTES >> 30,
+                )
             )
     others = replace(chunk, cells=pl.concat(other_frames), row_numbers=np.concatenate(row_numbers))
     return np.concatenate(blocks), others
@@ -231,7 +246,18 @@ def _check_cells(table: Table, columns: list[str], is_valid: np.ndarray) -> None
         return
     row, index = divmod(int(is_valid.argmin()), len(columns))
     cell = str(table.frame[row, columns[index]] or "").strip()[:40]
-    place = f"Row {table.row_numbers[row]}, column {columns[index]!r} of {table.name}"
+    place = tr(
+        "Row {row}, column {columns!r} of {table_name}",
+        row=table.row_numbers[row],
+        columns=columns[index],
+        table_name=table.name,
+    )
+    if not cell:
+        raise NotFiniteError(tr("{place} is empty: fill in a value, or remove the row.", place=place))
     if cell.lower() in _MISSING_VALUES:
-        raise NotFiniteError(f"{place} is {cell or 'empty'}: fill in a value, or remove the row.")
-    raise DataError(f"{place} is {cell!r}, not a usable number: mend it, or remove the row.")
+        raise NotFiniteError(
+            tr("{place} is {cell}: fill in a value, or remove the row.", place=place, cell=cell)
+        )
+    raise DataError(
+        tr("{place} is {cell!r}, not a usable number: mend it, or remove the row.", place=place, cell=cell)
+    )

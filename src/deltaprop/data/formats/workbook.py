@@ -19,6 +19,7 @@ from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.table import Table
 from deltaprop.data.unpacking import check_zip
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 # A sheet holds data, and not notes, if it has at least this many numbers in its first rows.
 MIN_NUMBERS = 6
@@ -33,17 +34,31 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     filled = [sheet for sheet in sheets if sheet.height]
     if hidden and not filled:
         raise DataError(
-            f"{path} has data only in hidden sheets, if any: --sheet chooses from {', '.join(hidden)}."
+            tr(
+                "{path} has data only in hidden sheets, if any: --sheet chooses from {hidden}.",
+                path=path,
+                hidden=", ".join(hidden),
+            )
         )
     # Of several equal sheets, `max` returns the first.
     sheet = max(filled or sheets, key=_holds_data)
     notes = []
     if len(filled) > 1:
-        notes.append(f"The workbook has the sheets {_listed(filled)}: --sheet chooses another.")
+        notes.append(
+            tr("The workbook has the sheets {listed}: --sheet chooses another.", listed=_listed(filled))
+        )
     if hidden:
-        notes.append(f"Hidden sheets were passed over ({', '.join(hidden)}): --sheet chooses one.")
+        notes.append(
+            tr("Hidden sheets were passed over ({hidden}): --sheet chooses one.", hidden=", ".join(hidden))
+        )
     is_one_of_several = notes or options.sheet is not None or options.test_sheet is not None
-    table = read_sheet(sheet, f"{path} (sheet {sheet.name})" if is_one_of_several else str(path), options)
+    table = read_sheet(
+        sheet,
+        tr("{path} (sheet {sheet_name})", path=path, sheet_name=sheet.name)
+        if is_one_of_several
+        else str(path),
+        options,
+    )
     return replace(table, notes=(*notes, *table.notes))
 
 
@@ -60,8 +75,8 @@ def read_web_page(path: Path, options: ReadOptions) -> Table:
     sheet = max((sheets[name] for name in names), key=lambda sheet: sheet.height * sheet.width)
     if len(sheets) == 1:
         return read_sheet(sheet, str(path), options)
-    table = read_sheet(sheet, f"{path} (table {sheet.name})", options)
-    note = f"The page has the tables {', '.join(sheets)}: --sheet chooses another."
+    table = read_sheet(sheet, tr("{path} (table {sheet_name})", path=path, sheet_name=sheet.name), options)
+    note = tr("The page has the tables {sheets}: --sheet chooses another.", sheets=", ".join(sheets))
     return replace(table, notes=(note, *table.notes)) if len(names) > 1 else table
 
 
@@ -91,7 +106,11 @@ def _load_sheets(path: Path, options: ReadOptions) -> tuple[list[Sheet], list[st
         RuntimeError,
     ) as error:
         raise DataError(
-            f"{path} is not a workbook that can be read ({error}): save it again as xlsx or CSV."
+            tr(
+                "{path} is not a workbook that can be read ({error}): save it again as xlsx or CSV.",
+                path=path,
+                error=error,
+            )
         ) from None
 
 
@@ -129,9 +148,11 @@ def _choose_names(path: Path, all_names: list[str], options: ReadOptions) -> lis
         test_names = _find_sheets(path, all_names, options.test_sheet)
         names = [name for name in names if name not in test_names]
     if not all_names:
-        raise DataError(f"{path} has no sheets: give a table with rows in it.")
+        raise DataError(tr("{path} has no sheets: give a table with rows in it.", path=path))
     if not names:
-        raise DataError(f"{path} would be tested on the sheet that it learns from: name two sheets.")
+        raise DataError(
+            tr("{path} would be tested on the sheet that it learns from: name two sheets.", path=path)
+        )
     return names
 
 
@@ -143,7 +164,14 @@ def _find_sheets(path: Path, names: list[str], choice: str | int) -> list[str]:
             return matching
     if str(choice).isdecimal() and int(choice) < len(names):
         return [names[int(choice)]]
-    raise DataError(f"{path} has no sheet {choice!r}: give a position from 0, or one of {', '.join(names)}.")
+    raise DataError(
+        tr(
+            "{path} has no sheet {choice!r}: give a position from 0, or one of {names}.",
+            path=path,
+            choice=choice,
+            names=", ".join(names),
+        )
+    )
 
 
 def _holds_data(sheet: Sheet) -> bool:

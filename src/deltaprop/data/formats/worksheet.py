@@ -12,6 +12,7 @@ from deltaprop.data.formats.grid import Grid, numbered
 from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.table import Table, has_typed_fraction
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 MAX_SHEET_CELLS = 2**25
 
@@ -63,8 +64,14 @@ def read_sheet(sheet: Sheet, label: str, options: ReadOptions) -> Table:
 def check_sheet_size(height: int, width: int, label: str) -> None:
     if height * width > MAX_SHEET_CELLS:
         raise DataError(
-            f"{label} has cells out to row {height:,} and column {width:,}, over the limit of "
-            f"{MAX_SHEET_CELLS:,}: delete the stray ones, or save it as CSV."
+            tr(
+                "{label} has cells out to row {height:,} and column {width:,}, "
+                "over the limit of {max_sheet_cells:,}: delete the stray ones, or save it as CSV.",
+                label=label,
+                height=height,
+                width=width,
+                max_sheet_cells=MAX_SHEET_CELLS,
+            )
         )
 
 

@@ -10,6 +10,7 @@ from zipfile import ZipFile
 
 from deltaprop.data.formats.worksheet import MAX_SHEET_CELLS
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 _SHEET_FILE = re.compile(r"xl/worksheets/[^/]*\.xml")
 # These patterns find only the far cells, such as AB7 or A1234. Listing every cell would be slow.
@@ -27,8 +28,14 @@ def check_xlsx_size(path: Path, archive: ZipFile) -> None:
         row = int(_furthest(far_row, xml, default="1000"))
         if _column_number(column) * row > MAX_SHEET_CELLS:
             raise DataError(
-                f"{path} has cells out to row {row:,} and column {column}, over the "
-                f"limit of {MAX_SHEET_CELLS:,}: delete the stray ones, or save it as CSV."
+                tr(
+                    "{path} has cells out to row {row:,} and column {column}, "
+                    "over the limit of {max_sheet_cells:,}: delete the stray ones, or save it as CSV.",
+                    path=path,
+                    row=row,
+                    column=column,
+                    max_sheet_cells=MAX_SHEET_CELLS,
+                )
             )
 
 

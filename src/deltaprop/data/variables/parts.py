@@ -10,6 +10,7 @@ from deltaprop.data.table import Table
 from deltaprop.data.variables.partners import find_held_out, find_test_partners
 from deltaprop.data.variables.side_by_side import SampleMatrix, arrange, arrange_like, as_table
 from deltaprop.errors import DataError
+from deltaprop.language import tr
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,9 @@ def choose_variables(
     if options.sheet is not None:
         chosen = _find(variables, options.sheet, name)
         if set(test_names) & set(_names(chosen)):
-            raise DataError(f"{name} would be tested on a variable that it learns from: name other ones.")
+            raise DataError(
+                tr("{name} would be tested on a variable that it learns from: name other ones.", name=name)
+            )
         return _as_named(chosen, variables, name, options)
 
     others = [variable for variable in variables if variable.name not in test_names]
@@ -104,7 +107,12 @@ def choose_variables(
     notes: tuple[str, ...] = ()
     if held_out:
         listed = ", ".join(_names(held_out))
-        notes = (f"By their names, these variables are not for training: {listed}. --sheet chooses others.",)
+        notes = (
+            tr(
+                "By their names, these variables are not for training: {listed}. --sheet chooses others.",
+                listed=listed,
+            ),
+        )
     return VariableSet(chosen, name, options, needed, held_out, notes)
 
 
@@ -138,7 +146,14 @@ def _find(variables: Sequence[NamedArray], choice: str | int | None, name: str) 
         exact = [variable for variable in variables if variable.name == word]
         matching = exact or [variable for variable in variables if variable.is_called(word)]
         if not matching:
-            raise DataError(f"{name} has no variable {word!r}: choose from {', '.join(_names(variables))}.")
+            raise DataError(
+                tr(
+                    "{name} has no variable {word!r}: choose from {names}.",
+                    name=name,
+                    word=word,
+                    names=", ".join(_names(variables)),
+                )
+            )
         found.update((variable.name, variable) for variable in matching)
     return list(found.values())
 
@@ -148,9 +163,14 @@ def _names(variables: Iterable[NamedArray]) -> list[str]:
 
 
 def _renaming_notes(new_names: dict[str, str]) -> tuple[str, ...]:
-    changes = [f"{old} as {new}" for old, new in new_names.items() if old != new]
+    changes = [tr("{old} as {new}", old=old, new=new) for old, new in new_names.items() if old != new]
     return (
-        (f"The test variables were read in place of the training ones: {', '.join(changes)}.",)
+        (
+            tr(
+                "The test variables were read in place of the training ones: {changes}.",
+                changes=", ".join(changes),
+            ),
+        )
         if changes
         else ()
     )

@@ -11,8 +11,11 @@ from deltaprop.data.read_options import ReadOptions
 from deltaprop.data.table import Table
 from deltaprop.data.table_size import check_width
 from deltaprop.errors import DataError
+from deltaprop.language import tr, translatable
 
-_OBJECT_ADVICE = "in MATLAB, turn a table into an array with table2array, or save it with writetable"
+_OBJECT_ADVICE = translatable(
+    "in MATLAB, turn a table into an array with table2array, or save it with writetable"
+)
 
 
 class SampleMatrix(NamedTuple):
@@ -40,23 +43,49 @@ def arrange(
     rows = _count_rows(arrays, required)
     unreadable = ", ".join(variable.name for variable in variables if variable.values is None)
     if unreadable and not arrays:
-        raise DataError(f"{name} holds only objects that can't be read ({unreadable}): {_OBJECT_ADVICE}.")
+        raise DataError(
+            tr(
+                "{name} holds only objects that can't be read ({unreadable}): {object_advice}.",
+                name=name,
+                unreadable=unreadable,
+                object_advice=tr(_OBJECT_ADVICE),
+            )
+        )
     if rows is None:
         raise DataError(
-            f"The arrays in {name} don't make one table ({_describe(arrays or variables)}): "
-            "choose some with --sheet A,B."
+            tr(
+                "The arrays in {name} don't make one table ({describe}): choose some with --sheet A,B.",
+                name=name,
+                describe=_describe(arrays or variables),
+            )
         )
 
     matrices = [_with_rows(array, rows) for array in arrays if rows in _sides(array)]
     notes = []
     if unreadable:
         notes.append(
-            f"These variables can't be read, and were left out: {unreadable}. To use one, {_OBJECT_ADVICE}."
+            tr(
+                "These variables can't be read, and were left out: {unreadable}. To use one, "
+                "{object_advice}.",
+                unreadable=unreadable,
+                object_advice=tr(_OBJECT_ADVICE),
+            )
         )
     if misfits := [array for array in arrays if rows not in _sides(array)]:
-        notes.append(f"These variables don't have {rows:,} samples, and were left out: {_describe(misfits)}.")
+        notes.append(
+            tr(
+                "These variables don't have {rows:,} samples, and were left out: {describe}.",
+                rows=rows,
+                describe=_describe(misfits),
+            )
+        )
     if len(matrices) == 1 and matrices[0].is_turned and matrices[0].values.shape[1] > 1:
-        notes.append(f"{matrices[0].name} has more columns than rows, so each column was read as a sample.")
+        notes.append(
+            tr(
+                "{matrices_name} has more columns than rows, so each column was read as a sample.",
+                matrices_name=matrices[0].name,
+            )
+        )
     return matrices, notes
 
 
@@ -71,8 +100,14 @@ def arrange_like(variable: NamedArray, model: SampleMatrix, name: str) -> Sample
             if matrix.shape[1] == width:
                 return SampleMatrix(model.name, matrix, is_turned)
     raise DataError(
-        f"{_describe([variable])} in {name} doesn't have the {width} columns of {model.name}: "
-        "choose the variables with --sheet A,B, and their test set with --test-sheet C,D."
+        tr(
+            "{describe} in {name} doesn't have the {width} columns of {model_name}: "
+            "choose the variables with --sheet A,B, and their test set with --test-sheet C,D.",
+            describe=_describe([variable]),
+            name=name,
+            width=width,
+            model_name=model.name,
+        )
     )
 
 

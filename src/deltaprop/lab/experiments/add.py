@@ -11,6 +11,7 @@ import numpy as np
 import deltaprop as dp
 from deltaprop import plots
 from deltaprop.lab import Result
+from deltaprop.language import tr
 
 LIMIT = 10_000
 
@@ -26,13 +27,15 @@ def run(epochs: int = 2000, rate: float = 0.1, hidden: Sequence[int] = (40,), se
     answers = net.forward(new_pairs / LIMIT).ravel() * (2 * LIMIT)
     sums = new_pairs.sum(axis=1)
     for (a, b), answer in zip(new_pairs[:5], answers[:5], strict=True):
-        print(f"{a:4} + {b:4} = {answer:7.1f} (exactly {a + b})")
+        print(tr("{a:4} + {b:4} = {answer:7.1f} (exactly {a_2})", a=a, b=b, answer=answer, a_2=a + b))
     rmse = float(np.sqrt(np.mean((answers - sums) ** 2)))
-    print(f"RMSE {rmse:.1f} on {len(new_pairs):,} new pairs")
+    print(tr("RMSE {rmse:.1f} on {count:,} new pairs", rmse=rmse, count=len(new_pairs)))
 
     pictures = {
         "loss": plots.curves({"train": history.loss}, log=True),
-        "errors": plots.fits(sums, answers - sums, {"exact": np.zeros_like}, labels=("a + b", "error")),
+        "errors": plots.fits(
+            sums, answers - sums, {tr("exact"): np.zeros_like}, labels=("a + b", tr("error"))
+        ),
     }
     return Result("add", {"rmse": rmse}, pictures)
 

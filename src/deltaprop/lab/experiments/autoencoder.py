@@ -10,6 +10,7 @@ import numpy as np
 import deltaprop as dp
 from deltaprop import plots
 from deltaprop.lab import Result
+from deltaprop.language import tr
 
 
 def run(epochs: int = 10, rate: float = 0.003, hidden: Sequence[int] = (32,), seed: int = 0) -> Result:
@@ -21,11 +22,20 @@ def run(epochs: int = 10, rate: float = 0.003, hidden: Sequence[int] = (32,), se
     rebuilt = net.forward(x_test)
     rmse = float(np.sqrt(np.mean((rebuilt - x_test) ** 2)))
     guess = float(np.sqrt(np.mean((x.mean(axis=0) - x_test) ** 2)))
-    print(f"RMSE {rmse:.4f} on the test pixels, which run from 0 to 1; the mean image would give {guess:.4f}")
+    print(
+        tr(
+            "RMSE {rmse:.4f} on the test pixels, "
+            "which run from 0 to 1; the mean image would give {guess:.4f}",
+            rmse=rmse,
+            guess=guess,
+        )
+    )
 
     _, shown = np.unique(y_test, return_index=True)  # This finds the first image of each digit.
     pictures = {
-        "digits": plots.images([*x_test[shown], *rebuilt[shown]], title="Test digits, and the same rebuilt"),
+        "digits": plots.images(
+            [*x_test[shown], *rebuilt[shown]], title=tr("Test digits, and the same rebuilt")
+        ),
         "loss": plots.curves({"train": history.loss, "test": history.validation_loss}),
         "weights": plots.weights(net.weights[0]),
     }

@@ -11,6 +11,7 @@ import numpy as np
 import deltaprop as dp
 from deltaprop import plots
 from deltaprop.lab import Result
+from deltaprop.language import tr
 
 
 def wave(x: np.ndarray) -> np.ndarray:
@@ -27,7 +28,7 @@ def run(
     errors = []
     for width in hidden:
         net = dp.Network([1, width, 1], "tanh", seed=seed)
-        nets[f"width {width}"] = net
+        nets[tr("width {width}", width=width)] = net
         # From small weights, every unit would start as the same line. So the units start as steep
         # steps, whose centres are spread evenly from -1 to 1.
         centres = 2 * (np.arange(width) + 0.5) / width - 1
@@ -36,11 +37,13 @@ def run(
         net.fit(x, wave(x), epochs=epochs, batch=20, solver="adam", rate=rate, schedule="cosine")
         residuals = net.forward(x_test).ravel() - wave(x_test)
         errors.append(float(np.sqrt(np.mean(residuals**2))))
-        print(f"width {width:3}: RMSE {errors[-1]:.4f} on new points")
+        print(tr("width {width:3}: RMSE {errors:.4f} on new points", width=width, errors=errors[-1]))
 
     pictures = {
         "fits": plots.fits(x, wave(x), {name: net.forward for name, net in nets.items()}),
-        "error": plots.curves({"new points": errors}, "RMSE", log=True, x=hidden, xlabel="hidden units"),
+        "error": plots.curves(
+            {tr("new points"): errors}, "RMSE", log=True, x=hidden, xlabel=tr("hidden units")
+        ),
         "loss": plots.curves({name: net.history.loss for name, net in nets.items()}, log=True),
     }
     return Result("curve", {"rmse": errors[-1], "widths": list(hidden), "rmse_by_width": errors}, pictures)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import deltaprop as dp
 from deltaprop import plots
 from deltaprop.lab import Result, Scoreboard
+from deltaprop.language import tr
 
 IMAGES = 1000
 
@@ -29,9 +30,16 @@ def run(epochs: int = 40, rate: float = 0.2, hidden: Sequence[int] = (512, 512),
         curves |= {f"{name}, {part}": values for part, values in board.accuracy.items()}
         train_accuracy = board.accuracy["train"][-1]
         accuracy[name] = board.accuracy["test"][-1]
-        print(f"{name:7}  train error {1 - train_accuracy:.2%}, test error {1 - accuracy[name]:.2%}")
+        print(
+            tr(
+                "{name:7}  train error {value:.2%}, test error {value_2:.2%}",
+                name=name,
+                value=1 - train_accuracy,
+                value_2=1 - accuracy[name],
+            )
+        )
 
-    pictures = {"loss": plots.curves(losses, log=True), "accuracy": plots.curves(curves, "accuracy")}
+    pictures = {"loss": plots.curves(losses, log=True), "accuracy": plots.curves(curves, tr("accuracy"))}
     pictures["accuracy"].axes[0].set_ylim(min(accuracy.values()) - 0.1, 1.005)
     return Result("dropout", {"accuracy": accuracy["dropout"], "plain_accuracy": accuracy["plain"]}, pictures)
 

@@ -12,6 +12,7 @@ import numpy as np
 import deltaprop as dp
 from deltaprop import plots
 from deltaprop.lab import Result
+from deltaprop.language import tr
 
 SEEDS = 10
 NOISE = 0.05
@@ -37,10 +38,12 @@ def compare(errors: list[float], random_errors: list[float]) -> str:
     """Says whether the errors differ from a random start's by more than chance would explain."""
     gains = np.subtract(random_errors, errors)
     standard_error = gains.std(ddof=1) / np.sqrt(SEEDS)
-    verdict = "no clear difference"
+    verdict = tr("no clear difference")
     if abs(gains.mean()) > 2.26 * standard_error:  # This is a paired t-test of ten seeds, at 5%.
-        verdict = "better" if gains.mean() > 0 else "worse"
-    return f"wins with {np.sum(gains > 0)} of {SEEDS} seeds: {verdict}"
+        verdict = tr("better") if gains.mean() > 0 else tr("worse")
+    return tr(
+        "wins with {sum} of {seeds} seeds: {verdict}", sum=np.sum(gains > 0), seeds=SEEDS, verdict=verdict
+    )
 
 
 def run(epochs: int = 1000, rate: float = 0.05, hidden: Sequence[int] = (10,), seed: int = 0) -> Result:
@@ -53,7 +56,13 @@ def run(epochs: int = 1000, rate: float = 0.05, hidden: Sequence[int] = (10,), s
     losses = {}
     fitness = {}
     verdicts = {}
-    print(f"RMSE on new points, as the mean and the deviation over {SEEDS} seeds. The noise is {NOISE}.")
+    print(
+        tr(
+            "RMSE on new points, as the mean and the deviation over {seeds} seeds. The noise is {noise}.",
+            seeds=SEEDS,
+            noise=NOISE,
+        )
+    )
     for name, (init, further_epochs) in STARTS.items():
         histories = []
         for network_seed in seeds:
@@ -72,9 +81,9 @@ def run(epochs: int = 1000, rate: float = 0.05, hidden: Sequence[int] = (10,), s
         print(f"{name:14}  {np.mean(errors[name]):.4f} +/- {spread:.4f}  {verdicts.get(name, '')}".rstrip())
 
     pictures = {
-        "fitness": plots.curves(fitness, "best training loss", xlabel="generation"),
+        "fitness": plots.curves(fitness, tr("best training loss"), xlabel=tr("generation")),
         "loss": plots.curves(losses, log=True),
-        "error": plots.curves(errors, "RMSE on new points", x=list(seeds), xlabel="seed"),
+        "error": plots.curves(errors, tr("RMSE on new points"), x=list(seeds), xlabel=tr("seed")),
     }
     scores = {"rmse": float(np.mean(errors["ga"])), "rmse_by_start": errors, "verdicts": verdicts}
     return Result("evolution", scores, pictures)

@@ -12,6 +12,7 @@ from sklearn.datasets import load_iris
 import deltaprop as dp
 from deltaprop import plots
 from deltaprop.lab import Result, Scoreboard
+from deltaprop.language import tr
 
 FOLDS = 5
 
@@ -30,7 +31,7 @@ def run(epochs: int = 300, rate: float = 1.0, hidden: Sequence[int] = (30,), see
     pair = dp.Network([2, *hidden, 1], "sigmoid", output="sigmoid", seed=seed)
     pair.fit(standardise(sepals, sepals), species, epochs=epochs, batch=10, rate=rate)
     accuracy = pair.accuracy(standardise(sepals, sepals), species)
-    print(f"Setosa or versicolor, from the sepals: {accuracy:.1%} of the training rows")
+    print(tr("Setosa or versicolor, from the sepals: {accuracy:.1%} of the training rows", accuracy=accuracy))
 
     x = iris.data
     y = iris.target
@@ -50,11 +51,18 @@ def run(epochs: int = 300, rate: float = 1.0, hidden: Sequence[int] = (30,), see
         "test": np.mean([board.accuracy["test"] for board in boards], axis=0),
     }
     held_out_accuracy = float(means["test"][-1])
-    print(f"All three species, from four columns: {held_out_accuracy:.1%} of the held-out rows")
+    print(
+        tr(
+            "All three species, from four columns: {held_out_accuracy:.1%} of the held-out rows",
+            held_out_accuracy=held_out_accuracy,
+        )
+    )
 
     pictures = {
-        "loss": plots.curves({"two species": pair.history.loss, "three species": net.history.loss}, log=True),
-        "accuracy": plots.curves(means, "accuracy", title="Three species: the mean of the folds"),
+        "loss": plots.curves(
+            {tr("two species"): pair.history.loss, tr("three species"): net.history.loss}, log=True
+        ),
+        "accuracy": plots.curves(means, tr("accuracy"), title=tr("Three species: the mean of the folds")),
         "boundary": plots.boundary(
             lambda points: pair.classify(standardise(points, sepals)),
             sepals,

@@ -9,6 +9,7 @@ import numpy as np
 import deltaprop as dp
 from deltaprop import plots
 from deltaprop.lab import Result
+from deltaprop.language import tr
 
 
 def run(epochs: int = 200, rate: float = 0.3, seed: int = 0) -> Result:
@@ -23,12 +24,19 @@ def run(epochs: int = 200, rate: float = 0.3, seed: int = 0) -> Result:
     intercept = net.biases[0].item()
     exact = np.polyfit(x, y, 1)
     rmse = float(np.sqrt(np.mean((net.forward(x).ravel() - y) ** 2)))
-    print(f"Gradient descent: y = {slope:.6f} x + {intercept:.6f}, RMSE {rmse:.4f}")
-    print(f"Least squares:    y = {exact[0]:.6f} x + {exact[1]:.6f}")
+    print(
+        tr(
+            "Gradient descent: y = {slope:.6f} x + {intercept:.6f}, RMSE {rmse:.4f}",
+            slope=slope,
+            intercept=intercept,
+            rmse=rmse,
+        )
+    )
+    print(tr("Least squares:    y = {exact:.6f} x + {exact_2:.6f}", exact=exact[0], exact_2=exact[1]))
 
     scores = {"rmse": rmse, "slope": slope, "intercept": intercept, "least_squares": exact.tolist()}
     pictures = {
-        "fit": plots.fits(x, y, {"linear unit": net.forward}),
+        "fit": plots.fits(x, y, {tr("linear unit"): net.forward}),
         "loss": plots.curves({"train": history.loss}, log=True),
     }
     return Result("linear-unit", scores, pictures)

@@ -9,6 +9,7 @@ import numpy as np
 import deltaprop as dp
 from deltaprop import plots
 from deltaprop.lab import Result
+from deltaprop.language import tr
 
 
 def run(epochs: int = 10_000, rate: float = 1.0, seed: int = 0) -> Result:
@@ -19,11 +20,24 @@ def run(epochs: int = 10_000, rate: float = 1.0, seed: int = 0) -> Result:
     history = net.fit(x, y, epochs=epochs, batch=None, rate=rate)
 
     for row, target in zip(x, y, strict=True):
-        print(f"{row} -> {net.forward(row).item():.4f} (target {target})")
+        print(
+            tr(
+                "{row} -> {forward:.4f} (target {target})",
+                row=row,
+                forward=net.forward(row).item(),
+                target=target,
+            )
+        )
     accuracy = net.accuracy(x, y)
     unseen = net.forward([1, 1, 0]).item()
-    print(f"[1 1 0] -> {unseen:.4f} (never seen)")
-    print(f"Accuracy {accuracy:.0%}, with the weights {net.weights[0].ravel().round(2)}")
+    print(tr("[1 1 0] -> {unseen:.4f} (never seen)", unseen=unseen))
+    print(
+        tr(
+            "Accuracy {accuracy:.0%}, with the weights {ravel}",
+            accuracy=accuracy,
+            ravel=net.weights[0].ravel().round(2),
+        )
+    )
 
     pictures = {"loss": plots.curves({"train": history.loss}, log=True)}
     return Result("neuron", {"accuracy": accuracy, "unseen": unseen}, pictures)

@@ -8,6 +8,7 @@ import numpy as np
 
 from deltaprop import plots
 from deltaprop.lab import Result
+from deltaprop.language import tr
 
 
 class Perceptron:
@@ -41,10 +42,18 @@ def run(epochs: int = 30, rate: float = 0.1, seed: int = 0) -> Result:
         mistakes[gate] = [unit.learn(x, y, rate) for _ in range(epochs)]
         accuracy[gate] = float(np.mean(unit.classify(x) == y))
         pictures[gate.lower()] = plots.boundary(unit.classify, x, y, title=gate)
-        print(f"{gate}: wanted {y}, got {unit.classify(x)}, accuracy {accuracy[gate]:.0%}")
-    print("No straight line separates the classes of XOR: it needs a hidden layer.")
+        print(
+            tr(
+                "{gate}: wanted {y}, got {classify}, accuracy {accuracy:.0%}",
+                gate=gate,
+                y=y,
+                classify=unit.classify(x),
+                accuracy=accuracy[gate],
+            )
+        )
+    print(tr("No straight line separates the classes of XOR: it needs a hidden layer."))
 
-    pictures["mistakes"] = plots.curves(mistakes, "mistakes in the epoch")
+    pictures["mistakes"] = plots.curves(mistakes, tr("mistakes in the epoch"))
     return Result("perceptron", {"accuracy": accuracy["AND"], "xor_accuracy": accuracy["XOR"]}, pictures)
 
 

@@ -7,6 +7,7 @@ other run's; the default did best on images held out from the training set.
 import deltaprop as dp
 from deltaprop import plots
 from deltaprop.lab import Result, Scoreboard
+from deltaprop.language import tr
 
 TOO_HIGH = 0.3
 
@@ -21,16 +22,24 @@ def run(epochs: int = 15, rate: float = 0.002, seed: int = 0) -> Result:
         net = dp.Network([784, 10], output="softmax", loss="cross_entropy", seed=seed)
         board = Scoreboard(net, verbose=False, train=(x, y), test=(x_test, y_test))
         history = net.fit(x, y, epochs=epochs, batch=1, rate=tried_rate, callbacks=[board])
-        losses[f"rate {tried_rate}"] = history.loss
-        curves |= {f"rate {tried_rate}, {part}": values for part, values in board.accuracy.items()}
+        losses[tr("rate {tried_rate}", tried_rate=tried_rate)] = history.loss
+        curves |= {
+            tr("rate {tried_rate}, {part}", tried_rate=tried_rate, part=part): values
+            for part, values in board.accuracy.items()
+        }
         accuracies.append(board.accuracy["test"][-1])
         print(
-            f"Rate {tried_rate}: test accuracy {accuracies[-1]:.2%}, after {board.seconds:.1f} s of training"
+            tr(
+                "Rate {tried_rate}: test accuracy {accuracies:.2%}, after {seconds:.1f} s of training",
+                tried_rate=tried_rate,
+                accuracies=accuracies[-1],
+                seconds=board.seconds,
+            )
         )
 
     pictures = {
         "loss": plots.curves(losses),
-        "accuracy": plots.curves(curves, "accuracy"),
+        "accuracy": plots.curves(curves, tr("accuracy")),
         "weights": plots.weights(net.weights[0]),
         "mistakes": plots.mistakes(x_test, y_test, net.classify(x_test)),
     }

@@ -11,6 +11,7 @@ import numpy as np
 import deltaprop as dp
 from deltaprop import plots
 from deltaprop.lab import Result
+from deltaprop.language import tr
 
 CLOSE = 0.1  # A run has converged once every output is this near its target.
 
@@ -39,22 +40,34 @@ def run(epochs: int = 5000, rate: float = 2.0, hidden: Sequence[int] = (4,), see
         nets[loss], errors = train(loss)
         largest[loss] = errors.max(axis=1)
         accuracies[loss] = np.mean(errors < 0.5, axis=1)
-        outcome = "did not converge"
+        outcome = tr("did not converge")
         if largest[loss][-1] < CLOSE:
             close_epochs = np.flatnonzero(largest[loss] < CLOSE) + 1
             converged[loss] = int(close_epochs[0])
-            outcome = f"converged in epoch {converged[loss]}"
+            outcome = tr("converged in epoch {converged}", converged=converged[loss])
         outputs = " ".join(f"{output:.3f}" for output in nets[loss].forward(x).ravel())
-        print(f"{loss:13}  outputs {outputs}, accuracy {nets[loss].accuracy(x, y):.0%}, {outcome}")
+        print(
+            tr(
+                "{loss:13}  outputs {outputs}, accuracy {accuracy:.0%}, {outcome}",
+                loss=loss,
+                outputs=outputs,
+                accuracy=nets[loss].accuracy(x, y),
+                outcome=outcome,
+            )
+        )
     sooner = min(converged, key=lambda loss: converged[loss], default=None)
-    print(f"{sooner} converges sooner." if sooner else "Try more epochs, another rate or another seed.")
+    print(
+        tr("{sooner} converges sooner.", sooner=sooner)
+        if sooner
+        else tr("Try more epochs, another rate or another seed.")
+    )
 
     accuracy = min(net.accuracy(x, y) for net in nets.values())
     pictures = {
         "loss": plots.curves({loss: net.history.loss for loss, net in nets.items()}, log=True),
-        "error": plots.curves(largest, "largest error of an output"),
-        "accuracy": plots.curves(accuracies, "accuracy"),
-        "boundary": plots.boundary(nets["cross_entropy"].classify, x, y, title="XOR, by cross-entropy"),
+        "error": plots.curves(largest, tr("largest error of an output")),
+        "accuracy": plots.curves(accuracies, tr("accuracy")),
+        "boundary": plots.boundary(nets["cross_entropy"].classify, x, y, title=tr("XOR, by cross-entropy")),
     }
     return Result("xor", {"accuracy": accuracy, "converged_in": converged, "sooner": sooner}, pictures)
 

@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from deltaprop.errors import SettingError
+from deltaprop.language import tr, translatable
 from deltaprop.models.ensemble import Ensemble
 from deltaprop.runtime import files
 from deltaprop.runtime.output_kinds import starting_with
@@ -28,10 +29,16 @@ def export(model: Ensemble, path: Path, inputs: Iterable[Path]) -> Path:
     """Writes the model in the format that the end of the name asks for, and returns the path."""
     suffix = path.suffix.lower()
     if suffix not in EXPORTERS:
-        raise SettingError(f"The format goes by the name {path}: end it with one of {', '.join(EXPORTERS)}.")
+        raise SettingError(
+            tr(
+                "The format goes by the name {path}: end it with one of {exporters}.",
+                path=path,
+                exporters=", ".join(EXPORTERS),
+            )
+        )
     # Only one exporter is imported, because ONNX and Polars are slow to import.
     exporter = import_module(f"{__name__}.{EXPORTERS[suffix]}")
-    files.check_output(path, starting_with("export", *exporter.FILE_STARTS), inputs)
+    files.check_output(path, starting_with(translatable("export"), *exporter.FILE_STARTS), inputs)
     if suffix == ".m":  # A MATLAB function is named after its file.
         return files.write(path, exporter.write(model, path))
     return files.write(path, exporter.write(model))

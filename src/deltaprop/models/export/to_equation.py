@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from deltaprop.errors import SettingError
 from deltaprop.images.encoding import Handwriting
+from deltaprop.language import tr, translatable
 from deltaprop.maths.activations import Activation, Softmax, get_activation
 from deltaprop.maths.symbols import REDUCTIONS
 from deltaprop.models.ensemble import Ensemble
@@ -36,7 +37,7 @@ CYCLE_DIGITS = 13  # A date is a large number, so the frequency of its cycle mus
 
 TITLE = "# A neural network that deltaprop exported"
 FILE_STARTS = (TITLE.encode(),)
-_OTHER_FORMS = "Any model exports to .m, .py, .c and .onnx."
+_OTHER_FORMS = translatable("Any model exports to .m, .py, .c and .onnx.")
 
 
 @dataclass
@@ -69,25 +70,43 @@ def write(model: Ensemble) -> bytes:
 def _check_is_small(model: Ensemble) -> None:
     if isinstance(model.encoding, WindowEncoding):
         raise SettingError(
-            "This forecaster computes too much from each window to be written as an equation: train with "
-            f"--lags 4 --plain --hidden 5, say, and without --ahead, --series and --known. {_OTHER_FORMS}"
+            tr(
+                "This forecaster computes too much from each window to be written as an equation: "
+                "train with --lags 4 --plain --hidden 5, say, and without --ahead, --series and --known. "
+                "{other_forms}",
+                other_forms=tr(_OTHER_FORMS),
+            )
         )
     if isinstance(model.encoding, Handwriting):
-        raise SettingError(f"A model of handwriting is too large for an equation. {_OTHER_FORMS}")
+        raise SettingError(
+            tr(
+                "A model of handwriting is too large for an equation. {other_forms}",
+                other_forms=tr(_OTHER_FORMS),
+            )
+        )
     weights = sum(array.size for network in model.networks for array in network.parameters.arrays)
     if weights > MAX_WEIGHTS:
         raise SettingError(
-            f"An equation holds at most {MAX_WEIGHTS:,} weights and biases, and this model has {weights:,}: "
-            "train one small network, as with --plain --hidden 5, and if need be with fewer --inputs. "
-            f"{_OTHER_FORMS}"
+            tr(
+                "An equation holds at most {max_weights:,} weights and biases, "
+                "and this model has {weights:,}: train one small network, as with --plain --hidden 5, "
+                "and if need be with fewer --inputs. {other_forms}",
+                max_weights=MAX_WEIGHTS,
+                weights=weights,
+                other_forms=tr(_OTHER_FORMS),
+            )
         )
     if isinstance(model.encoding, TableEncoding):
         for feature in model.encoding.features:
             if feature.formula == TARGET_ENCODING:
                 name = model.encoding.schema.input_names[feature.column]
                 raise SettingError(
-                    f"{name} has too many categories for an equation: train without it, by --drop. "
-                    f"{_OTHER_FORMS}"
+                    tr(
+                        "{name} has too many categories for an equation: train without it, by --drop. "
+                        "{other_forms}",
+                        name=name,
+                        other_forms=tr(_OTHER_FORMS),
+                    )
                 )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.maths.symbols import ELEMENTWISE
 from deltaprop.models.ensemble import Ensemble
 from deltaprop.models.export.matlab_stage import INDENT, write_function
@@ -151,15 +152,22 @@ def _check_name(path: Path) -> None:
     is_valid = re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) and len(name) <= MAX_NAME_LENGTH
     if not is_valid or path.suffix != ".m":
         raise SettingError(
-            f"MATLAB can't call a file named {path.name}: choose a name such as my_model.m. It starts with "
-            f"a letter, has at most {MAX_NAME_LENGTH} English letters, digits and underscores, "
-            "and ends in .m."
+            tr(
+                "MATLAB can't call a file named {path_name}: choose a name such as my_model.m. "
+                "It starts with a letter, has at most {max_name_length} English letters, "
+                "digits and underscores, and ends in .m.",
+                path_name=path.name,
+                max_name_length=MAX_NAME_LENGTH,
+            )
         )
     taken = {*_KEYWORDS.split(), *_CALLED_FUNCTIONS.split(), *ELEMENTWISE}
     if name in taken or re.fullmatch(r"network_\d+", name):
         raise SettingError(
-            f"The name {name} has another meaning in MATLAB or in the exported code: "
-            f"choose one such as {name}_model.m."
+            tr(
+                "The name {name} has another meaning in MATLAB or in the exported code: "
+                "choose one such as {name}_model.m.",
+                name=name,
+            )
         )
 
 

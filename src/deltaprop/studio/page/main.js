@@ -1,8 +1,8 @@
 // This module switches the tabs, the language and the theme. Each tab draws itself again on the event "repaint".
 
 import { $ } from "./common.js";
-import { complain } from "./trouble.js";
-import { language, translate } from "./words.js";
+import { complain, showingTrouble } from "./trouble.js";
+import { language, switchLanguage, translate } from "./words.js";
 import "./draw.js";
 import "./train.js";
 import "./step.js";
@@ -12,7 +12,7 @@ const tabs = ["draw", "train", "step"];
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
 function repaint() {
-  root.lang = language();
+  root.lang = language() === "zh" ? "zh-CN" : "en";
   root.dataset.theme = localStorage.theme ?? (prefersDark.matches ? "dark" : "light");
   const current = tabs.find((name) => location.hash === `#/${name}`) ?? tabs[0];
   for (const name of tabs) {
@@ -35,10 +35,10 @@ tabs.forEach((name, index) => {
     next.click();
   };
 });
-$("language").onclick = () => {
-  localStorage.language = root.lang === "en" ? "zh-CN" : "en";
+$("language").onclick = showingTrouble(async () => {
+  await switchLanguage();
   repaint();
-};
+});
 $("theme").onclick = () => {
   localStorage.theme = root.dataset.theme === "dark" ? "light" : "dark";
   repaint();

@@ -37,23 +37,41 @@ const OPTION = /--([a-z]+)(?: (?:NAME|N|A,B|\d+|regression|classification|random
 const control = (option) => `“${say(LABELS[option])}”`;
 
 // These phrases wouldn't make sense with just a label in the place of their option.
-const phrases = () => [
+// A message keeps the language that it was made in, so the phrases of each language are always tried.
+const englishPhrases = () => [
   [/ \(--[^)]*\)/g, ""],
-  [/--keep NAME keeps one/g, `Tick one under ${control("inputs")} to keep it`],
-  [/(?:give )?--drop (?!and )([^,.]+)(?=[,.])/g, `untick $1 under ${control("inputs")}`],
+  [/--keep NAME keeps one/g, say("tickToKeep", control("inputs"))],
+  [/(?:give )?--drop (?!and )([^,.]+)(?=[,.])/g, say("untick", "$1", control("inputs"))],
   [/, unless you name the column in --keep/g, ""],
   [/--decimal , or --decimal \./g, `${control("decimal")}.`],
   [/ or --dates mdy/g, ""],
   [/ with --sheet A,B(, and their test set with --test-sheet C,D)?/g, " with --sheet"],
-  [/lower the (learning )?rate.*/g, `lower ${control("rate")}.`],
+  [/lower the (learning )?rate.*/g, say("lowerRate", control("rate"))],
   [new RegExp(`\\. ${WITHOUT_CONTROL}[^.]*\\.`, "g"), "."],
   [new RegExp(`: [^:]*${WITHOUT_CONTROL}[^:]*$`), "."],
 ];
 
+const chinesePhrases = () => [
+  [/（--[^）]*）/g, ""],
+  [/可用 --keep NAME 保留其中的列/g, say("tickToKeep", control("inputs"))],
+  [/用 --drop (?:排除它|([^，。]+))/g, (_, column) => say("untick", column ?? "该列", control("inputs"))],
+  [/，除非用 --keep 指定该列/g, ""],
+  [/--decimal , 或 --decimal \./g, "--decimal"],
+  [/ 或 --dates mdy/g, ""],
+  [/，并用 --test-sheet C,D 选择测试集/g, ""],
+  [/请降低学习率.*/g, say("lowerRate", control("rate"))],
+  [new RegExp(`。可用 ${WITHOUT_CONTROL}[^。]*。`, "g"), "。"],
+  [new RegExp(`：[^：]*${WITHOUT_CONTROL}[^：]*$`), "。"],
+];
+
 export function reword(message) {
   let text = message;
-  for (const [phrase, replacement] of phrases()) text = text.replace(phrase, replacement);
-  return text.replace(OPTION, (whole, option) => (Object.hasOwn(LABELS, option) ? control(option) : whole));
+  for (const [phrase, replacement] of [...englishPhrases(), ...chinesePhrases()]) {
+    text = text.replace(phrase, replacement);
+  }
+  text = text.replace(OPTION, (whole, option) => (Object.hasOwn(LABELS, option) ? control(option) : whole));
+  // Chinese has spaces around an option, but none around a quoted label.
+  return text.replace(/(?<=\p{Script=Han}) (?=“)|(?<=”) (?=\p{Script=Han})/gu, "");
 }
 
 // Returns the message for a field of a form that the server has refused.

@@ -3,7 +3,7 @@
 import { element, sleep } from "./common.js";
 import { describeField, reword } from "./messages.js";
 import { complain } from "./trouble.js";
-import { say } from "./words.js";
+import { language, say } from "./words.js";
 
 const FORBIDDEN = 403;
 const GONE = 410;
@@ -29,7 +29,7 @@ async function errorOf(response) {
 }
 
 async function request(path, body, query) {
-  const given = Object.entries({ ...query, token }).filter(([, value]) => value !== null);
+  const given = Object.entries({ ...query, token, lang: language() }).filter(([, value]) => value !== null);
   let response;
   try {
     response = await fetch(`api/${path}?${new URLSearchParams(given)}`, fetchOptions(body));

@@ -1,279 +1,30 @@
-// This module holds every text of the page, in English and in Chinese. {0} stands for the first value.
+// This module gives the texts of the page in the tab's language. {0} stands for the first value.
+// Their English is in texts.json, and the server translates it with the catalogue of the whole package.
 
-const WORDS = {
-  studio: ["studio", "工作室"],
-  draw: ["Draw", "手写"],
-  train: ["Train", "训练"],
-  step: ["Step", "单步"],
-  otherLanguage: ["中文", "English"],
-  theme: ["Light or dark", "浅色或深色"],
-  close: ["Close", "关闭"],
-  offline: [
-    "The studio doesn't answer. Try again; if it has ended, run “deltaprop studio”.",
-    "工作室没有响应。请重试；如果已关闭，请重新运行 deltaprop studio。",
-  ],
-  oldAddress: [
-    "The studio was started again: open the new address that it printed.",
-    "工作室已重新启动，请打开它显示的新地址。",
-  ],
-  gone: [
-    "The studio was started again, so it no longer has the earlier files and models: open or train them again.",
-    "工作室已重新启动，之前的文件和模型已不存在，请重新打开或训练。",
-  ],
-  storageFull: [
-    "The browser has no room to keep more, so download your work before you reload.",
-    "浏览器的存储空间已满，刷新前请先下载你的内容。",
-  ],
-  badField: ["{0} has a value that can't be used.", "{0}的值无法使用。"],
-  needsWhole: ["“{0}” takes a whole number from {1} to {2}.", "“{0}”须为 {1} 到 {2} 之间的整数。"],
-  badRate: ["“Rate” takes a number above 0, such as 0.01.", "“学习率”须为大于 0 的数，如 0.01。"],
-  automatic: ["automatic", "自动"],
-  note: ["Note", "注意"],
-  failure: ["{0}", "出错了：{0}"],
-  unexpected: ["That didn't work; the terminal says why.", "操作失败，原因见终端。"],
-  tooLarge: ["{0} is over {1} MB: use the command line for it.", "{0} 超过 {1} MB，请改用命令行。"],
+// Without a language, the server answers in the one that the studio was started in.
+async function fetchTexts(lang) {
+  const response = await fetch(`texts.json?lang=${lang}`);
+  return response.json();
+}
 
-  reader: ["Read as", "识别为"],
-  digits: ["digits", "数字"],
-  letters: ["capitals", "大写字母"],
-  mixed: ["digits and capitals", "数字和大写字母"],
-  trained: ["digits, with my model", "数字（用我的模型）"],
-  undo: ["Undo", "撤销"],
-  clear: ["Clear", "清除"],
-  openPhoto: ["Open a photo", "打开照片"],
-  invitation: ["Write here,\nor drop or paste a photo", "在这里书写，\n或拖入、粘贴照片"],
-  paperHelp: [
-    "Drawing area. The arrow keys move the pen, and Space lowers or lifts it.",
-    "书写区。方向键移动笔，空格键落笔或抬笔。",
-  ],
-  probabilities: ["Probabilities", "概率"],
-  networkGets: ["What the network gets", "网络的输入"],
-  smallImage: ["28 × 28 image", "28 × 28 图像"],
-  edgeDirections: ["edge directions", "边缘方向"],
-  hiddenUnits: ["Hidden activations", "隐藏层的激活值"],
-  shouldBe: ["It should be", "应为"],
-  keep: ["Keep", "保存样本"],
-  samples: ["Download samples ({0})", "下载样本（{0}）"],
-  character: ["{0}, {1} sure", "{0}，把握 {1}"],
-  noWriting: ["No writing was found.", "没有找到文字。"],
-  otherAlphabet: ["Some of it may be in another alphabet: try “Read as”.", "有些字符可能不属于所选字符集，请试试“识别为”。"],
-  doubts: ["Underlined characters are doubtful.", "带下划线的字符不太确定。"],
-  choose: ["Choose a character to look inside the network, or to correct it.", "点选一个字符，查看网络内部或更正结果。"],
-  chooseOnPhoto: [
-    "Click a character to look inside the network, or to correct it. To draw again, press “Clear”.",
-    "点选一个字符，查看网络内部或更正结果。要重新书写，请点“清除”。",
-  ],
-  kept: ["Kept. With two classes or more, run: deltaprop train samples.zip", "已保存。有两类以上后可运行：deltaprop train samples.zip"],
-  keptSamples: ["Kept samples", "已保存的样本"],
-  removeSample: ["Remove this sample of {0}", "删除这个“{0}”样本"],
-  readingPhoto: ["Reading the photo…", "正在识别照片…"],
-  asTable: ["The photo is a table", "照片是表格"],
-  noGrid: ["No table was found in this photo.", "这张照片里没有找到表格。"],
-  checkCells: ["Check the cells against the photo. You can edit any of them.", "请对照照片核对，每个单元格都可以修改。"],
-  doubtfulCells: [
-    "Doubtful cells, in orange: {0}. Correct each one, or press Enter if it is right.",
-    "有 {0} 个单元格不太确定（橙色）。请更正；如果无误，按回车键确认。",
-  ],
-  cell: ["Row {0}, column {1}", "第 {0} 行，第 {1} 列"],
-  addHeader: ["Add a row for names", "添加标题行"],
-  addRow: ["Add a row", "添加一行"],
-  addColumn: ["Add a column", "添加一列"],
-  removeRow: ["Remove row {0}", "删除第 {0} 行"],
-  reallyRemoveRow: ["Remove row {0}, with what it holds?", "删除第 {0} 行及其内容吗？"],
-  reallyUndo: ["Close this photo, and lose your edits of its table?", "关闭这张照片，并放弃对表格的修改吗？"],
-  trainOnGrid: ["Train on it", "用它训练"],
+// A tab keeps its own choice when it is reloaded. A new tab starts with the last choice of any tab.
+const chosenLanguage = sessionStorage.language ?? localStorage.language;
+const browserLanguage = navigator.language.startsWith("zh") ? "zh" : "";
+let current = await fetchTexts(chosenLanguage?.slice(0, 2) ?? browserLanguage);
 
-  data: ["Data", "数据"],
-  spirals: ["Spirals", "双螺旋"],
-  circles: ["Circles", "同心圆"],
-  xor: ["XOR", "异或"],
-  mnist: ["MNIST digits", "MNIST 手写数字"],
-  ownTable: ["A table of mine", "我的表格"],
-  inputs: ["Inputs", "输入"],
-  pixels: ["pixels", "像素"],
-  openTable: ["Choose a CSV or Excel file", "选择 CSV 或 Excel 文件"],
-  tableFacts: ["{0}: {1} rows", "{0}：{1} 行"],
-  target: ["Column to predict", "要预测的列"],
-  chooseTarget: ["Choose…", "请选择…"],
-  readingTable: ["Reading the table…", "正在读取表格…"],
-  sheet: ["Sheet", "工作表"],
-  readingOptions: ["How to read the file", "文件的读取方式"],
-  header: ["Header row", "标题所在行"],
-  encoding: ["Encoding", "文字编码"],
-  decimal: ["Decimal mark", "小数点"],
-  dates: ["Dates", "日期顺序"],
-  dayFirst: ["day first", "日在前"],
-  monthFirst: ["month first", "月在前"],
-  task: ["Task", "任务"],
-  regression: ["predict a quantity (regression)", "预测数值（回归）"],
-  classification: ["predict a class", "预测类别（分类）"],
-  forecast: ["forecast the next steps", "预测未来（时间序列）"],
-  ahead: ["Steps ahead", "预测步数"],
-  allInputs: ["Reset", "重置"],
-  noInputs: ["None", "全不选"],
-  moreColumns: ["Time, groups and series", "时间、分组和序列"],
-  split: ["Held-out rows", "留出的行"],
-  splitRandom: ["at random", "随机"],
-  splitTime: ["the latest", "最新的"],
-  splitGroup: ["whole groups", "整组"],
-  time: ["Time column", "时间列"],
-  group: ["Group column", "分组列"],
-  series: ["Series column", "序列名称列"],
-  known: ["Known in advance", "事先已知的列"],
-  recipe: ["Recipe", "训练方案"],
-  automaticRecipe: ["automatic (recommended)", "自动（推荐）"],
-  ownRecipe: ["one network of my own", "自己设定一个网络"],
-  yourTable: ["Your table", "你的表格"],
-  noTable: ["Choose a CSV or Excel file, or drop one here.", "请选择或拖入一个 CSV 或 Excel 文件。"],
-  noTarget: ["Choose the “Column to predict”.", "请选择“要预测的列”。"],
-  inferring: ["Looking at the columns…", "正在分析各列…"],
-  hiddenLayers: ["Hidden layers", "隐藏层"],
-  badLayers: [
-    "“Hidden layers” takes up to {0} sizes from 1 to {1}, such as 32, 16. For no hidden layer, type 0.",
-    "“隐藏层”最多填 {0} 层，每层 1 到 {1} 个单元，如 32, 16。不要隐藏层请填 0。",
-  ],
-  badDropout: ["“Dropout” takes a number from 0 to below 1, such as 0.2.", "“随机失活”须不小于 0 且小于 1，如 0.2。"],
-  activation: ["Activation", "激活函数"],
-  solver: ["Solver", "优化算法"],
-  rate: ["Rate", "学习率"],
-  dropout: ["Dropout", "随机失活"],
-  epochs: ["Epochs", "轮数"],
-  seed: ["Seed", "随机种子"],
-  start: ["Start", "开始"],
-  pause: ["Pause", "暂停"],
-  resume: ["Go on", "继续"],
-  stop: ["Stop", "停止"],
-  noView: ["What the network learns appears here.", "网络学到的东西会显示在这里。"],
-  idle: ["Check the settings, and press “Start”.", "设置好后点“开始”。"],
-  starting: ["Getting ready…", "正在准备…"],
-  running: ["Epoch {0} of {1}", "第 {0} 轮，共 {1} 轮"],
-  paused: ["Paused at epoch {0} of {1}", "已暂停：第 {0} 轮，共 {1} 轮"],
-  scoring: ["Scoring on unseen rows…", "正在用未见过的样本评分…"],
-  stopped: ["Stopped at epoch {0} of {1}", "已停止：第 {0} 轮，共 {1} 轮"],
-  runningShare: ["Training: {0}%", "正在训练：{0}%"],
-  pausedShare: ["Paused at {0}%", "已暂停：{0}%"],
-  stoppedShare: ["Stopped at {0}%, with the model so far", "已在 {0}% 处停止，保留了当前的模型"],
-  stopping: ["Stopping…", "正在停止…"],
-  stoppedEmpty: ["Stopped before anything was learnt", "尚未学到任何东西就已停止"],
-  stoppedUnscored: ["Stopped: the model is complete, but has no score or intervals", "已停止：模型已训练完，但没有评分和预测区间"],
-  exploded: [
-    "The loss shot up to {0}, so “Rate” is too high: try a tenth of it, or less.",
-    "损失猛增到 {0}，说明“学习率”太高，请降到十分之一或更低。",
-  ],
-  finished: ["Finished", "训练完成"],
-  result: ["{0} {1} on {2} unseen rows", "{2} 个未见过的样本上，{0} {1}"],
-  forecastResult: ["{0} {1} on {2} forecasts of unseen values", "{2} 次对未见过的值的预测中，{0} {1}"],
-  accuracy: ["Accuracy", "准确率"],
-  rmse: ["RMSE", "均方根误差"],
-  loss: ["Loss", "损失"],
-  onTest: ["{0} on test images", "测试图像上的{0}"],
-  onTraining: ["{0} on training rows", "训练样本上的{0}"],
-  onUnseen: ["{0} on unseen rows", "未见过的样本上的{0}"],
-  epoch: ["epoch", "轮"],
-  boundary: ["Decision boundary", "决策边界"],
-  weights: ["First-layer weights, a unit to a square", "第一层权重（每格一个单元）"],
-  directions: ["Edges that excite first-layer units", "激发第一层单元的边缘"],
-  scatter: ["Predicted against true", "预测值与真实值"],
-  confusion: ["Predicted against true", "预测类别与真实类别"],
-  commonest: ["{0}: the {1} commonest of {2} classes", "{0}：{2} 类中最常见的 {1} 类"],
-  forecastOf: ["Forecast of {0}", "{0} 的预测"],
-  history: ["true values", "真实值"],
-  backtests: ["forecasts that were scored", "用于评分的预测"],
-  forecastBand: ["forecast, with its interval", "未来的预测及区间"],
-  truth: ["true", "真实"],
-  predicted: ["predicted", "预测"],
-  getModel: ["Download the model", "下载模型"],
-  getReport: ["Report", "报告"],
-  drawAgainst: ["Draw against it", "用它识别手写"],
-  repeat: ["Repeat this run", "重现这次训练"],
-  copyCommand: ["Copy the command", "复制命令"],
-  copyPython: ["Copy as Python", "复制 Python 代码"],
-  copied: ["Copied", "已复制"],
-  getToy: ["Download its data", "下载数据"],
-  stoppedBetween: ["It stops after epoch {0}, as this run did.", "它和这次训练一样，在第 {0} 轮后停止。"],
-  stoppedWithin: [
-    "This run was stopped within an epoch. The command stops after epoch {0}, the last whole one.",
-    "这次训练在一轮中途停止。该命令在最后一个完整的轮次（第 {0} 轮）后停止。",
-  ],
-  stoppedInTraining: [
-    "The command trains to the end, so its model differs from that of this stopped run.",
-    "该命令会训练到结束，所以得到的模型与这次中途停止的不同。",
-  ],
-  stoppedInScoring: ["The command makes the same model, and scores it too.", "该命令会得到同一个模型，并给出评分。"],
+export const language = () => current.language;
 
-  usingModel: ["Use the model", "使用模型"],
-  openModel: ["Open a saved model", "打开已保存的模型"],
-  noModel: ["Once there is a model, it predicts new rows or forecasts here.", "有了模型之后，可以在这里预测新的行或未来的值。"],
-  predictorOf: ["The model ({0}) predicts {1}. New rows need these columns: {2}.", "模型（{0}）预测 {1}。新的行需要这些列：{2}。"],
-  forecasterOf: [
-    "The model forecasts {1} from the end of {0}. For a later start, choose a file with the newer rows too.",
-    "模型从 {0} 的末尾开始预测 {1}。要从更晚的时间开始，请选择包含新数据的文件。",
-  ],
-  savedForecaster: ["The model ({0}) forecasts {1}. Choose a file with the series so far.", "模型（{0}）预测 {1} 的未来值。请选择包含已有序列的文件。"],
-  openNewRows: ["Choose a file with new rows", "选择包含新数据的文件"],
-  predicting: ["Predicting…", "正在预测…"],
-  predictedRows: ["Predictions for {1}: {0}.", "{1}：共 {0} 条预测。"],
-  firstRows: ["The first {0} are shown.", "这里显示前 {0} 条。"],
-  doubtfulRows: ["Rows with a warning: {0}.", "其中 {0} 行有警告。"],
-  getXlsx: ["Download for Excel", "下载 Excel 文件"],
-  getCsv: ["Download as CSV", "下载 CSV 文件"],
-
-  network: ["Network", "网络"],
-  output: ["Output", "输出层激活"],
-  badNumber: ["“{0}” in the marked box is no number. Type one such as 0.5 or 1/2.", "标出的方框里的“{0}”不是数字，请填写如 0.5 或 1/2。"],
-  badTargets: [
-    "Cross-entropy needs “Targets” from 0 to 1: change them, or choose another “Loss”.",
-    "交叉熵要求“目标”在 0 到 1 之间，请修改目标，或换一种“损失”。",
-  ],
-  badOutput: [
-    "Cross-entropy needs probabilities: set “Output” to sigmoid or softmax, or choose another “Loss”.",
-    "交叉熵需要概率：请把“输出层激活”设为 sigmoid 或 softmax，或换一种“损失”。",
-  ],
-  badSoftmax: [
-    "The softmax of one output is always 1: choose a “Network” with two outputs, or another “Output”.",
-    "单个输出的 softmax 恒为 1：请选择有两个输出的“网络”，或换一种“输出层激活”。",
-  ],
-  squared: ["squared error", "平方误差"],
-  crossEntropy: ["cross-entropy", "交叉熵"],
-  otherWeights: ["Other weights", "换一组权重"],
-  back: ["Back", "上一步"],
-  next: ["Next", "下一步"],
-  apply: ["Take this step", "应用新权重"],
-  layer: ["Layer {0}", "第 {0} 层"],
-  targets: ["Targets", "目标"],
-  weight: ["Layer {0}: weight from {1} to {2}", "第 {0} 层：从 {1} 到 {2} 的权重"],
-  bias: ["Layer {0}: bias of unit {1}", "第 {0} 层：单元 {1} 的偏置"],
-  forward: ["Forward {0}", "前向 {0}"],
-  backward: ["Backward {0}", "反向 {0}"],
-  gradients: ["Gradients", "梯度"],
-  update: ["Update", "更新"],
-  forwardHelp: [
-    "Each unit of layer {0} sums its weighted inputs and its bias into z, and its activation makes a of that. Edit any number in a box.",
-    "第 {0} 层的每个单元把输入加权求和并加上偏置得到 z，再经激活函数得到 a。方框里的数都可以修改。",
-  ],
-  lossHelp: ["The loss L says how far the outputs are from the targets.", "损失 L 表示输出与目标相差多远。"],
-  backwardHelp: [
-    "δ is how much the loss changes with a unit's z. The chain rule carries it back to layer {0}.",
-    "δ 是损失对单元 z 的导数。链式法则把它传回第 {0} 层。",
-  ],
-  gradientsHelp: [
-    "A weight's gradient is the input that it carries, times the δ of the unit that it feeds. A bias's gradient is that δ.",
-    "权重的梯度等于它所传递的输入乘以它所连单元的 δ。偏置的梯度就是这个 δ。",
-  ],
-  updateHelp: [
-    "Each weight and bias moves against its gradient. That takes the loss from {1} to {2}.",
-    "每个权重和偏置沿梯度的反方向移动，损失从 {1} 变为 {2}。",
-  ],
-};
-
-export function language() {
-  return localStorage.language ?? (navigator.language.startsWith("zh") ? "zh-CN" : "en");
+export async function switchLanguage() {
+  try {
+    current = await fetchTexts(language() === "en" ? "zh" : "en");
+  } catch {
+    throw new Error(say("offline"));
+  }
+  sessionStorage.language = localStorage.language = language();
 }
 
 export function say(key, ...values) {
-  const [english, chinese] = WORDS[key];
-  const text = language() === "en" ? english : chinese;
-  return text.replace(/\{(\d)\}/g, (_, index) => values[index]);
+  return current.texts[key].replace(/\{(\d)\}/g, (_, index) => values[index]);
 }
 
 export function translate() {

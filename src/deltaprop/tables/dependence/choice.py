@@ -6,6 +6,7 @@ The result has one or two dependences. Training follows the first, and each of t
 import numpy as np
 
 from deltaprop.errors import DataError, SettingError
+from deltaprop.language import tr
 from deltaprop.tables.dependence.clocks import find_clocks, holds_periods, is_calendar
 from deltaprop.tables.dependence.drift import MIN_TIMES, by_time, find_drift
 from deltaprop.tables.dependence.groups import by_group, come_again, find_groups, stand_together
@@ -37,7 +38,7 @@ def choose_dependences(
 
 
 def _infer_dependences(evidence: Evidence) -> list[Dependence]:
-    independent = _independent(evidence, "they show no drift and no groups")
+    independent = _independent(evidence, tr("they show no drift and no groups"))
     if len(evidence) < MIN_ROWS:
         return [independent]
     drift = find_drift(evidence)
@@ -57,7 +58,10 @@ def _infer_dependences(evidence: Evidence) -> list[Dependence]:
     if groups.certainty is Certainty.POSSIBLE:
         if _run_side_by_side(evidence, groups):
             return [independent]
-        return [independent._replace(reason=f"{groups.reason}, but those may come again"), groups]
+        return [
+            independent._replace(reason=tr("{reason}, but those may come again", reason=groups.reason)),
+            groups,
+        ]
     if groups.keys.max() == independent.keys.max() and not independent.is_replicated_design:
         return [groups]  # The rows of a group have equal inputs, so a random split would be the same.
     return [groups, independent]
@@ -126,17 +130,20 @@ def _keep_groups_whole(drift: Dependence, groups: Dependence) -> Dependence:
 def _stated_groups(evidence: Evidence, names: list[str]) -> Dependence:
     groups = by_group(evidence, names, AS_ASKED) if names else find_groups(evidence)
     if groups is None:
-        raise SettingError("The rows form no groups that can be found: name their column with --group.")
+        raise SettingError(tr("The rows form no groups that can be found: name their column with --group."))
     if groups.keys.max() == 0:
         raise DataError(
-            f"Every row has the same {names[0]!r}, so no group can be held out: leave out --group."
+            tr(
+                "Every row has the same {names!r}, so no group can be held out: leave out --group.",
+                names=names[0],
+            )
         )
     return groups._replace(reason=AS_ASKED, certainty=Certainty.NAMED)
 
 
 def _stated_time(evidence: Evidence, names: list[str]) -> Dependence:
     if len(names) > 1:
-        raise SettingError(f"--time takes one column, not {len(names)}.")
+        raise SettingError(tr("--time takes one column, not {count}.", count=len(names)))
     name = names[0] if names else next(find_clocks(evidence), None)
     if (
         name is not None
@@ -144,10 +151,18 @@ def _stated_time(evidence: Evidence, names: list[str]) -> Dependence:
         and not holds_periods(evidence, name)
     ):
         raise DataError(
-            f"Column {name!r} holds no dates or numbers, so it can't order the rows: "
-            "if the file is in the order of time, give --split time instead."
+            tr(
+                "Column {name!r} holds no dates or numbers, so it can't order the rows: "
+                "if the file is in the order of time, give --split time instead.",
+                name=name,
+            )
         )
     drift = by_time(evidence, name, AS_ASKED)
     if len(np.unique(drift.keys)) < MIN_TIMES:
-        raise DataError(f"A split by time needs at least {MIN_TIMES} different times: try --group instead.")
+        raise DataError(
+            tr(
+                "A split by time needs at least {min_times} different times: try --group instead.",
+                min_times=MIN_TIMES,
+            )
+        )
     return drift

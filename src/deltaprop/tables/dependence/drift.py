@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from deltaprop.language import tr
 from deltaprop.tables.dependence.clocks import find_clocks, read_clock, series_columns
 from deltaprop.tables.dependence.row_evidence import Dependence, Evidence
 from deltaprop.tables.likeness import (
@@ -42,9 +43,9 @@ def find_drift(evidence: Evidence) -> Dependence | None:
     for name in find_clocks(evidence):
         times = read_clock(evidence, name)
         if len(np.unique(times)) >= MIN_TIMES and _drifts_with(evidence, times):
-            return by_time(evidence, name, f"the rows drift with {name}")
+            return by_time(evidence, name, tr("the rows drift with {name}", name=name))
     if _drifts_down_the_file(evidence):
-        return by_time(evidence, None, "the rows drift down the file")
+        return by_time(evidence, None, tr("the rows drift down the file"))
     return None
 
 

@@ -6,6 +6,7 @@ A column's name may say so. Otherwise the measurements must: they cluster by som
 import numpy as np
 
 from deltaprop.data.columns import Column
+from deltaprop.language import tr
 from deltaprop.tables.dependence.row_evidence import Certainty, Dependence, Evidence
 from deltaprop.tables.dependence.twins import find_twins
 from deltaprop.tables.likeness import (
@@ -68,7 +69,9 @@ def _named_groups(evidence: Evidence, labels: dict[str, np.ndarray]) -> Dependen
     if not any(shares.values()):
         return None
     name = max(shares, key=lambda name: shares[name])
-    return by_group(evidence, [name], f"rows repeat each {name}")._replace(certainty=Certainty.NAMED)
+    return by_group(evidence, [name], tr("rows repeat each {name}", name=name))._replace(
+        certainty=Certainty.NAMED
+    )
 
 
 def _clusters(evidence: Evidence, labels: dict[str, np.ndarray]) -> Dependence | None:
@@ -78,10 +81,10 @@ def _clusters(evidence: Evidence, labels: dict[str, np.ndarray]) -> Dependence |
     for name, groups in labels.items():
         are_specimens = _can_split(evidence, groups, MIN_UNNAMED_GROUPS) and _are_small_or_together(groups)
         if are_specimens and _clusters_measurements(evidence, name, groups):
-            return by_group(evidence, [name], f"rows of one {name} have nearly the same inputs")
+            return by_group(evidence, [name], tr("rows of one {name} have nearly the same inputs", name=name))
     for groups in find_twins(evidence):
         if _can_split(evidence, groups, MIN_CLUSTERS):
-            twins = Dependence("group", groups, (), "rows come in sets with nearly the same inputs")
+            twins = Dependence("group", groups, (), tr("rows come in sets with nearly the same inputs"))
             return twins if _are_small_or_together(groups) else _judge_large_twins(evidence, twins)
     return None
 
@@ -104,7 +107,7 @@ def _possible_groups(evidence: Evidence, labels: dict[str, np.ndarray]) -> Depen
     if not shares:
         return None
     name = max(shares, key=lambda name: shares[name])
-    groups_found = by_group(evidence, [name], f"rows repeat each {name}")
+    groups_found = by_group(evidence, [name], tr("rows repeat each {name}", name=name))
     # Numbered things that follow each other, such as engines 1 to 20, are tested one after another.
     are_tested_in_turn = _ends_with_noun(THING_WORDS, name) and stand_together(labels[name])
     return groups_found._replace(certainty=Certainty.SHOWN if are_tested_in_turn else Certainty.POSSIBLE)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.parameters import Parameters
 from deltaprop.runtime.lapack import lapack_routine
 from deltaprop.training.full_batch.objective import Objective, Point
@@ -43,8 +44,12 @@ def check_size_suits_solver(parameters: Parameters, solver: str) -> None:
     count = sum(array.size for array in parameters.arrays)
     if solver in ("lm", "br") and count > MAX_WEIGHTS:
         raise SettingError(
-            f"lm and br solve an equation for each weight, up to {MAX_WEIGHTS:,}, and this network has "
-            f"{count:,}: make it smaller, or use scg, lbfgs or adam."
+            tr(
+                "lm and br solve an equation for each weight, up to {max_weights:,}, "
+                "and this network has {count:,}: make it smaller, or use scg, lbfgs or adam.",
+                max_weights=MAX_WEIGHTS,
+                count=count,
+            )
         )
 
 

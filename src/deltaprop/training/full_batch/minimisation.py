@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from deltaprop.engines.interface import Rows
+from deltaprop.language import tr
 from deltaprop.training.batches import PartitionedRows
 from deltaprop.training.full_batch.lbfgs import lbfgs
 from deltaprop.training.full_batch.marquardt import levenberg_marquardt
@@ -95,7 +96,7 @@ def minimise(
                 for point in islice(points, iterations - run.epoch):
                     end_iteration(point)
                 if run.epoch == iterations:
-                    failure = "the limit of iterations was reached"
+                    failure = tr("the limit of iterations was reached")
     except KeyboardInterrupt:
         run.stop("interrupted")
         raise

@@ -12,6 +12,7 @@ import numpy as np
 
 from deltaprop.checks import check_count, check_number
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 
 DEFAULT_POPULATION = 50
 DEFAULT_GENERATIONS = 100
@@ -77,10 +78,12 @@ class WeightSearch:
 
 
 def _check_bounds(bounds: object) -> tuple[float, float]:
-    message = f"bounds must be the lowest and the highest weight, like (-1, 1), not {bounds!r}."
+    message = tr(
+        "bounds must be the lowest and the highest weight, like (-1, 1), not {bounds!r}.", bounds=bounds
+    )
     if not np.iterable(bounds):
         raise SettingError(message)
-    ends = [check_number("Each of the bounds", end, "[-1e6, 1e6]") for end in bounds]
+    ends = [check_number(tr("Each of the bounds"), end, "[-1e6, 1e6]") for end in bounds]
     if len(ends) != 2 or ends[0] >= ends[1]:
         raise SettingError(message)
     return ends[0], ends[1]

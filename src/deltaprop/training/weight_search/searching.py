@@ -8,6 +8,7 @@ import numpy as np
 
 from deltaprop.engines.interface import Rows
 from deltaprop.errors import SettingError
+from deltaprop.language import tr
 from deltaprop.parameters import Parameters, flatten
 from deltaprop.training.batches import BatchSource, PartitionedRows
 from deltaprop.training.run import Run, total_count
@@ -25,9 +26,14 @@ def check_population_size(search: WeightSearch, parameters: Parameters) -> None:
     """Raises `SettingError` if the population would take too much memory."""
     if search.population * parameters.count > MAX_POPULATION_WEIGHTS:
         raise SettingError(
-            f"The search for starting weights holds {search.population:,} networks of {parameters.count:,} "
-            f"weights, and its limit is {MAX_POPULATION_WEIGHTS:,} weights in all: "
-            "make the network or the population smaller, or choose another init."
+            tr(
+                "The search for starting weights holds {population:,} networks of {count:,} weights, "
+                "and its limit is {max_population_weights:,} weights in all: "
+                "make the network or the population smaller, or choose another init.",
+                population=search.population,
+                count=parameters.count,
+                max_population_weights=MAX_POPULATION_WEIGHTS,
+            )
         )
 
 

@@ -1,0 +1,96 @@
+"""This module chooses the language of messages, and translates them.
+
+The source is written in English. Each other language has one gettext catalogue in the folder `locales`.
+"""
+
+import gettext
+import io
+import locale
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+ENGLISH = "en"
+LANGUAGES = (ENGLISH, "zh")
+CATALOGUES = Path(__file__).parent / "locales"
+# The first of these that is set decides. After our own, they come in the order that gettext gives them.
+LANGUAGE_VARIABLES = ("DELTAPROP_LANG", "LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_chosen: ContextVar[str | None] = ContextVar("language", default=None)
+
+
+def tr(message: str, /, **values: object) -> str:
+    """Translates a message, and fills in its placeholders. The values are never formatted again."""
+    text = catalogue(current_language()).gettext(message) if message else ""
+    return text.format(**values) if values else text
+
+
+def translatable(message: str) -> str:
+    """Marks a constant for the catalogue. It stays in English until it is given to `tr`."""
+    return message
+
+
+def current_language() -> str:
+    return _chosen.get() or system_language()
+
+
+@cache
+def system_language() -> str:
+    """Returns the language of the user's system, or English if there is no catalogue for it."""
+    name = next(filter(None, map(os.environ.get, LANGUAGE_VARIABLES)), "")
+    if not name and sys.platform == "win32":
+        import ctypes
+
+        name = locale.windows_locale.get(ctypes.windll.kernel32.GetUserDefaultUILanguage(), "")
+    code = name[:2].lower()
+    return code if code in LANGUAGES else ENGLISH
+
+
+@contextmanager
+def using_language(language: str | None) -> Iterator[None]:
+    """Within this block, messages are in this language. Other threads keep their own.
+
+    None stands for the language that is in use already.
+    """
+    if language is not None and language not in LANGUAGES:
+        message = tr("Unknown language {name!r}: choose en or zh.", name=language)
+        raise ValueError(message)
+    token = _chosen.set(language or _chosen.get())
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
+
+
+def keeping_language(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Returns a function that speaks the present language, even in another thread or process."""
+    return partial(_call_in, current_language(), function)
+
+
+def _call_in(language: str, function: Callable[..., Result], /, *values: object, **named: object) -> Result:
+    with using_language(language):
+        return function(*values, **named)
+
+
+@cache
+def catalogue(language: str) -> gettext.NullTranslations:
+    """Compiles a catalogue in memory, so that no compiled file can fall behind its source."""
+    if language == ENGLISH:
+        return gettext.NullTranslations()
+
+    from babel.messages.mofile import write_mo  # English needs no Babel, and so starts sooner.
+    from babel.messages.pofile import read_po
+
+    compiled = io.BytesIO()
+    with (CATALOGUES / f"{language}.po").open("rb") as file:
+        write_mo(compiled, read_po(file))
+    compiled.seek(0)
+    return gettext.GNUTranslations(compiled)
