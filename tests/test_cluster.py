@@ -171,6 +171,6 @@ def test_a_cluster_that_is_not_there(mixes, monkeypatch):
     with LocalCluster(n_workers=0, **LOCAL) as empty, pytest.raises(ClusterError, match="no workers"):
         dp.train(mixes, "强度", scheduler=empty.scheduler_address)
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(SettingError, match=r"\.\[dask\]"):
+    with pytest.raises(SettingError, match='pip install "dask'):
         dp.train(mixes, "强度", scheduler="tcp://127.0.0.1:1")
     assert not Path("m").exists()

@@ -3,6 +3,8 @@
 import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, fontManager, get_font
+from matplotlib.font_manager import FontProperties, findSystemFonts, fontManager, get_font
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
@@ -76,14 +78,15 @@ class Plot(Figure):
 
         The text of an SVG file stays text, so it can be edited, and the viewer finds a font for it.
         """
-        fonts = [name for name in CHINESE_FONTS if name in fontManager.get_font_names()]
+
         foreign_texts = [text for text in self.findobj(Text) if not text.get_text().isascii()]
+        fonts = _find_chinese_fonts() if foreign_texts else []
         for text in foreign_texts:
             own_fonts = text.get_fontfamily()
             text.set_fontfamily(own_fonts + [name for name in fonts if name not in own_fonts])
         options.setdefault("dpi", PRINT_DOTS_PER_INCH)
         # Many journals ask for TrueType, which is Type 42. Some Chinese fonts can be embedded only as Type 3.
-        font_type = 3 if foreign_texts and fonts else 42
+        font_type = 3 if fonts else 42
         settings = matplotlib.rc_context({"svg.fonttype": "none", "pdf.fonttype": font_type})
         with settings, warnings.catch_warnings():
             warnings.filterwarnings("ignore", MISSING_GLYPH)
@@ -126,6 +129,22 @@ class Plot(Figure):
     def _repr_png_(self) -> bytes:
         """Returns the picture that Jupyter displays."""
         return self._to_bytes("png", DOTS_PER_INCH)
+
+
+def _find_chinese_fonts() -> list[str]:
+    if set(CHINESE_FONTS).isdisjoint(fontManager.get_font_names()):
+        _add_new_fonts()
+    known = fontManager.get_font_names()
+    return [name for name in CHINESE_FONTS if name in known]
+
+
+@cache
+def _add_new_fonts() -> None:
+    """Matplotlib keeps its first list of fonts, so it misses any that were installed later."""
+    known = {font.fname for font in fontManager.ttflist}
+    for path in set(findSystemFonts()) - known:
+        with suppress(OSError, RuntimeError):  # Matplotlib can't read every kind of font.
+            fontManager.addfont(path)
 
 
 def _lacks_characters(text: Text) -> bool:

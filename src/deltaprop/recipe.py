@@ -94,7 +94,7 @@ class Recipe:
 
     def __str__(self) -> str:
         if self.solver == KERNEL_SOLVER:
-            kernel = "Gaussian" if self.activation == "exp" else "Matern"
+            kernel = tr("Gaussian") if self.activation == "exp" else "Matern"
             parts = [
                 tr(
                     "hidden {hidden}, solved for a {kernel} kernel",

@@ -1,6 +1,5 @@
 """The Train tab as a user meets it."""
 
-import ast
 import io
 import re
 import shlex
@@ -9,12 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from babel.messages.pofile import read_po
 from drawing import page_of, saved
 from pages import PHONE, choose_file, downloaded, fail_next_request, fits_the_window, reload
 from playwright.sync_api import expect
 
 import deltaprop as dp
 from deltaprop.cli import main
+from deltaprop.language import CATALOGUES, LANGUAGES
 
 MARKUP = "<img src=x onerror=alert(1)>"
 TRAINING_FILE = "#training-file [type=file]"
@@ -233,31 +234,25 @@ def test_charts_show_every_class_and_readable_millions(page):
     assert not any("0000" in text for text in texts)
 
 
-def messages_about_options():
-    """Yields each text in the readers of tables that names an option."""
-    source = Path(dp.__file__).parent
-    modules = [path for folder in ("data", "tables", "series") for path in (source / folder).rglob("*.py")]
-    modules += [source / "pipeline" / "table_facts.py", source / "metrics" / "summary.py"]
-    for path in modules:
-        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
-        docstrings = [node.value for node in nodes if isinstance(node, ast.Expr)]
-        parts = [part for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values]
-        for node in nodes:
-            if not isinstance(node, ast.JoinedStr | ast.Constant) or node in docstrings or node in parts:
-                continue
-            pieces = node.values if isinstance(node, ast.JoinedStr) else [node]
-            text = "".join(str(piece.value) if isinstance(piece, ast.Constant) else "…" for piece in pieces)
-            # The studio opens no folders, and offers neither --init nor --lags.
-            is_reachable = path.stem not in ("folders", "classic_network") and "--lags alone" not in text
-            if re.search(r" --[a-z]", text) and is_reachable:
-                yield text
+def messages_about_options(language):
+    """Yields each message of the readers of tables that names an option."""
+    places = ("data/", "tables/", "series/", "pipeline/table_facts.py", "metrics/summary.py")
+    with (CATALOGUES / "zh.po").open("rb") as file:
+        messages = list(read_po(file))
+    for message in messages:
+        paths = [path for path, _ in message.locations if path.startswith(places)]
+        # The studio opens no folders, and offers neither --init nor --lags.
+        is_reachable = any(Path(path).stem not in ("folders", "classic_network") for path in paths)
+        if is_reachable and re.search(r" --[a-z]", message.id) and "--lags alone" not in message.id:
+            yield re.sub(r"\{.*?\}", "…", message.id if language == "en" else message.string)
 
 
 def test_messages_name_the_controls_of_the_page(page):
     reword = "async (texts) => texts.map((await import('/messages.js')).reword)"
-    reworded = page.evaluate(reword, list(messages_about_options()))
-    assert len(reworded) > 40
-    assert [text for text in reworded if re.search("--[a-z]", text)] == []
+    for language in LANGUAGES:
+        reworded = page.evaluate(reword, list(messages_about_options(language)))
+        assert len(reworded) > 40
+        assert [text for text in reworded if re.search("--[a-z]", text)] == []
 
     field(page, "data").select_option("table")
     choose_file(page, TRAINING_FILE, "强度.csv", line_of("抗压强度").to_csv(index=False).encode("gbk"))
@@ -266,3 +261,20 @@ def test_messages_name_the_controls_of_the_page(page):
     expect(page.locator("#training-file .note")).to_contain_text("give its encoding with “Encoding”")
     field(page, "encoding").select_option("gb18030")
     expect(page.locator("#first-rows th").last).to_have_text("抗压强度")
+
+
+def test_each_tab_has_its_own_language(open_page):
+    english = open_page("train")
+    chinese = open_page("train")
+    for page in (english, chinese):
+        open_table(page, "line.csv", line_of("y"), "y")
+        expect(page.locator("#inferred")).to_contain_text("regression")
+    chinese.click("#language")
+    expect(chinese.locator("#inferred")).to_contain_text("回归")
+    for page in (english, chinese):
+        page.click("#start")
+    expect(chinese.locator("#verdict")).to_contain_text("模型的误差")
+    expect(english.locator("#verdict")).to_contain_text("The model has")
+    assert "的预测报告" in downloaded(chinese, "#get-report").read_text("utf-8")
+    reload(english)
+    expect(english.locator("#tab-train")).to_have_text("Train")

@@ -10,7 +10,6 @@ ARGPARSE_MESSAGES = (
     translatable("options"),
     translatable("positional arguments"),
     translatable("show this help message and exit"),
-    translatable("show program's version number and exit"),
     translatable("argument %(argument_name)s: %(message)s"),
     translatable("unrecognized arguments: %s"),
     translatable("the following arguments are required: %s"),

@@ -77,7 +77,12 @@ def build_parser() -> argparse.ArgumentParser:
         description=tr("Back-propagation neural networks, fast to train and easy to understand."),
         epilog=tr("Start with: deltaprop train mnist"),
     )
-    parser.add_argument("--version", action="version", version=f"deltaprop {__version__}")
+    parser.add_argument(
+        "--version",
+        action="version",
+        version=f"deltaprop {__version__}",
+        help=tr("show program's version number and exit"),
+    )
     commands = parser.add_subparsers(dest="command", title=tr("commands"), metavar="COMMAND")
     _add_train(commands)
     _add_model_commands(commands)

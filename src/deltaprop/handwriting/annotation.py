@@ -40,7 +40,7 @@ def _annotate(picture: Image.Image, reading: Reading) -> Image.Image:
     zoom = max(1, MIN_SIDE // max(picture.size))
     size = (picture.width * zoom, picture.height * zoom)
     result = picture.convert("RGB").resize(size, Image.Resampling.NEAREST)
-    _draw_boxes(result, [(box, tr(UNREAD_LABEL), PURPLE) for box in reading.unread], zoom, text_height=0)
+    _draw_boxes(result, [(box, _unread_label(), PURPLE) for box in reading.unread], zoom, text_height=0)
     for line in reading.lines:
         boxes = [(each.box, _label(each), ORANGE if each.doubtful else GREEN) for each in line]
         _draw_boxes(result, boxes, zoom, max(character.height for character in line))
@@ -66,6 +66,12 @@ def _draw_boxes(
         label_right = left + font.getlength(label) + 2 * border
         draw.rectangle((left - border, label_top, label_right, label_top + label_height), colour)
         draw.text((left, label_top), label, "white", font)
+
+
+def _unread_label() -> str:
+    """Without a font for the user's language, English reads better than code points."""
+    _, [drawn] = choose_font([tr(UNREAD_LABEL)])
+    return drawn if drawn == tr(UNREAD_LABEL) else UNREAD_LABEL
 
 
 def _label(character: Character) -> str:

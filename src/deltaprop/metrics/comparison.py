@@ -31,7 +31,9 @@ def comparison_table(comparison: list[Scores]) -> list[list[str]]:
     ]
     for entry in comparison:
         other_scores = [format_score(name, entry[name]) for name in others]
-        rows.append([entry["name"], format_with_spread(key, entry), *other_scores, f"{entry['seconds']:.2f}"])
+        rows.append(
+            [tr(entry["name"]), format_with_spread(key, entry), *other_scores, f"{entry['seconds']:.2f}"]
+        )
     return rows
 
 
@@ -64,7 +66,7 @@ def describe_verdicts(scores: Scores) -> list[Fact]:
     if "f1" in comparison[0]:
         facts.append((tr("Note"), tr("F1 and AUC are macro averages, in which each class counts alike.")))
     return facts + [
-        (tr("Note"), f"{entry['name']}: {entry['note']}") for entry in comparison if "note" in entry
+        (tr("Note"), f"{tr(entry['name'])}: {entry['note']}") for entry in comparison if "note" in entry
     ]
 
 
@@ -72,14 +74,16 @@ def name_winner(ours: Scores, peers: list[Scores]) -> str:
     """Returns one sentence on which model has the best score, and whether its lead may be luck."""
     best = min(peers, key=headline_error)
     if _value(best) == _value(ours):
-        return tr("This model ties with {name}, at {headline}.", name=best["name"], headline=_headline(ours))
+        return tr(
+            "This model ties with {name}, at {headline}.", name=tr(best["name"]), headline=_headline(ours)
+        )
     if headline_error(best) < headline_error(ours):
         figures = tr(
             "{headline} against {value} for this model", headline=_headline(best), value=_value(ours)
         )
         return tr(
             "Another model wins: {name}, with {figures}. {gap}",
-            name=best["name"],
+            name=tr(best["name"]),
             figures=figures,
             gap=_judge_gap(ours, best),
         )
@@ -87,7 +91,7 @@ def name_winner(ours: Scores, peers: list[Scores]) -> str:
         "{headline} against {value} for {name}",
         headline=_headline(ours),
         value=_value(best),
-        name=best["name"],
+        name=tr(best["name"]),
     )
     return tr("This model is the best, with {figures}. {gap}", figures=figures, gap=_judge_gap(ours, best))
 

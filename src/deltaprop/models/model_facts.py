@@ -43,7 +43,10 @@ def describe_model(ensemble: Ensemble, recipe: Description) -> list[Fact]:
         (tr("Features"), _describe_features(ensemble)),
         (
             tr("Dropped"),
-            "; ".join(f"{name} ({tr(reason)})" for name, reason in recipe.get("dropped", {}).items()),
+            "; ".join(
+                tr("{name} ({reason})", name=name, reason=tr(reason))
+                for name, reason in recipe.get("dropped", {}).items()
+            ),
         ),
         (tr("Solver"), _join_distinct(str(member.get("solver", "")) for member in members)),
         (tr("Initialiser"), _join_distinct(str(member.get("init", "")) for member in members)),

@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from deltaprop.errors import DataError, DivergenceError, SettingError
-from deltaprop.language import tr
+from deltaprop.language import tr, translatable
 from deltaprop.metrics.accumulator import Scores
 from deltaprop.metrics.class_scores import macro_scores
 from deltaprop.metrics.comparison import judge_start, name_winner
@@ -25,6 +25,12 @@ from deltaprop.pipeline.splitting import Fold, Split
 from deltaprop.pipeline.streamed_problem import StreamedProblem
 from deltaprop.pipeline.table_problem import MIN_ROWS_TO_SCORE, TableProblem
 
+# `_rival_starts` makes these names. They stand here so that the catalogue has them.
+START_NAMES = (
+    translatable("same network, GA start"),
+    translatable("same network, PSO start"),
+    translatable("same network, random start"),
+)
 SEEDS = 5
 RESAMPLES = 200
 MAX_SCORED_ROWS = 20_000  # This holds for each fold. An SVM is slow to predict.
@@ -66,7 +72,10 @@ class Comparison:
         peers = usual_peers(problem.schema)
         starts = _rival_starts(problem)
         parts = len(lead.split.folds) * (len(peers) + sum(map(len, starts)))
-        with problem.job.printer.progress_bar(tr("Comparing"), parts) as bar, warnings.catch_warnings():
+        with (
+            problem.job.printer.progress_bar(translatable("Comparing"), parts) as bar,
+            warnings.catch_warnings(),
+        ):
             warnings.filterwarnings("ignore", module="sklearn")  # The user can't act on its advice.
             scorer = _PeerScorer(problem, lead, bar)
             ours = scorer.score_ours()
@@ -74,7 +83,7 @@ class Comparison:
             for peer in peers:
                 run = scorer.run(peer)
                 entries.append(_entry(peer.name, peer.settings, run))
-                if peer.name.startswith(tr(LINEAR_MODEL)):
+                if peer.name.startswith(LINEAR_MODEL):
                     _adopt_linear_model(model.scores, peer.name, run.evaluation, lead.evaluation)
             model.scores |= {"comparison": [ours, *entries], "comparison_verdict": name_winner(ours, entries)}
             try:
@@ -93,7 +102,7 @@ def _adopt_linear_model(scores: Scores, name: str, linear: Evaluation, ours: Eva
     """Makes the comparison's linear model that of the verdict too, since two would contradict each other."""
     pairs = zip(linear.folds, ours.folds, strict=True)
     outputs = np.concatenate([fold.predict(scored.examples.x) for fold, scored in pairs])
-    scores["linear"] = score_rule(ours, outputs) | {"rule": f"a {name}"}
+    scores["linear"] = score_rule(ours, outputs) | {"rule": tr("a {model}", model=tr(name))}
     scores["verdict"] = give_verdict(scores)
 
 
@@ -102,12 +111,9 @@ def _rival_starts(problem: TableProblem) -> list[list[Peer]]:
     overrides = problem.job.options.recipe_options.overrides
     if "init_search" not in overrides:
         return []
-    starts = ((overrides["init"].upper(), True), (tr("random"), False))
+    starts = ((overrides["init"].upper(), True), ("random", False))
     return [
-        [
-            same_network(tr("same network, {name} start", name=name), searches, number)
-            for number in range(SEEDS)
-        ]
+        [same_network(f"same network, {name} start", searches, number) for number in range(SEEDS)]
         for name, searches in starts
     ]
 
@@ -137,7 +143,9 @@ class _PeerScorer:
             else ""
         )
         return _entry(
-            tr("this model"), tr("as its recipe says"), _PeerRun(evaluation, self._lead.seconds, note)
+            translatable("this model"),
+            tr("as its recipe says"),
+            _PeerRun(evaluation, self._lead.seconds, note),
         )
 
     def score_over_seeds(self, peers: list[Peer]) -> Scores:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from deltaprop.examples import Examples
-from deltaprop.language import tr
+from deltaprop.language import translatable
 from deltaprop.models.model import Model
 from deltaprop.pipeline.encoded_rows import ArrayRows, EncodedRows, ValidatedRows
 from deltaprop.pipeline.ensemble_trainer import EnsembleTrainer, build_model, describe_members
@@ -29,7 +29,7 @@ def fit_final_model(problem: Problem, job: Job, plan: EnsemblePlan | None = None
 
     It is fitted before the scoring, so that Ctrl-C there can't lose it.
     """
-    with job.printer.progress_bar(tr("Training")) as bar:
+    with job.printer.progress_bar(translatable("Training")) as bar:
         job.model = fit_model(problem, problem.training, bar, plan, is_final=True)
     return job.model
 

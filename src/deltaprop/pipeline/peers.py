@@ -45,7 +45,8 @@ MAX_TREE_FEATURES = 500
 MAX_FEATURES_PER_SPLIT = 30
 MIN_CELLS_FOR_FOREST_THREADS = 3000  # A smaller tree takes mostly Python's time, which threads can't share.
 
-LINEAR_MODEL = translatable("linear model")
+# The name of a model stays in English, because scripts look it up. It is translated where it is shown.
+LINEAR_MODEL = "linear model"
 TREES = 200
 RIDGE_PENALTIES = np.logspace(-3, 4, 15)
 SVM_PENALTIES = (1, 10, 100)  # These are the values of C that compete.
@@ -95,14 +96,14 @@ def usual_peers(schema: Schema) -> list[Peer]:
     if schema.classes is None:
         kind = "Regressor"
         solver = tr("Levenberg-Marquardt (or scaled conjugate gradients, if it is large)")
-        linear_name = tr("{model} (ridge)", model=tr(LINEAR_MODEL))
+        linear_name = translatable("linear model (ridge)")
         linear_settings = tr("RidgeCV, which chooses its penalty by leaving out one training row at a time")
         outputs = len(schema.targets)
         forest_rows = MAX_FOREST_ROWS // (2 * outputs)  # Each target has a forest, and of deeper trees.
     else:
         kind = "Classifier"
         solver = tr("scaled conjugate gradients")
-        linear_name = tr("{model} (logistic)", model=tr(LINEAR_MODEL))
+        linear_name = translatable("linear model (logistic)")
         linear_settings = "LogisticRegression"
         outputs = len(schema.classes)
         forest_rows = MAX_FOREST_ROWS
@@ -120,17 +121,17 @@ def usual_peers(schema: Schema) -> list[Peer]:
         svm_penalties=SVM_PENALTIES,
     )
     return [
-        Peer(tr("classic BP network"), network, _fit_classic_network, MAX_NETWORK_ROWS),
+        Peer(translatable("classic BP network"), network, _fit_classic_network, MAX_NETWORK_ROWS),
         Peer(linear_name, linear_settings, partial(_fit_estimator, _linear)),
         Peer(
-            tr("random forest"),
+            translatable("random forest"),
             forest,
             partial(_fit_estimator, _forest),
             max(MIN_ROW_LIMIT, forest_rows),
             MAX_TREE_FEATURES,
         ),
         Peer(
-            tr("gradient boosting"),
+            translatable("gradient boosting"),
             boosting,
             partial(_fit_estimator, _boosting),
             max(MIN_ROW_LIMIT, boosting_rows),

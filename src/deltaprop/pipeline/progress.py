@@ -10,6 +10,7 @@ from functools import cached_property
 
 from tqdm import tqdm
 
+from deltaprop.language import tr
 from deltaprop.metrics.summary import Fact, align_facts
 from deltaprop.models.model import Model
 from deltaprop.training.history import History
@@ -71,7 +72,7 @@ class ProgressBar:
     """
 
     def __init__(self, title: str, parts: int, is_shown: bool) -> None:
-        self._title = title
+        self._title = title  # It stays in English for the listener, which tells the stages apart by it.
         self._parts = parts
         self._finished_parts = 0
         self._is_shown = is_shown
@@ -86,7 +87,7 @@ class ProgressBar:
                 pause = 0.1 if sys.stderr.isatty() else 1.0  # A log file keeps every frame, so it gets fewer.
                 self._bar = tqdm(
                     total=self._parts,
-                    bar_format=self._title + _BAR_FORMAT,
+                    bar_format=tr(self._title) + _BAR_FORMAT,
                     disable=not self._is_shown,
                     mininterval=pause,
                     miniters=0,

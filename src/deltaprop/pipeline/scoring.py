@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.language import tr
+from deltaprop.language import translatable
 from deltaprop.metrics.accumulator import Scores
 from deltaprop.metrics.backtest import Backtest
 from deltaprop.metrics.evaluation import Evaluation, ScoredFold, headline_name
@@ -40,7 +40,7 @@ def score_splits(
     """
     scored = []
     fold_count = sum(len(split.folds) for split in splits if split.needs_fold_models)
-    with problem.job.printer.progress_bar(tr("Scoring "), parts=fold_count) as bar:
+    with problem.job.printer.progress_bar(translatable("Scoring "), parts=fold_count) as bar:
         for split in splits:
             models = []
             started = time.perf_counter()

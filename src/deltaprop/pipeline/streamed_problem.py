@@ -16,7 +16,7 @@ from deltaprop.data.sampling import TableSample
 from deltaprop.data.table_source import TableSource
 from deltaprop.errors import DataError
 from deltaprop.examples import Examples, count_training_rows, join_examples
-from deltaprop.language import tr
+from deltaprop.language import tr, translatable
 from deltaprop.maths.optimizers import FULL_BATCH_NAMES
 from deltaprop.pipeline.chunk_encoding import ChunkEncoder, ChunkSummary
 from deltaprop.pipeline.encoded_rows import EncodedRows, StreamedRows
@@ -135,7 +135,7 @@ class StreamedProblem(TableProblem):
         )
         all_rows = encoder.training_rows + self.job.options.test_last
         summaries = []
-        with self.job.printer.progress_bar(tr("Reading")) as bar:
+        with self.job.printer.progress_bar(translatable("Reading")) as bar:
             for block, summary in self._source.map(encoder.encode_chunk):
                 try:
                     cache.add(block)

@@ -12,7 +12,9 @@ from deltaprop.tables.words import list_some
 def describe_columns(inference: Inference) -> list[Fact]:
     facts = [(tr("Target"), _describe_task(inference)), *_describe_inputs(inference)]
     if inference.dropped:
-        listed = list_some([f"{name} ({tr(why)})" for name, why in inference.dropped.items()])
+        listed = list_some(
+            [tr("{name} ({reason})", name=name, reason=tr(why)) for name, why in inference.dropped.items()]
+        )
         were_chosen = any(why != AS_ASKED for why in inference.dropped.values())
         were_chosen &= not isinstance(inference.schema, SeriesSchema) or inference.schema.ahead > 0
         facts.append(
@@ -56,7 +58,7 @@ def _describe_task(inference: Inference) -> str:
             task_reason=inference.task_reason,
             other_task=other_task,
         )
-    return f"{', '.join(schema.target_names)}: {task}"
+    return tr("{name}: {text}", name=", ".join(schema.target_names), text=task)
 
 
 def _describe_inputs(inference: Inference) -> list[Fact]:
@@ -66,7 +68,8 @@ def _describe_inputs(inference: Inference) -> list[Fact]:
     facts: list[Fact] = []
     for kind in ("number", "boolean", "category", "date"):
         if names := [column.name for column in schema.inputs if column.kind == kind]:
-            facts.append(("" if facts else tr("Inputs"), f"{tr(KIND_NAMES[kind])}: {list_some(names)}"))
+            text = tr("{name}: {text}", name=tr(KIND_NAMES[kind]), text=list_some(names))
+            facts.append(("" if facts else tr("Inputs"), text))
     return facts
 
 
@@ -77,5 +80,5 @@ def _describe_window(schema: SeriesSchema) -> list[Fact]:
     facts = [(tr("Inputs"), window)]
     for is_known, role in ((True, tr("known in advance")), (False, tr("through their past"))):
         if names := [each.column.name for each in schema.covariates if each.is_known == is_known]:
-            facts.append(("", f"{role}: {list_some(names)}"))
+            facts.append(("", tr("{name}: {text}", name=role, text=list_some(names))))
     return facts

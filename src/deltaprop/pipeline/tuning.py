@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from deltaprop.arithmetic import ceil_div
 from deltaprop.errors import DataError
-from deltaprop.language import tr
+from deltaprop.language import tr, translatable
 from deltaprop.models.model import Model
 from deltaprop.pipeline.encoded_rows import ArrayRows, ValidatedRows
 from deltaprop.pipeline.ensemble_trainer import build_model, describe_members
@@ -89,7 +89,7 @@ class Tuner:
     def run(self) -> Model:
         """Returns the ensemble of the best recipes. After Ctrl-C, the job keeps that of the best so far."""
         try:
-            with self._job.printer.progress_bar(tr("Searching")) as bar:
+            with self._job.printer.progress_bar(translatable("Searching")) as bar:
                 self._run_round(bar)  # After this, Ctrl-C leaves a model.
                 self._validate_kernels()
                 while not self._is_time_up:

@@ -123,7 +123,7 @@ def _comparison_section(scores: Scores) -> str:
     if "comparison" not in scores:
         return ""
     header, *rows = comparison_table(scores["comparison"])
-    settings = [(entry["name"], entry["settings"]) for entry in scores["comparison"][1:]]
+    settings = [(tr(entry["name"]), entry["settings"]) for entry in scores["comparison"][1:]]
     # On a phone, a model's name stands above its scores, so the style needs to know their number.
     return (
         _heading(tr("Other models on the same rows"))

@@ -9,7 +9,7 @@ import polars as pl
 
 from deltaprop.data.table import distinct_names
 from deltaprop.data.writing import MAX_EXCEL_COLUMNS, sheet_names, write_workbook
-from deltaprop.language import tr
+from deltaprop.language import tr, translatable
 from deltaprop.metrics.accumulator import Scores
 from deltaprop.metrics.comparison import describe_verdicts
 from deltaprop.metrics.evaluation import Evaluation
@@ -88,7 +88,7 @@ def _score_sheets(scores: Scores, evaluation: Evaluation) -> list[ResultSheet]:
     sheets = [ResultSheet("scores", _from_rows(rows, ("name", *SCORE_NAMES)), description)]
 
     measure = evaluation.criterion if "comparison" in scores else evaluation.headline
-    models = scores.get("comparison", rows[:1])
+    models = scores.get("comparison", [{"name": translatable("this model")} | scores])
     if "folds" in scores:
         columns = [(model["name"], np.array(model["folds"])) for model in models if "folds" in model]
         folds = _to_frame([("fold", np.arange(1, len(scores["folds"]) + 1)), *columns])

@@ -42,7 +42,7 @@ class SkippedRows:
     def __str__(self) -> str:
         return tr(
             "Rows with no {lacking} were left out: {count:,}, from row {first_row}.",
-            lacking=self.lacking,
+            lacking=tr(self.lacking),
             count=self.count,
             first_row=self.first_row,
         )

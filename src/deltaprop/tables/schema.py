@@ -16,7 +16,7 @@ from deltaprop.data.table import Table, name_key
 from deltaprop.data.variables.partners import find_test_partners
 from deltaprop.errors import DataError, ShapeError
 from deltaprop.examples import UNKNOWN_CLASS, Examples
-from deltaprop.language import tr
+from deltaprop.language import tr, translatable
 from deltaprop.tables.remarks import CellsRead, ParseErrors, Remark, SkippedRows
 
 MAX_MISSING_LISTED = 10
@@ -92,7 +92,7 @@ class Schema:
         ]
         has_target = ~np.isnan(y).any(axis=1)
         has_input = ~np.isnan(x).all(axis=1)  # A row of totals may have a target but no inputs.
-        remarks += _describe_skipped("input", table.row_numbers[has_target & ~has_input])
+        remarks += _describe_skipped(translatable("input"), table.row_numbers[has_target & ~has_input])
         new_labels = None
         if self.classifies and len(self.targets) > 1:
             y = _classes_of_one_hot(y)
@@ -108,7 +108,7 @@ class Schema:
         """Returns a column for each target, and remarks on its cells and on the rows that have none."""
         names = self.find_targets(table)
         y, errors = read_columns(table, self.targets, names)
-        skipped = _describe_skipped("target", table.row_numbers[np.isnan(y).any(axis=1)])
+        skipped = _describe_skipped(translatable("target"), table.row_numbers[np.isnan(y).any(axis=1)])
         readings = _describe_readings(table, self.targets, names, are_targets=True)
         return y, [*readings, *describe_errors(table, self.targets, names, errors), *skipped]
 

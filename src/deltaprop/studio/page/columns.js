@@ -165,4 +165,5 @@ $("no-inputs").onclick = () => {
   update();
 };
 addEventListener("repaint", paint);
+addEventListener("translate", infer);
 tableFile.restore();

@@ -37,6 +37,7 @@ tabs.forEach((name, index) => {
 });
 $("language").onclick = showingTrouble(async () => {
   await switchLanguage();
+  dispatchEvent(new Event("translate")); // What the server has said is asked for again.
   repaint();
 });
 $("theme").onclick = () => {

@@ -11,6 +11,7 @@ async function fetchTexts(lang) {
 const chosenLanguage = sessionStorage.language ?? localStorage.language;
 const browserLanguage = navigator.language.startsWith("zh") ? "zh" : "";
 let current = await fetchTexts(chosenLanguage?.slice(0, 2) ?? browserLanguage);
+sessionStorage.language = current.language;
 
 export const language = () => current.language;
 

@@ -45,15 +45,19 @@ def ask_question(dependence: Dependence, all_dependences: Sequence[Dependence]) 
     """Returns the question that a score answers. That of a random split depends on what it is set against."""
     if dependence.split == "time":
         return tr("How well will it predict later rows?")
+    if dependence.split == "group" and not dependence.columns:
+        return tr("How well will it predict a new specimen?")
     if dependence.split == "group":
-        return tr("How well will it predict a new {names}?", names=_names(dependence) or tr("specimen"))
+        return tr("How well will it predict a new {names}?", names=_names(dependence))
     for other in all_dependences:
         if other.split == "time":
             return tr("How well can it fill in rows between the known ones?")
+        if other.split == "group" and not other.columns:
+            return tr("How well will it predict more rows of a known specimen?")
         if other.split == "group":
             return tr(
                 "How well will it predict more rows of a known {names}?",
-                names=_names(other) or tr("specimen"),
+                names=_names(other),
             )
     return tr("How well will it predict new rows like these?")
 
