@@ -70,9 +70,9 @@ def _run_command(words: Sequence[str]) -> int:
     except OSError as error:
         return _fail(
             tr(
-                "{filename} can't be used: {strerror}.",
+                "{filename} can't be used: {reason}.",
                 filename=error.filename or tr("The output"),
-                strerror=error.strerror or error,
+                reason=error.strerror or error,
             )
         )
     except MemoryError:

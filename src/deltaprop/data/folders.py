@@ -67,10 +67,10 @@ class Folder:
         if 0 < len(test_paths) < len(paths):
             raise DataError(
                 tr(
-                    "{path} holds a test part ({relative_to}) beside other tables: "
+                    "{path} holds a test part ({test_file}) beside other tables: "
                     "give the files that you mean, and a test part with --test.",
                     path=self.path,
-                    relative_to=test_paths[0].relative_to(self.path),
+                    test_file=test_paths[0].relative_to(self.path),
                 )
             )
         paths = [path for path in paths if path.stat().st_size] or paths  # Spark may leave empty files.

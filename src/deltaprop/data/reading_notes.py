@@ -79,14 +79,16 @@ def _describe_numbers(table: Table, column: Column, name: str, is_predicted: boo
         shown = example(converted) or example(texts)
         yield ReadingNote(
             tr("units"),
-            tr("{in_unit}, so {shown}", in_unit=in_unit(column.unit), shown=shown)
+            tr("{unit_note}, so {shown}", unit_note=in_unit(column.unit), shown=shown)
             if shown
             else in_unit(column.unit),
         )
     elif shown := example(_telling_times_first(texts)):
         yield ReadingNote(
             tr("times"),
-            tr("{in_unit}, so {shown}", in_unit=in_unit(tr(_TIME_UNITS[column.time_format])), shown=shown),
+            tr(
+                "{unit_note}, so {shown}", unit_note=in_unit(tr(_TIME_UNITS[column.time_format])), shown=shown
+            ),
         )
     elif is_predicted and (shown := example(text for text in texts if "%" in text)):
         yield ReadingNote(tr("per cent signs"), tr("predictions are fractions, since {shown}", shown=shown))
@@ -144,13 +146,14 @@ def _describe_categories(texts: list[str], column: Column) -> Iterator[ReadingNo
     if merges:
         yield ReadingNote(
             tr("merged spellings"),
-            tr("other spellings of a category are read as it: {list}", list=_list(merges.values())),
+            tr("other spellings of a category are read as it: {listed}", listed=_list(merges.values())),
         )
 
     key_counts = Counter(map(caseless_key, column.categories))
     if similar := [repr(text) for text in column.categories if key_counts[caseless_key(text)] > 1]:
         yield ReadingNote(
-            tr("categories that differ in case"), tr("letter case tells {list} apart", list=_list(similar))
+            tr("categories that differ in case"),
+            tr("letter case tells {listed} apart", listed=_list(similar)),
         )
     if code := next(filter(LEADING_ZERO.fullmatch, column.categories), None):
         yield ReadingNote(

@@ -104,7 +104,7 @@ class BaseMLP(OnnxHooks, FittedMLP):
             search = make_weight_search(self)
             if search is None:
                 raise SettingError(
-                    tr('{min} is for a search: give init="ga" or init="pso" too.', min=min(of_search))
+                    tr('{option} is for a search: give init="ga" or init="pso" too.', option=min(of_search))
                 )
             settings: dict[str, Any] = {name.removeprefix("init__"): of_search[name] for name in of_search}
             self.init = replace(search, **settings)

@@ -166,9 +166,9 @@ class MLPClassifier(ClassifierMixin, IncrementalMLP):
         elif classes is not None and not self._has_classes(classes):
             raise DataError(
                 tr(
-                    "classes={classes!r} differs from the earlier classes, {classes_2!r}.",
+                    "classes={classes!r} differs from the earlier classes, {earlier!r}.",
                     classes=classes,
-                    classes_2=self.classes_,
+                    earlier=self.classes_,
                 )
             )
         return self._partial_fit(X, y, sample_weight)

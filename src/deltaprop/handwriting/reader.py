@@ -212,9 +212,9 @@ def _failure(page: PageSource, error: OSError | DataError) -> Reading:
     message = str(error)
     if isinstance(error, OSError):
         message = tr(
-            "{filename!s} can't be used: {strerror}.",
+            "{filename!s} can't be used: {reason}.",
             filename=error.filename or page.source,
-            strerror=error.strerror,
+            reason=error.strerror,
         )
     return Reading([], _file_name(page.source), error=message, page=page.number)
 

@@ -125,10 +125,10 @@ def give_verdict(scores: Scores) -> str:
     rule = scores["linear"].get("rule")  # Only the linear model of a comparison has a name of its own.
     if error < (1 - MIN_DIFFERENCE) * linear:
         return tr(
-            "The model has {gain} than {guess}, and {gain_2} than {rule}.",
+            "The model has {gain} than {guess}, and {gain_over_linear} than {rule}.",
             gain=gain,
             guess=guess,
-            gain_2=_describe_gain(error, linear),
+            gain_over_linear=_describe_gain(error, linear),
             rule=rule or tr("a linear model"),
         )
     if (1 - MIN_DIFFERENCE) * error > linear:

@@ -77,11 +77,11 @@ def read_model_file(path: Path) -> ModelContents:
             if description["format_version"] > FORMAT_VERSION:
                 raise ModelFileError(
                     tr(
-                        "{path} has format version {format_version}, "
-                        "and this release reads up to {format_version_2}: upgrade deltaprop.",
+                        "{path} has format version {format_version}, and this release reads up to {newest}: "
+                        "upgrade deltaprop.",
                         path=path,
                         format_version=description["format_version"],
-                        format_version_2=FORMAT_VERSION,
+                        newest=FORMAT_VERSION,
                     )
                 )
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (It is no dictionary.)

@@ -156,12 +156,12 @@ class SeriesPredictor:
                 first = " ".join(str(column[0]) for column in cells)
             raise DataError(
                 tr(
-                    "{table_name} lacks {names} for {count:,} of the {is_missing_count:,} steps to "
-                    "forecast, from {first} on: give them in last rows whose target is empty.",
+                    "{table_name} lacks {names} for {count:,} of the {total:,} steps to forecast, "
+                    "from {first} on: give them in last rows whose target is empty.",
                     table_name=self._table.name,
                     names=tr(" and ").join(names),
                     count=len(missing),
-                    is_missing_count=len(is_missing),
+                    total=len(is_missing),
                     first=first,
                 )
             )

@@ -221,11 +221,11 @@ def as_targets(
     if is_bounded and (targets.min() < low or targets.max() > high):
         raise DataError(
             tr(
-                "y runs from {min:g} to {max:g}, "
+                "y runs from {lowest:g} to {highest:g}, "
                 "but the {loss_name} loss needs targets from {low} to {high}: recode them, "
                 "or choose another loss.",
-                min=float(targets.min()),
-                max=float(targets.max()),
+                lowest=float(targets.min()),
+                highest=float(targets.max()),
                 loss_name=loss.name,
                 low=low,
                 high=high,
@@ -249,10 +249,10 @@ def _check_class_numbers(targets: np.ndarray, outputs: int) -> None:
         raise ShapeError(
             tr(
                 "y holds {targets}, but the network has {outputs} outputs: "
-                "give class numbers from 0 to {outputs_2}, or a row of {outputs} targets for each row of x.",
+                "give class numbers from 0 to {last_class}, or a row of {outputs} targets for each row of x.",
                 targets=targets[is_wrong][0],
                 outputs=outputs,
-                outputs_2=outputs - 1,
+                last_class=outputs - 1,
             )
         )
 

@@ -179,8 +179,8 @@ class _PeerScorer:
         if most_rows > max_rows or isinstance(self._problem, StreamedProblem):
             notes.append(
                 tr(
-                    "To save time, it learnt from only {min:,} of the training rows.",
-                    min=min(most_rows, max_rows),
+                    "To save time, it learnt from only {rows:,} of the training rows.",
+                    rows=min(most_rows, max_rows),
                 )
             )
         if peer.max_features is not None and self._width > peer.max_features:

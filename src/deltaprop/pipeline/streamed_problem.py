@@ -142,11 +142,11 @@ class StreamedProblem(TableProblem):
                 except OSError as error:
                     raise DataError(
                         tr(
-                            "The rows can't be kept in {folder} while they train ({strerror}): "
-                            "free {all_rows:.1f} GB there, or name another folder in TMPDIR.",
+                            "The rows can't be kept in {folder} while they train ({reason}): "
+                            "free {gigabytes:.1f} GB there, or name another folder in TMPDIR.",
                             folder=folder,
-                            strerror=error.strerror,
-                            all_rows=all_rows * block[0].nbytes / 1000000000.0,
+                            reason=error.strerror,
+                            gigabytes=all_rows * block[0].nbytes / 1000000000.0,
                         )
                     ) from None
                 summaries.append(summary)

@@ -100,7 +100,7 @@ def _roc(evaluation: Evaluation, labels: list[str]) -> Chart:
     names = shorten_apart(labels, 24)
     for position in sorted(curves, key=lambda position: curves[position].area)[:MAX_CURVES]:
         curve = curves[position]
-        label = tr("class {names} (AUC = {area:.4f})", names=names[position], area=curve.area)
+        label = tr("class {name} (AUC = {area:.4f})", name=names[position], area=curve.area)
         axes.plot(curve.false_rates, curve.true_rates, label=label)
     axes.plot([0, 1], [0, 1], color="0.7", lw=1, ls="--", label=tr("chance"))
     axes.legend(loc="lower right", fontsize=8, edgecolor="none")
@@ -115,7 +115,7 @@ def _mistakes(evaluation: Evaluation) -> Chart:
     truth, predicted = (labels[worst] for labels in true_and_predicted_labels(evaluation))
     names = shorten_apart(evaluation.labels, 6)
     pairs = zip(evaluation.true_positions[worst], evaluation.outputs[worst].argmax(axis=1), strict=True)
-    captions = [tr("{names} as {names_2}", names=names[true], names_2=names[read]) for true, read in pairs]
+    captions = [tr("{name} as {predicted}", name=names[true], predicted=names[read]) for true, read in pairs]
     # Negative pixels would be drawn in colour, so the darkest pixel becomes zero.
     images = evaluation.x[worst] - float(evaluation.x.min())
     plot = plots.images(images, captions, title=tr("The most confident mistakes"))

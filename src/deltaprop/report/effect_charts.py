@@ -96,7 +96,7 @@ def _effect_chart(evaluation: Evaluation, effect: _Effect, caption: str) -> Char
                 count=len(labels),
                 max_curves=MAX_CURVES,
             )
-    plot.axes[0].set_title(tr("The effect of {shorten}", shorten=shorten(column.name, 36)))
+    plot.axes[0].set_title(tr("The effect of {column}", column=shorten(column.name, 36)))
     _label_values(plot.axes[-1], effect)
     numbers = [(column.name, _cells(column, effect.values)), *zip(names, effect.means.T, strict=True)]
     return Chart(plot, numbers, caption)
@@ -124,9 +124,7 @@ def _draw_quantities(effect: _Effect, names: list[str]) -> Plot:
 
 def _draw_classes(effect: _Effect, labels: list[str]) -> Plot:
     if len(labels) == 2:  # The curve of the first class would only mirror that of the second.
-        plot, axes = chart(
-            "", "", tr("probability of class {shorten_apart}", shorten_apart=shorten_apart(labels, 18)[1])
-        )
+        plot, axes = chart("", "", tr("probability of class {name}", name=shorten_apart(labels, 18)[1]))
         _draw_effect(axes, effect, 1, labels[1])
         return plot
     plot, axes = chart("", "", tr("probability"))

@@ -27,9 +27,7 @@ def training_charts(histories: Sequence[History]) -> dict[str, Chart]:
 def _learning_curves(histories: Sequence[History]) -> Chart:
     trained = [history for history in histories if history.loss]
     shown = [trained[index] for index in spread_evenly(len(trained), MAX_CURVES)]
-    title = tr(
-        "Learning curves of {count_networks}", count_networks=_count_networks(len(shown), len(histories))
-    )
+    title = tr("Learning curves of {networks}", networks=_count_networks(len(shown), len(histories)))
     plot, axes = chart(title, tr("epoch or iteration"), tr("loss"))
     _draw_curves(axes, [history.loss for history in shown], tr("training"), colour="C0")
     validation = [history.validation_loss for history in shown if history.validation_loss]
@@ -62,9 +60,7 @@ def _fitness_curves(histories: Sequence[History]) -> Chart:
     shown = [curves[index] for index in spread_evenly(len(curves), MAX_CURVES)]
     title = tr("Fitness curve of the network")
     if len(curves) > 1:
-        title = tr(
-            "Fitness curves of {count_networks}", count_networks=_count_networks(len(shown), len(curves))
-        )
+        title = tr("Fitness curves of {networks}", networks=_count_networks(len(shown), len(curves)))
     plot, axes = chart(title, tr("generation"), tr("fitness (training loss)"))
     _draw_curves(axes, shown, tr("best of the population"), colour="C2")
     caption = tr(

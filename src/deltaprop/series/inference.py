@@ -162,8 +162,8 @@ def _choose_window(table: Table, panel: Panel, schema: SeriesSchema, lags: int |
         if lags > most:
             raise SettingError(
                 tr(
-                    "A series is forecast from its last values, at most {max:,} here: lower --lags.",
-                    max=max(0, most),
+                    "A series is forecast from its last values, at most {most:,} here: lower --lags.",
+                    most=max(0, most),
                 )
             )
         return lags

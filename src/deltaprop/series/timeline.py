@@ -108,8 +108,8 @@ def make_timeline(
         first = table.row_numbers[rows[1:][is_repeat]].min()
         notes.append(
             tr(
-                "Rows that are copies of others count once: {sum:,}, from row {first}.",
-                sum=is_repeat.sum(),
+                "Rows that are copies of others count once: {count:,}, from row {first}.",
+                count=is_repeat.sum(),
                 first=first,
             )
         )
@@ -162,9 +162,9 @@ def _find_slots(table: Table, step: Step, series: np.ndarray, times: np.ndarray)
     if totals[-1] > max(ALWAYS_ALLOWED_SLOTS, MAX_SLOTS_PER_ROW * len(times)):
         raise DataError(
             tr(
-                "The times of {table_name} have a gap of {max:,.0f} steps: mend any mistyped one.",
+                "The times of {table_name} have a gap of {gap:,.0f} steps: mend any mistyped one.",
                 table_name=table.name,
-                max=gaps.max(),
+                gap=gaps.max(),
             )
         )
     return (totals - totals[np.searchsorted(series, series)]).astype(np.int64)

@@ -124,8 +124,8 @@ def _find_named_columns(table: Table, options: TableOptions) -> _NamedColumns:
         if in_both := sorted(set(found[first]) & set(found[second])):
             raise SettingError(
                 tr(
-                    "Column {in_both!r} is named in --{first} and in --{second}: choose one.",
-                    in_both=in_both[0],
+                    "Column {column!r} is named in --{first} and in --{second}: choose one.",
+                    column=in_both[0],
                     first=first,
                     second=second,
                 )

@@ -197,8 +197,8 @@ def _unreadable_column(table: Table, column: Column, name: str, is_error: np.nda
     first, last = table.row_numbers[[0, -1]]
     # The table may be only one chunk of a file, so the message says which rows were counted.
     extent = tr(
-        "{sum:,} cells in rows {first:,} to {last:,} can't be used",
-        sum=is_error.sum(),
+        "{count:,} cells in rows {first:,} to {last:,} can't be used",
+        count=is_error.sum(),
         first=first,
         last=last,
     )

@@ -25,7 +25,7 @@ def why_classes(name: str, y: np.ndarray) -> str | None:
         return tr("it has two values")
     counts_up = values[0] in (0, 1) and (np.diff(values) == 1).all()
     if counts_up and len(values) <= MAX_COUNTED_CLASSES:
-        return tr("it counts from {values:.0f} to {values_2:.0f}", values=values[0], values_2=values[-1])
+        return tr("it counts from {first:.0f} to {last:.0f}", first=values[0], last=values[-1])
     if ends_with_word(CLASS_WORDS, name) and len(values) <= min(MAX_CLASSES, len(y) / 2):
         return tr("its name says so")
     return None

@@ -50,8 +50,8 @@ def diagnose(claimed: np.ndarray, parameter: np.ndarray, slopes: Slopes) -> Find
         return Finding(
             None,
             tr(
-                "agrees with finite differences (entries: {count_checked})",
-                count_checked=_count_checked(claimed, slopes),
+                "agrees with finite differences (entries: {checked})",
+                checked=_count_checked(claimed, slopes),
             ),
         )
     return _diagnose_mismatch(claimed, parameter, slopes)
@@ -112,9 +112,9 @@ def _diagnose_mismatch(claimed: np.ndarray, parameter: np.ndarray, slopes: Slope
     else:
         advice = _advise_on_values(yours, parameter.ravel()[slopes.indices], slopes)
     count = tr(
-        "{sum:,} of its entries ({count_checked})",
-        sum=mismatches.sum(),
-        count_checked=_count_checked(claimed, slopes),
+        "{count:,} of its entries ({checked})",
+        count=mismatches.sum(),
+        checked=_count_checked(claimed, slopes),
     )
     return Finding(
         "values",

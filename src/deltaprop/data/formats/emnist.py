@@ -42,9 +42,9 @@ def upright(samples: Samples, path: Path) -> Samples:
     if unknown:
         raise DataError(
             tr(
-                "{path} has the label {min}, which its mapping lacks: put its own mapping beside it.",
+                "{path} has the label {label}, which its mapping lacks: put its own mapping beside it.",
                 path=path,
-                min=min(unknown),
+                label=min(unknown),
             )
         )
     return replace(samples, y=np.array([mapping[label] for label in labels]))

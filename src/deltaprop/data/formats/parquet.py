@@ -77,11 +77,11 @@ def _cast_exactly(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
             return converted
     raise DataError(
         tr(
-            "Column {cells_name!r} has the type {dtype} in the first rows and {dtype_2} later, "
+            "Column {column!r} has the type {first_type} in the first rows and {later_type} later, "
             "but Parquet needs one type: write CSV instead, or give that column the same type in every file.",
-            cells_name=cells.name,
-            dtype=dtype,
-            dtype_2=cells.dtype,
+            column=cells.name,
+            first_type=dtype,
+            later_type=cells.dtype,
         )
     )
 

@@ -54,9 +54,9 @@ def arrange(
     if rows is None:
         raise DataError(
             tr(
-                "The arrays in {name} don't make one table ({describe}): choose some with --sheet A,B.",
+                "The arrays in {name} don't make one table ({variables}): choose some with --sheet A,B.",
                 name=name,
-                describe=_describe(arrays or variables),
+                variables=_describe(arrays or variables),
             )
         )
 
@@ -74,9 +74,9 @@ def arrange(
     if misfits := [array for array in arrays if rows not in _sides(array)]:
         notes.append(
             tr(
-                "These variables don't have {rows:,} samples, and were left out: {describe}.",
+                "These variables don't have {rows:,} samples, and were left out: {variables}.",
                 rows=rows,
-                describe=_describe(misfits),
+                variables=_describe(misfits),
             )
         )
     if len(matrices) == 1 and matrices[0].is_turned and matrices[0].values.shape[1] > 1:
@@ -101,9 +101,9 @@ def arrange_like(variable: NamedArray, model: SampleMatrix, name: str) -> Sample
                 return SampleMatrix(model.name, matrix, is_turned)
     raise DataError(
         tr(
-            "{describe} in {name} doesn't have the {width} columns of {model_name}: "
+            "{variables} in {name} doesn't have the {width} columns of {model_name}: "
             "choose the variables with --sheet A,B, and their test set with --test-sheet C,D.",
-            describe=_describe([variable]),
+            variables=_describe([variable]),
             name=name,
             width=width,
             model_name=model.name,

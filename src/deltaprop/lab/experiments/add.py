@@ -27,7 +27,7 @@ def run(epochs: int = 2000, rate: float = 0.1, hidden: Sequence[int] = (40,), se
     answers = net.forward(new_pairs / LIMIT).ravel() * (2 * LIMIT)
     sums = new_pairs.sum(axis=1)
     for (a, b), answer in zip(new_pairs[:5], answers[:5], strict=True):
-        print(tr("{a:4} + {b:4} = {answer:7.1f} (exactly {a_2})", a=a, b=b, answer=answer, a_2=a + b))
+        print(tr("{a:4} + {b:4} = {answer:7.1f} (exactly {exact})", a=a, b=b, answer=answer, exact=a + b))
     rmse = float(np.sqrt(np.mean((answers - sums) ** 2)))
     print(tr("RMSE {rmse:.1f} on {count:,} new pairs", rmse=rmse, count=len(new_pairs)))
 

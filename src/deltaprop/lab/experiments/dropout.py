@@ -32,10 +32,10 @@ def run(epochs: int = 40, rate: float = 0.2, hidden: Sequence[int] = (512, 512),
         accuracy[name] = board.accuracy["test"][-1]
         print(
             tr(
-                "{name:7}  train error {value:.2%}, test error {value_2:.2%}",
+                "{name:7}  train error {train_error:.2%}, test error {test_error:.2%}",
                 name=name,
-                value=1 - train_accuracy,
-                value_2=1 - accuracy[name],
+                train_error=1 - train_accuracy,
+                test_error=1 - accuracy[name],
             )
         )
 

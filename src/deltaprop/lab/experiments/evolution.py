@@ -42,7 +42,7 @@ def compare(errors: list[float], random_errors: list[float]) -> str:
     if abs(gains.mean()) > 2.26 * standard_error:  # This is a paired t-test of ten seeds, at 5%.
         verdict = tr("better") if gains.mean() > 0 else tr("worse")
     return tr(
-        "wins with {sum} of {seeds} seeds: {verdict}", sum=np.sum(gains > 0), seeds=SEEDS, verdict=verdict
+        "wins with {wins} of {seeds} seeds: {verdict}", wins=np.sum(gains > 0), seeds=SEEDS, verdict=verdict
     )
 
 

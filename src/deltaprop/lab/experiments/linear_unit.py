@@ -32,7 +32,7 @@ def run(epochs: int = 200, rate: float = 0.3, seed: int = 0) -> Result:
             rmse=rmse,
         )
     )
-    print(tr("Least squares:    y = {exact:.6f} x + {exact_2:.6f}", exact=exact[0], exact_2=exact[1]))
+    print(tr("Least squares:    y = {slope:.6f} x + {intercept:.6f}", slope=exact[0], intercept=exact[1]))
 
     scores = {"rmse": rmse, "slope": slope, "intercept": intercept, "least_squares": exact.tolist()}
     pictures = {

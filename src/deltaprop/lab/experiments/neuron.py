@@ -22,9 +22,9 @@ def run(epochs: int = 10_000, rate: float = 1.0, seed: int = 0) -> Result:
     for row, target in zip(x, y, strict=True):
         print(
             tr(
-                "{row} -> {forward:.4f} (target {target})",
+                "{row} -> {output:.4f} (target {target})",
                 row=row,
-                forward=net.forward(row).item(),
+                output=net.forward(row).item(),
                 target=target,
             )
         )
@@ -33,9 +33,9 @@ def run(epochs: int = 10_000, rate: float = 1.0, seed: int = 0) -> Result:
     print(tr("[1 1 0] -> {unseen:.4f} (never seen)", unseen=unseen))
     print(
         tr(
-            "Accuracy {accuracy:.0%}, with the weights {ravel}",
+            "Accuracy {accuracy:.0%}, with the weights {weights}",
             accuracy=accuracy,
-            ravel=net.weights[0].ravel().round(2),
+            weights=net.weights[0].ravel().round(2),
         )
     )
 

@@ -44,10 +44,10 @@ def run(epochs: int = 30, rate: float = 0.1, seed: int = 0) -> Result:
         pictures[gate.lower()] = plots.boundary(unit.classify, x, y, title=gate)
         print(
             tr(
-                "{gate}: wanted {y}, got {classify}, accuracy {accuracy:.0%}",
+                "{gate}: wanted {y}, got {answers}, accuracy {accuracy:.0%}",
                 gate=gate,
                 y=y,
-                classify=unit.classify(x),
+                answers=unit.classify(x),
                 accuracy=accuracy[gate],
             )
         )
