@@ -118,6 +118,13 @@ def test_keys_and_columns_stay_and_each_language_replaces_the_others_files(capsy
     assert "RMSE:" in printed(capsys, "evaluate", "m.safetensors", table[0])
 
 
+def test_train_takes_the_language_as_a_keyword(mixes):
+    model = dp.train(mixes, "强度", plain=True, epochs=2, seed=0, verbose=False, lang="zh")
+    assert model.scores["verdict"].startswith("模型")
+    with pytest.raises(dp.DeltapropError, match="choose en or zh"):
+        dp.search(mixes, "强度", lang="fr")
+
+
 def test_another_thread_or_process_gets_the_language_only_with_its_task():
     with using_language("zh"), ThreadPoolExecutor(1) as pool:
         task = pickle.loads(pickle.dumps(keeping_language(current_language)))

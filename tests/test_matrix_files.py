@@ -227,5 +227,5 @@ def test_version_7_3():
 def test_version_7_3_says_what_it_needs(monkeypatch):
     path = version_7_3()
     monkeypatch.setitem(sys.modules, "h5py", None)
-    with pytest.raises(DataError, match=r"needs h5py.*-v7.*\.\[matlab\]"):
+    with pytest.raises(DataError, match=r"needs h5py.*-v7.*pip install h5py"):
         read_table(path)

@@ -7,7 +7,7 @@ from functools import wraps
 from typing import ParamSpec, TypeVar, get_args
 
 from deltaprop.errors import UnknownKeywordError
-from deltaprop.language import tr
+from deltaprop.language import tr, using_language
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -80,6 +80,18 @@ def checks_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments
         return function(*arguments, **keywords)
 
     return checked
+
+
+def obeys_lang(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Makes a function run in the language that its keyword `lang` names."""
+
+    @wraps(function)
+    def in_language(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        language = keywords.get("lang")
+        with using_language(None if language is None else str(language)):
+            return function(*arguments, **keywords)
+
+    return in_language
 
 
 def _keywords_of(function: Callable[..., object]) -> list[str]:

@@ -15,6 +15,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
+from deltaprop.errors import SettingError
+
 ENGLISH = "en"
 LANGUAGES = (ENGLISH, "zh")
 CATALOGUES = Path(__file__).parent / "locales"
@@ -61,8 +63,7 @@ def using_language(language: str | None) -> Iterator[None]:
     None stands for the language that is in use already.
     """
     if language is not None and language not in LANGUAGES:
-        message = tr("Unknown language {name!r}: choose en or zh.", name=language)
-        raise ValueError(message)
+        raise SettingError(tr("Unknown language {name!r}: choose en or zh.", name=language))
     token = _chosen.set(language or _chosen.get())
     try:
         yield

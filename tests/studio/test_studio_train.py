@@ -273,7 +273,7 @@ def test_each_tab_has_its_own_language(open_page):
     expect(chinese.locator("#inferred")).to_contain_text("回归")
     for page in (english, chinese):
         page.click("#start")
-    expect(chinese.locator("#verdict")).to_contain_text("模型的误差")
+    expect(chinese.locator("#verdict .verdict")).to_contain_text("模型的误差")
     expect(english.locator("#verdict")).to_contain_text("The model has")
     assert "的预测报告" in downloaded(chinese, "#get-report").read_text("utf-8")
     reload(english)

@@ -60,9 +60,9 @@ def _read_column(table: Table, name: str) -> np.ndarray:
         cell = table.describe_cell(name, int(is_unusable.argmax()))
         raise DataError(
             tr(
-                "{cell} is no {kind_names}: mend it, or remove the row.",
+                "{cell} is no {kind}: mend it, or remove the row.",
                 cell=cell,
-                kind_names=tr(KIND_NAMES[column.kind]),
+                kind=tr(KIND_NAMES[column.kind]),
             )
         )
     return column.labels[values.astype(int)] if holds_labels else values

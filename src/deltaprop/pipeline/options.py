@@ -49,6 +49,7 @@ class SearchKeywords(ReadKeywords, total=False):
     figures: PathLike | None
     figure_format: str | Sequence[str] | None
     verbose: bool
+    lang: str | None
     scheduler: object
 
 

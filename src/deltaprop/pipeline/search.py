@@ -6,7 +6,7 @@ from deltaprop.checks import check_number
 from deltaprop.data.image_source import ImageSource
 from deltaprop.data.read_options import ColumnNames
 from deltaprop.errors import SettingError
-from deltaprop.keywords import checks_keywords
+from deltaprop.keywords import checks_keywords, obeys_lang
 from deltaprop.language import tr
 from deltaprop.models.model import Model
 from deltaprop.pipeline.fitting import fit_final_model
@@ -19,6 +19,7 @@ from deltaprop.runtime.cluster import connect
 
 
 @checks_keywords
+@obeys_lang
 def search(
     data: object, target: ColumnNames = None, *, seconds: float = 60, **keywords: Unpack[SearchKeywords]
 ) -> Model:
@@ -31,7 +32,7 @@ def search(
         test, test_sheet, test_last, kind, task, lags: These describe the table, as for `train`.
         drop, keep, inputs, time, group, split, level, ahead, series, known: So do these.
         sheet, encoding, header, decimal, dates: These say how to read it, as for `train`.
-        seed, output, report, verbose, scheduler: These are as for `train` too.
+        seed, output, report, verbose, lang, scheduler: These are as for `train` too.
 
     Returns:
         The model. Its `recipe["search"]` lists every candidate, with the best first.

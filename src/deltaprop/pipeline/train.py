@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from deltaprop.data.read_options import ColumnNames
 from deltaprop.errors import SettingError
-from deltaprop.keywords import checks_keywords
+from deltaprop.keywords import checks_keywords, obeys_lang
 from deltaprop.language import tr
 from deltaprop.models.model import Model
 from deltaprop.pipeline.fitting import fit_final_model
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 
 @checks_keywords
+@obeys_lang
 def train(data: object, target: ColumnNames = None, **keywords: Unpack[TrainKeywords]) -> Model:
     """Trains a model on a table or on images, and scores it on data that it never saw.
 
@@ -67,6 +68,7 @@ def train(data: object, target: ColumnNames = None, **keywords: Unpack[TrainKeyw
         figure_format: "png", which is the default, "svg" or "pdf", or several of them.
         compare: Also scores the usual other models of a table on the same rows, in `scores["comparison"]`.
         verbose: With False, nothing is printed.
+        lang: The language of the messages and the report, "en" or "zh". By default it is the system's.
         callback: Gets a `Progress` after each epoch. It may raise KeyboardInterrupt to stop as Ctrl-C does.
         checkpoint: A file to keep the run in until it ends. True names one after the output.
         resume: Like `checkpoint`, but the run goes on from that file if it is there.

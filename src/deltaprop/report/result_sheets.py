@@ -88,7 +88,7 @@ def _score_sheets(scores: Scores, evaluation: Evaluation) -> list[ResultSheet]:
     sheets = [ResultSheet("scores", _from_rows(rows, ("name", *SCORE_NAMES)), description)]
 
     measure = evaluation.criterion if "comparison" in scores else evaluation.headline
-    models = scores.get("comparison", [{"name": translatable("this model")} | scores])
+    models: list[Scores] = scores.get("comparison", [{"name": translatable("this model")} | scores])
     if "folds" in scores:
         columns = [(model["name"], np.array(model["folds"])) for model in models if "folds" in model]
         folds = _to_frame([("fold", np.arange(1, len(scores["folds"]) + 1)), *columns])

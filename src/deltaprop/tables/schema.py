@@ -213,11 +213,11 @@ def _unreadable_column(table: Table, column: Column, name: str, is_error: np.nda
         )
     return DataError(
         tr(
-            "{cell} is no {cell_name}, and {extent}: the model needs {kind_names}s there.",
+            "{cell} is no {cell_name}, and {extent}: the model needs {kind}s there.",
             cell=cell,
             cell_name=column.cell_name,
             extent=extent,
-            kind_names=tr(KIND_NAMES[column.kind]),
+            kind=tr(KIND_NAMES[column.kind]),
         )
     )
 

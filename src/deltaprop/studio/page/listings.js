@@ -2,11 +2,12 @@
 
 import { element } from "./common.js";
 import { reword } from "./messages.js";
+import { say } from "./words.js";
 
 // Each fact is a heading and a text. An empty heading goes on from the fact before.
 export function showFacts(list, facts = []) {
   const rows = facts.flatMap(([heading, text]) => {
-    const className = heading === "Verdict" ? "verdict" : "";
+    const className = heading === say("verdictHeading") ? "verdict" : "";
     return [element("dt", {}, heading), element("dd", { className }, reword(text))];
   });
   list.replaceChildren(...rows);
