@@ -31,7 +31,9 @@ _chosen: ContextVar[str | None] = ContextVar("language", default=None)
 
 def tr(message: str, /, **values: object) -> str:
     """Translates a message, and fills in its placeholders. The values are never formatted again."""
-    text = catalogue(current_language()).gettext(message) if message else ""
+    if not message:  # For an empty text, gettext would return the header of the catalogue.
+        return message
+    text = catalogue(current_language()).gettext(message)
     return text.format(**values) if values else text
 
 
