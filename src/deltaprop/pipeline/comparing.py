@@ -9,9 +9,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from deltaprop.errors import DataError, DivergenceError, SettingError
+from deltaprop.language import tr, translatable
 from deltaprop.metrics.accumulator import Scores
 from deltaprop.metrics.class_scores import macro_scores
-from deltaprop.metrics.comparison import SAME_NETWORK, judge_start, name_winner
+from deltaprop.metrics.comparison import judge_start, name_winner
 from deltaprop.metrics.evaluation import Evaluation, ScoredFold
 from deltaprop.metrics.summary import give_verdict
 from deltaprop.models.model import Model
@@ -24,6 +25,12 @@ from deltaprop.pipeline.splitting import Fold, Split
 from deltaprop.pipeline.streamed_problem import StreamedProblem
 from deltaprop.pipeline.table_problem import MIN_ROWS_TO_SCORE, TableProblem
 
+# `_rival_starts` makes these names. They stand here so that the catalogue has them.
+START_NAMES = (
+    translatable("same network, GA start"),
+    translatable("same network, PSO start"),
+    translatable("same network, random start"),
+)
 SEEDS = 5
 RESAMPLES = 200
 MAX_SCORED_ROWS = 20_000  # This holds for each fold. An SVM is slow to predict.
@@ -45,12 +52,16 @@ class Comparison:
     def __init__(self, problem: Problem, splits: Sequence[Split]) -> None:
         if not isinstance(problem, TableProblem):
             raise SettingError(
-                "--compare is for the rows of a table, and not for images or forecasts: leave it out."
+                tr("--compare is for the rows of a table, and not for images or forecasts: leave it out.")
             )
         if not any(split.folds for split in splits):
             raise DataError(
-                f"--compare needs rows to score on, and has none with under {MIN_ROWS_TO_SCORE} distinct "
-                "rows, or with --from a model that saw them: give --test, or leave --compare out."
+                tr(
+                    "--compare needs rows to score on, "
+                    "and has none with under {min_rows_to_score} distinct rows, "
+                    "or with --from a model that saw them: give --test, or leave --compare out.",
+                    min_rows_to_score=MIN_ROWS_TO_SCORE,
+                )
             )
         self._problem = problem
 
@@ -61,7 +72,10 @@ class Comparison:
         peers = usual_peers(problem.schema)
         starts = _rival_starts(problem)
         parts = len(lead.split.folds) * (len(peers) + sum(map(len, starts)))
-        with problem.job.printer.progress_bar("Comparing", parts) as bar, warnings.catch_warnings():
+        with (
+            problem.job.printer.progress_bar(translatable("Comparing"), parts) as bar,
+            warnings.catch_warnings(),
+        ):
             warnings.filterwarnings("ignore", module="sklearn")  # The user can't act on its advice.
             scorer = _PeerScorer(problem, lead, bar)
             ours = scorer.score_ours()
@@ -75,18 +89,20 @@ class Comparison:
             try:
                 start_entries = [scorer.score_over_seeds(seeded_peers) for seeded_peers in starts]
             except DivergenceError as error:  # That must not cost the model, whose own training went well.
-                ours["note"] = f"Its start couldn't be compared with a random one. {error}"
+                ours["note"] = tr("Its start couldn't be compared with a random one. {error}", error=error)
                 return
         if start_entries:
             model.scores["comparison"] += start_entries
-            model.scores["init_verdict"] = judge_start(*start_entries)
+            searched, random = start_entries
+            search = problem.job.options.recipe_options.overrides["init"].upper()
+            model.scores["init_verdict"] = judge_start(searched, random, search)
 
 
 def _adopt_linear_model(scores: Scores, name: str, linear: Evaluation, ours: Evaluation) -> None:
     """Makes the comparison's linear model that of the verdict too, since two would contradict each other."""
     pairs = zip(linear.folds, ours.folds, strict=True)
     outputs = np.concatenate([fold.predict(scored.examples.x) for fold, scored in pairs])
-    scores["linear"] = score_rule(ours, outputs) | {"rule": f"a {name}"}
+    scores["linear"] = score_rule(ours, outputs) | {"rule": tr("a {model}", model=tr(name))}
     scores["verdict"] = give_verdict(scores)
 
 
@@ -97,7 +113,7 @@ def _rival_starts(problem: TableProblem) -> list[list[Peer]]:
         return []
     starts = ((overrides["init"].upper(), True), ("random", False))
     return [
-        [same_network(f"{SAME_NETWORK}{name} start", searches, number) for number in range(SEEDS)]
+        [same_network(f"same network, {name} start", searches, number) for number in range(SEEDS)]
         for name, searches in starts
     ]
 
@@ -121,8 +137,16 @@ class _PeerScorer:
         evaluation = self._evaluate([ScoredFold(scored.predict, fold.test) for scored, fold in pairs])
         rows = len(evaluation.y)
         all_rows = self._lead.scores["rows"]
-        note = f"It is compared on {rows:,} of the {all_rows:,} scored rows." if rows < all_rows else ""
-        return _entry("this model", "as its recipe says", _PeerRun(evaluation, self._lead.seconds, note))
+        note = (
+            tr("It is compared on {rows:,} of the {all_rows:,} scored rows.", rows=rows, all_rows=all_rows)
+            if rows < all_rows
+            else ""
+        )
+        return _entry(
+            translatable("this model"),
+            tr("as its recipe says"),
+            _PeerRun(evaluation, self._lead.seconds, note),
+        )
 
     def score_over_seeds(self, peers: list[Peer]) -> Scores:
         """Returns the mean scores of peers that differ only in their seeds, and the spread between those."""
@@ -154,11 +178,18 @@ class _PeerScorer:
         notes = []
         if most_rows > max_rows or isinstance(self._problem, StreamedProblem):
             notes.append(
-                f"To save time, it learnt from only {min(most_rows, max_rows):,} of the training rows."
+                tr(
+                    "To save time, it learnt from only {rows:,} of the training rows.",
+                    rows=min(most_rows, max_rows),
+                )
             )
         if peer.max_features is not None and self._width > peer.max_features:
             notes.append(
-                f"It got the {peer.max_features} of {self._width:,} features that fit the target best."
+                tr(
+                    "It got the {max_features} of {width:,} features that fit the target best.",
+                    max_features=peer.max_features,
+                    width=self._width,
+                )
             )
         return _PeerRun(evaluation, seconds, " ".join(notes))
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Unpack
 
 from deltaprop.data.read_options import ColumnNames
 from deltaprop.errors import SettingError
-from deltaprop.keywords import checks_keywords
+from deltaprop.keywords import checks_keywords, obeys_lang
+from deltaprop.language import tr
 from deltaprop.models.model import Model
 from deltaprop.pipeline.fitting import fit_final_model
 from deltaprop.pipeline.job import Job
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 
 @checks_keywords
+@obeys_lang
 def train(data: object, target: ColumnNames = None, **keywords: Unpack[TrainKeywords]) -> Model:
     """Trains a model on a table or on images, and scores it on data that it never saw.
 
@@ -66,6 +68,7 @@ def train(data: object, target: ColumnNames = None, **keywords: Unpack[TrainKeyw
         figure_format: "png", which is the default, "svg" or "pdf", or several of them.
         compare: Also scores the usual other models of a table on the same rows, in `scores["comparison"]`.
         verbose: With False, nothing is printed.
+        lang: The language of the messages and the report, "en" or "zh". By default it is the system's.
         callback: Gets a `Progress` after each epoch. It may raise KeyboardInterrupt to stop as Ctrl-C does.
         checkpoint: A file to keep the run in until it ends. True names one after the output.
         resume: Like `checkpoint`, but the run goes on from that file if it is there.
@@ -112,7 +115,7 @@ def _explain_classic_choices(model: Model, job: Job) -> None:
     note = classic_network.describe_choices(options.recipe_options, model.recipe.get("solver", ""), is_table)
     if note:
         model.recipe["note"] = note
-        job.printer.print_facts([("Note", note)])
+        job.printer.print_facts([(tr("Note"), note)])
 
 
 def _plan_comparison(problem: Problem, splits: list[Split]) -> "Comparison":
@@ -121,7 +124,10 @@ def _plan_comparison(problem: Problem, splits: list[Split]) -> "Comparison":
         from deltaprop.pipeline.comparing import Comparison
     except ImportError as error:
         raise SettingError(
-            f"--compare needs scikit-learn, which can't be imported ({error}): "
-            "install it with 'pip install scikit-learn', or leave --compare out."
+            tr(
+                "--compare needs scikit-learn, which can't be imported ({error}): "
+                "install it with 'pip install scikit-learn', or leave --compare out.",
+                error=error,
+            )
         ) from None
     return Comparison(problem, splits)
