@@ -137,6 +137,11 @@ def test_one_wrong_entry_among_many_is_located():
     assert dp.check_gradient(student.loss, gradient, student.parameters).findings["W1"].where == (617, 31)
 
 
+@pytest.mark.parametrize(("gradient", "words"), [(-4.0, "sign: yours is -4,"), (np.nan, "is nan: look")])
+def test_a_single_number_is_named_without_an_index(gradient, words):
+    assert words in str(dp.check_gradient(lambda w: w**2, lambda w: gradient, 2.0))
+
+
 def test_functions_and_parameters_in_any_usual_form():
     student = Student("mean twice")
     named, listed = student.parameters, list(student.parameters.values())

@@ -158,6 +158,7 @@ def test_several_targets():
     forecast = dp.train(frame[:-8], ["sales", "cost"], ahead=8, **FAST).forecast_table(frame[:-8])
     assert_allclose(forecast["prediction_sales"], frame["sales"][-8:], atol=0.2)
     assert_allclose(forecast["prediction_cost"], frame["cost"][-8:], atol=500)
+    assert forecast.columns[-2:] == ["lower_cost", "upper_cost"]
     assert (forecast["lower_cost"] <= forecast["upper_cost"]).all()
 
 

@@ -156,7 +156,7 @@ def test_predictions_stream_to_a_file(sorted_rows, from_memory, output, capsys):
     assert json.loads(out)["rows"] == len(rows)
     assert written["line"].cast(int).equals(rows["line"])
     assert_array_equal(written["prediction"], from_memory.predict(rows))
-    assert "3 of 30,000 rows have a warning; the first is row 9000: x is far" in err
+    assert "3 of 30,000 rows have a warning; the first is prediction 9000: x is far" in err
 
 
 def test_a_fault_late_in_a_file_names_its_row_and_leaves_no_output(sorted_rows, from_memory, capsys):

@@ -26,6 +26,7 @@ from deltaprop.examples import Examples
 from deltaprop.metrics.evaluation import Evaluation, ScoredFold
 from deltaprop.metrics.partial_dependence import partial_dependence, skipped_cycle, usual_values
 from deltaprop.metrics.roc import roc_curve
+from deltaprop.metrics.summary import format_quantity
 from deltaprop.report.class_charts import class_charts
 from deltaprop.report.labels import shorten_apart
 
@@ -186,6 +187,27 @@ def test_images_and_forecasts_have_a_workbook_too(digit_model, mnist):
     assert_allclose(sheets["steps"]["the model"], model.scores["by_step"])
 
 
+def test_a_forecast_lists_each_of_its_worst_rows_once_with_the_step():
+    sales = 2e6 + 1e5 * np.sin(np.arange(90))
+    sales[85] += 3e5
+    days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=90), "sales": sales})
+    dp.train(days, "sales", ahead=3, report=["sales.html", "sales.xlsx"], **QUICK)
+    table = Path("sales.html").read_text("utf-8").split("Worst mistakes")[1].split("</table>")[0]
+    rows = [re.findall("<td>(.*?)</td>", row) for row in table.split("<tr>")[2:]]
+    assert len({row[0] for row in rows}) == len(rows) == 10
+    predictions = read_workbook("sales.xlsx")["predictions"]
+    worst = predictions.loc[predictions["error sales"].abs().idxmax()]
+    assert rows[0][:3] == ["86", str(int(worst["steps ahead"])), f"{sales[85]:,.0f}"]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(1.234567, "1.2346"), (99999.7, "100,000"), (-315812.4, "-315,812"), (2e-7, "2e-07"), (3e20, "3e+20")],
+)
+def test_only_extreme_quantities_have_an_exponent(value, text):
+    assert format_quantity(value) == text
+
+
 @given(st.lists(st.text(max_size=40) | st.sampled_from(["a" * 40, "A" * 40, "'"]), max_size=12))
 def test_any_names_become_names_of_sheets(wanted):
     book = Workbook("unused.xlsx")
@@ -216,7 +238,7 @@ def test_a_missing_font_is_mentioned_once_and_a_name_makes_no_path():
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         figures.save("out", "svg")
-        assert not caught
+        assert [str(warning.message) for warning in caught] == []
         paths = figures.save("out", "pdf")
     assert ["No font" in str(warning.message) for warning in caught] == [True]
     assert paths[-1] == Path("out/effect-k.pdf")

@@ -41,6 +41,7 @@ def test_numbers_keep_every_digit(numbers):
 
 def test_plain_numbers_and_dates_among_text_get_their_types():
     kept = ["007", "1234567890123456", "2024-02-31", "2024-01-31 25:00:00", "=1+1", "_x0041_", "1,5"]
+    assert written([".8", "-.5", ".", "-", ""]) == [0.8, -0.5, ".", "-", ""]
     cells = ["-1.50", "2e3", "2024-01-31", "2024-01-31T08:30:05", None, *kept]
     assert written(cells) == [-1.5, 2000, date(2024, 1, 31), datetime(2024, 1, 31, 8, 30, 5), "", *kept]
 

@@ -78,8 +78,7 @@ class Plot(Figure):
 
         The text of an SVG file stays text, so it can be edited, and the viewer finds a font for it.
         """
-
-        foreign_texts = [text for text in self.findobj(Text) if not text.get_text().isascii()]
+        foreign_texts = [text for text in self.findobj(Text) if _lacks_characters(text, max_fonts=1)]
         fonts = _find_chinese_fonts() if foreign_texts else []
         for text in foreign_texts:
             own_fonts = text.get_fontfamily()
@@ -147,9 +146,12 @@ def _add_new_fonts() -> None:
             fontManager.addfont(path)
 
 
-def _lacks_characters(text: Text) -> bool:
+def _lacks_characters(text: Text, max_fonts: int | None = None) -> bool:
+    """Tells whether a text has a character that is in none of its fonts, or in none of its first few."""
     missing = {ord(character) for character in text.get_text() if not character.isascii()}
-    for family in text.get_fontfamily():
+    if not missing:
+        return False
+    for family in text.get_fontfamily()[:max_fonts]:
         font = get_font(fontManager.findfont(FontProperties(family=[family])))
         missing = {code for code in missing if not font.get_char_index(code)}
     return bool(missing)

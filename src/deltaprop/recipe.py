@@ -126,12 +126,13 @@ class Recipe:
             tr("rate"): self.rate,
             tr("weight decay"): self.weight_decay,
             tr("dropout"): self.dropout,
-            tr("first features"): self.first_features,
             tr("label smoothing"): self.label_smoothing,
             tr("distortion"): self.distortion,
         }
         parts = [layers, self.solver]
         parts += [f"{name} {value:g}" for name, value in numbers.items() if value]
+        if self.first_features:
+            parts.append(tr("on only {count:,} of the features", count=self.first_features))
         if search := self.init_search:
             sizes = tr(
                 "population {population}, {generations} generations",

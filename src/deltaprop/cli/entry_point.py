@@ -87,6 +87,8 @@ def run() -> NoReturn:
     # An idle thread of OpenBLAS spins for 2 to this power cycles. Longer spins would slow our own threads.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     warnings.formatwarning = lambda message, *details: f"deltaprop: {message}\n"
+    if not sys.warnoptions:  # A library's notice of a coming change is meant for programmers.
+        warnings.simplefilter("ignore", FutureWarning)
     if sys.stderr and not sys.stderr.isatty():
         log = _ForgivingLog(sys.stderr.fileno(), "w", closefd=False)
         sys.stderr = io.TextIOWrapper(log, sys.stderr.encoding, "backslashreplace", write_through=True)

@@ -151,8 +151,8 @@ class _WarningCounter:
             warned_rows = frame["warning"].is_not_null().arg_true().to_list() if "warning" in frame else []
             if warned_rows and not self.warnings:
                 self.first = tr(
-                    "row {rows}: {warning}",
-                    rows=self.rows + warned_rows[0] + 1,
+                    "prediction {number}: {warning}",
+                    number=self.rows + warned_rows[0] + 1,
                     warning=frame["warning"][warned_rows[0]],
                 )
             self.rows += len(frame)

@@ -112,7 +112,7 @@ def flatten_grid(picture: Image.Image, group: CellGroup) -> FlatGrid | None:
     is_open_below = find_open_walls(contrast, is_writing, across, down, cell_side)
     is_open_right = find_open_walls(contrast.T, is_writing.T, down, across, cell_side).T
     numbers = _merge_cells(is_open_below, is_open_right)
-    cells = np.append(numbers, OUTSIDE)[_cell_numbers(across, down, walls.shape)]
+    cells = np.concatenate([numbers.ravel(), [OUTSIDE]])[_cell_numbers(across, down, walls.shape)]
     return FlatGrid(warp, 255 - writing, is_on_line, cells, numbers, cell_side, is_framed)
 
 

@@ -61,6 +61,12 @@ class Backtest(Evaluation):
             "by_step": self._error_by_step(self.outputs),
         }
 
+    def worst_rows(self, count: int) -> np.ndarray:
+        """A row is forecast from several origins. Only its worst forecast is listed."""
+        worst_first = super().worst_rows(len(self.y))
+        _, first_of_each_row = np.unique(self.row_numbers[worst_first], return_index=True)
+        return worst_first[np.sort(first_of_each_row)[:count]]
+
     def _scaled_error(self, outputs: np.ndarray) -> float:
         """Returns the mean absolute error as a share of each series' size, so that all series count alike."""
         return float(np.mean(np.abs(outputs - self.y) / self.sizes))

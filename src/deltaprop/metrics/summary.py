@@ -13,6 +13,7 @@ _NUMBER_FORMATS = {
     "auc": ".4f",
     "scaled_mae": ".2%",
 }
+MAX_WRITTEN_IN_FULL = 1e12
 RIVALS = ("linear", "baseline", "season")
 MIN_DIFFERENCE = 0.05  # Errors that differ by a smaller share count as equal.
 NRMSE_MEANING = translatable(
@@ -158,7 +159,15 @@ def align_facts(facts: list[Fact]) -> str:
 
 
 def format_score(name: str, value: float | None) -> str:
-    return "n/a" if value is None else format(value, _NUMBER_FORMATS.get(name, ".5g"))
+    if value is None:
+        return "n/a"
+    return format(value, _NUMBER_FORMATS[name]) if name in _NUMBER_FORMATS else format_quantity(value)
+
+
+def format_quantity(value: float) -> str:
+    """Gives five digits. A price such as 315,812 is written in full, since an exponent is hard to read."""
+    text = f"{value:.5g}"
+    return f"{value:,.0f}" if "e+" in text and abs(value) < MAX_WRITTEN_IN_FULL else text
 
 
 def _describe_rows(scores: Scores) -> str:

@@ -197,8 +197,11 @@ def quantity_columns(
     outputs: np.ndarray, bounds: tuple[np.ndarray, np.ndarray] | None, targets: list[str]
 ) -> pl.DataFrame:
     columns = prediction_columns(outputs, None, targets)
-    for prefix, values in zip(("lower", "upper"), bounds or (), strict=False):
-        columns |= dict(zip(prediction_names(targets, prefix), values.T, strict=True))
+    if bounds is not None:
+        lower_names, upper_names = prediction_names(targets, "lower"), prediction_names(targets, "upper")
+        for target in range(len(targets)):
+            columns[lower_names[target]] = bounds[0][:, target]
+            columns[upper_names[target]] = bounds[1][:, target]
     return pl.DataFrame(columns).fill_nan(None)
 
 

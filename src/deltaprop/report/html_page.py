@@ -12,9 +12,10 @@ import numpy as np
 
 from deltaprop.language import ENGLISH, current_language, tr
 from deltaprop.metrics.accumulator import Scores
+from deltaprop.metrics.backtest import Backtest
 from deltaprop.metrics.comparison import comparison_table, describe_verdicts
 from deltaprop.metrics.evaluation import Evaluation
-from deltaprop.metrics.summary import Fact, describe_scores, format_score
+from deltaprop.metrics.summary import Fact, describe_scores, format_quantity, format_score
 from deltaprop.plots import Plot
 from deltaprop.report.chart import MAX_TARGETS
 from deltaprop.report.contents import TRAINING_CAUTION, Report, scores_by_class
@@ -23,7 +24,7 @@ from deltaprop.runtime.output_kinds import PAGE_MARK
 
 MAX_WORST_ROWS = 10
 # A browser would break a line inside each of these: 4.2 +/- 0.3, 1e-05, -0.5, 8-10-1 and --plain.
-BREAKABLE = re.compile(r"--[a-z]+|\d[\d.e+%-]* \+/- \d[\d.e+%-]*|(?:\d[\d.]*e?)?(?:-\d[\d.]*){1,6}")
+BREAKABLE = re.compile(r"--[a-z]+|\d[\d.,e+%-]* \+/- \d[\d.,e+%-]*|(?:\d[\d.]*e?)?(?:-\d[\d.]*){1,6}")
 STYLE = """
 body { font: 15px/1.5 system-ui, "Microsoft YaHei", "PingFang SC", sans-serif; color: #1c2430;
   background: #fff; max-width: 1080px; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word; }
@@ -191,14 +192,15 @@ def _mistake_table(evaluation: Evaluation) -> str:
         return _table([tr("Row"), tr("True"), tr("Predicted"), tr("Confidence")], mistakes)
 
     # Of several targets, each row shows the one that it got most wrong.
-    names = target_names(evaluation)
     targets = evaluation.scaled_errors[worst].argmax(axis=1)
-    rows = []
-    for row, row_number, target in zip(worst, row_numbers, targets, strict=True):
-        true_value = evaluation.y[row, target]
-        prediction = evaluation.outputs[row, target]
-        numbers = [f"{value:.5g}" for value in (true_value, prediction, prediction - true_value)]
-        rows.append([row_number, *numbers, names[target] if len(names) > 1 else ""])
-    return _table(
-        [tr("Row"), tr("True"), tr("Predicted"), tr("Error"), tr("Target") if len(names) > 1 else ""], rows
-    )
+    true_values, predictions = evaluation.y[worst, targets], evaluation.outputs[worst, targets]
+    columns: dict[str, Iterable[object]] = {tr("Row"): row_numbers}
+    if isinstance(evaluation, Backtest) and evaluation.steps.any():
+        columns[tr("Steps ahead")] = evaluation.steps[worst] + 1
+    columns[tr("True")] = map(format_quantity, true_values)
+    columns[tr("Predicted")] = map(format_quantity, predictions)
+    columns[tr("Error")] = map(format_quantity, predictions - true_values)
+    names = target_names(evaluation)
+    if len(names) > 1:
+        columns[tr("Target")] = [names[target] for target in targets]
+    return _table(list(columns), zip(*columns.values(), strict=True))

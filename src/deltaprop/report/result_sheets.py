@@ -11,6 +11,7 @@ from deltaprop.data.table import distinct_names
 from deltaprop.data.writing import MAX_EXCEL_COLUMNS, sheet_names, write_workbook
 from deltaprop.language import tr, translatable
 from deltaprop.metrics.accumulator import Scores
+from deltaprop.metrics.backtest import Backtest
 from deltaprop.metrics.comparison import describe_verdicts
 from deltaprop.metrics.evaluation import Evaluation
 from deltaprop.metrics.summary import describe_scores
@@ -119,6 +120,8 @@ def _predictions(evaluation: Evaluation) -> Numbers:
     """Returns a row for each scored row, in the order of the file. It has every target, however many."""
     sizes = [len(fold.examples) for fold in evaluation.folds]
     numbers = [("row", evaluation.row_numbers), ("fold", np.repeat(np.arange(len(sizes)) + 1, sizes))]
+    if isinstance(evaluation, Backtest):
+        numbers.append(("steps ahead", evaluation.steps + 1))
     if evaluation.classes is None:
         for name, y, outputs in zip(
             target_names(evaluation), evaluation.y.T, evaluation.outputs.T, strict=True

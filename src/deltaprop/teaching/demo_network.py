@@ -159,7 +159,7 @@ def _sizes_from_weights(options: DemoOptions, weights: Sequence[TypedMatrix]) ->
         if len(matrix) != sizes[-1]:
             raise ShapeError(
                 tr(
-                    "Layer {number} has {sizes} inputs, but its weights have {count} rows: "
+                    "Layer {number} has {sizes} inputs, but the number of rows in its weights is {count}: "
                     'give a row for each input and a column for each unit, as in "0.1,0.2;0.3,0.4".',
                     number=number,
                     sizes=sizes[-1],

@@ -41,9 +41,8 @@ def diagnose(claimed: np.ndarray, parameter: np.ndarray, slopes: Slopes) -> Find
     if not is_finite.all():
         where = _unravel(np.argmin(is_finite), claimed.shape)
         message = tr(
-            "is {claimed} at {where}: look for 0 / 0, log(0) or an exp that overflows",
-            claimed=claimed[where],
-            where=list(where),
+            "is {claimed}: look for 0 / 0, log(0) or an exp that overflows",
+            claimed=tr("{value} at {where}", value=claimed[where], where=list(where)) if where else claimed,
         )
         return Finding("not finite", message, where)
     if slopes.agree_with(claimed):
@@ -65,11 +64,10 @@ def _diagnose_mismatch(claimed: np.ndarray, parameter: np.ndarray, slopes: Slope
     worst = np.argmax(np.where(mismatches, np.abs(yours - true), -1))
     where = _unravel(slopes.indices[worst], claimed.shape)
     evidence = tr(
-        "at {where} yours is {yours:.6g}, and the true slope is {true:.6g}",
-        where=list(where),
-        yours=yours[worst],
-        true=true[worst],
+        "yours is {yours:.6g}, and the true slope is {true:.6g}", yours=yours[worst], true=true[worst]
     )
+    if where:  # A single number has no index.
+        evidence = tr("at {where} {evidence}", where=list(where), evidence=evidence)
 
     if slopes.agree_with(-claimed):
         advice = tr("The gradient points uphill: it has a - y, not y - a")
@@ -111,16 +109,14 @@ def _diagnose_mismatch(claimed: np.ndarray, parameter: np.ndarray, slopes: Slope
         advice = tr("That is close: does the loss have an epsilon or a clip that the gradient ignores?")
     else:
         advice = _advise_on_values(yours, parameter.ravel()[slopes.indices], slopes)
-    count = tr(
-        "{count:,} of its entries ({checked})",
+    message = tr(
+        "differs in {count:,} of the {checked:,} entries checked: {evidence}. {advice}",
         count=mismatches.sum(),
-        checked=_count_checked(claimed, slopes),
+        checked=len(true),
+        evidence=evidence,
+        advice=advice,
     )
-    return Finding(
-        "values",
-        tr("differs in {count}: {evidence}. {advice}", count=count, evidence=evidence, advice=advice),
-        where,
-    )
+    return Finding("values", message, where)
 
 
 def _unravel(flat_index: np.integer, shape: tuple[int, ...]) -> tuple[int, ...]:

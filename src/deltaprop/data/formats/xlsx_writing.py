@@ -35,8 +35,9 @@ MARK_COLOUR = "#FFD699"  # This is a light orange.
 
 _DATE_FORMATS: dict[type[pl.DataType], str] = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss"}
 # This leaves out 007 and long IDs, which would change if they became numbers.
-_PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?$"
-_WRITTEN_NUMBER = r"^-?(0|[1-9][0-9]{0,14}|(?=\.))(\.[0-9]+)?$"  # By hand, .5 is a number, and 1E5 a code.
+_DECIMAL = r"-?((0|[1-9][0-9]{0,14})(\.[0-9]+)?|\.[0-9]+)"
+_PLAIN_NUMBER = rf"^{_DECIMAL}([eE][+-]?[0-9]{{1,2}})?$"
+_WRITTEN_NUMBER = rf"^{_DECIMAL}$"  # By hand, 1E5 is a code.
 _PLAIN_DAY = r"^(19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}"
 _PLAIN_TIME = r"[ T][0-2][0-9]:[0-5][0-9]:[0-5][0-9]"
 # XML can't hold most control characters, so Excel writes their codes, as in _x001B_.
