@@ -4,6 +4,8 @@ import json
 import os
 import pickle
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,7 +18,8 @@ from wcwidth import width
 import deltaprop as dp
 from deltaprop import plots
 from deltaprop.cli import main
-from deltaprop.language import LANGUAGE_VARIABLES, current_language, keeping_language, using_language
+from deltaprop.language import LANGUAGE_VARIABLES, current_language, keeping_language, tr, using_language
+from deltaprop.report.chart import label_dates
 
 QUICK = ["--plain", "--hidden", "4", "--epochs", "3", "--seed", "0"]
 # Two English words in a row are a sentence that was missed. Options and names don't stand so.
@@ -43,6 +46,8 @@ def printed(capsys, *words, status=0):
         ({"LANG": "en_US.UTF-8", "LANGUAGE": "zh_TW:en"}, "zh"),
         ({"LANG": "zh_CN.UTF-8", "DELTAPROP_LANG": "en"}, "en"),
         ({"LANG": "de_DE.UTF-8"}, "en"),
+        ({"LANGUAGE": "fr:zh_CN"}, "zh"),
+        ({"LANGUAGE": "en:zh"}, "en"),
     ],
 )
 def test_the_system_chooses_the_language(variables, expected):
@@ -78,7 +83,7 @@ def test_mistakes_are_explained_in_chinese(capsys, table):
         capsys, "--lang", "zh", "train", table[0], "--target", "{价格}", status=1
     )
     with pytest.raises(SystemExit):
-        main(["train", "--lang", "zh"])
+        main(["train", "--lang", "zh_CN"])
     assert "缺少必需的参数" in capsys.readouterr().err
 
 
@@ -123,6 +128,32 @@ def test_train_takes_the_language_as_a_keyword(mixes):
     assert model.scores["verdict"].startswith("模型")
     with pytest.raises(dp.DeltapropError, match="choose en or zh"):
         dp.search(mixes, "强度", lang="fr")
+    with pytest.raises(dp.DeltapropError, match="没有"):
+        dp.train(mixes, targt="强度", lang="zh")
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [("强度", "强度的预测报告"), ("psi", "psi 的预测报告"), ("水 胶 比", "水 胶 比的预测报告")],
+)
+def test_a_space_stands_only_beside_a_latin_value(name, title):
+    with using_language("zh"):
+        assert tr("Predicting {targets}", targets=name) == title
+
+
+def test_a_chart_has_no_english_months():
+    plot, axes = plots.chart("", "", "")
+    axes.plot([19_700, 19_900], [1, 2])
+    with using_language("zh"):
+        label_dates(axes)
+    plot.draw_without_rendering()
+    assert "2024-03" in [label.get_text() for label in axes.get_xticklabels()]
+
+
+def test_redirected_errors_are_utf_8_like_the_output():
+    command = [sys.executable, "-m", "deltaprop", "export", "无", "-o", "m.c", "--lang", "zh"]
+    result = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "gbk"})
+    assert "无" in result.stderr.decode("utf-8")
 
 
 def test_another_thread_or_process_gets_the_language_only_with_its_task():

@@ -17,8 +17,8 @@ import deltaprop as dp
 FOLDER = Path(__file__).parent / "models"
 EXPECTED = {
     kind: expected
-    for name in ("predictions.json", "predictions-2.json", "predictions-3.json")
-    for kind, expected in json.loads((FOLDER / name).read_text("utf-8")).items()
+    for path in sorted(FOLDER.glob("predictions*.json"))
+    for kind, expected in json.loads(path.read_text("utf-8")).items()
 }
 JUNK = [None, True, -1, 0, 3, 10**12, 1e308, 0.5, float("nan"), "", "x", "table", [], [0], [[]], ["a", 1], {}]
 
@@ -39,7 +39,7 @@ def test_a_stored_model_predicts_as_it_did(kind, mnist):
 @pytest.mark.parametrize("kind", [kind for kind in EXPECTED if "bounds" in EXPECTED[kind]])
 def test_a_stored_model_has_the_intervals_that_it_had(kind):
     table = dp.load(FOLDER / f"{kind}.safetensors").predict_table(EXPECTED[kind]["inputs"])
-    assert_allclose(table.select("^(lower|upper).*$").to_numpy(), EXPECTED[kind]["bounds"], 1e-5, 2e-5)
+    assert_allclose(table.select("^lower.*$", "^upper.*$").to_numpy(), EXPECTED[kind]["bounds"], 1e-5, 2e-5)
 
 
 def places(value):

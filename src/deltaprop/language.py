@@ -7,6 +7,7 @@ import gettext
 import io
 import locale
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ LANGUAGES = (ENGLISH, "zh")
 CATALOGUES = Path(__file__).parent / "locales"
 # The first of these that is set decides. After our own, they come in the order that gettext gives them.
 LANGUAGE_VARIABLES = ("DELTAPROP_LANG", "LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
+_CHINESE_CHARACTER = r"[\u4e00-\u9fff]"
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -34,7 +36,23 @@ def tr(message: str, /, **values: object) -> str:
     if not message:  # For an empty text, gettext would return the header of the catalogue.
         return message
     text = catalogue(current_language()).gettext(message)
-    return text.format(**values) if values else text
+    if not values:
+        return text
+    if not text.isascii():
+        text = _join_chinese_values(text, values)
+    return text.format(**values)
+
+
+def _join_chinese_values(text: str, values: dict[str, object]) -> str:
+    """Chinese sets a space beside a Latin word or a number, but none between two of its own words."""
+    for name, value in values.items():
+        if not isinstance(value, str):
+            continue
+        if re.match(_CHINESE_CHARACTER, value[:1]):
+            text = re.sub(rf"(?<={_CHINESE_CHARACTER}) (?=\{{{name}\}})", "", text)
+        if re.match(_CHINESE_CHARACTER, value[-1:]):
+            text = re.sub(rf"(?<=\{{{name}\}}) (?={_CHINESE_CHARACTER})", "", text)
+    return text
 
 
 def translatable(message: str) -> str:
@@ -54,8 +72,13 @@ def system_language() -> str:
         import ctypes
 
         name = locale.windows_locale.get(ctypes.windll.kernel32.GetUserDefaultUILanguage(), "")
-    code = name[:2].lower()
-    return code if code in LANGUAGES else ENGLISH
+    codes = map(language_code, name.split(":"))  # LANGUAGE may list several, with the favourite first.
+    return next((code for code in codes if code in LANGUAGES), ENGLISH)
+
+
+def language_code(name: str) -> str:
+    """Returns zh for a name such as zh_CN.UTF-8 or ZH-hans."""
+    return re.split(r"[-_.]", name.lower())[0]
 
 
 @contextmanager

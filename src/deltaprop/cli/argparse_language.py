@@ -7,6 +7,7 @@ from deltaprop.language import tr, translatable
 # These are the texts of argparse that a user can meet. They stand here so that the catalogue has them.
 ARGPARSE_MESSAGES = (
     translatable("usage: "),
+    translatable("%(heading)s:"),
     translatable("options"),
     translatable("positional arguments"),
     translatable("show this help message and exit"),

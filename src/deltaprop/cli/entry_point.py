@@ -91,7 +91,7 @@ def run() -> NoReturn:
         warnings.simplefilter("ignore", FutureWarning)
     if sys.stderr and not sys.stderr.isatty():
         log = _ForgivingLog(sys.stderr.fileno(), "w", closefd=False)
-        sys.stderr = io.TextIOWrapper(log, sys.stderr.encoding, "backslashreplace", write_through=True)
+        sys.stderr = io.TextIOWrapper(log, "utf-8", "backslashreplace", write_through=True)
     status = main()
     try:
         sys.stdout.flush()

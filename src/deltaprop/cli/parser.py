@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeAlias
 from deltaprop.cli.argparse_language import WideHelpFormatter, translate_argparse
 from deltaprop.cli.arguments import box, matrix, sizes
 from deltaprop.keywords import nearest_name
-from deltaprop.language import LANGUAGES, tr, translatable
+from deltaprop.language import LANGUAGES, language_code, tr, translatable
 from deltaprop.maths.activations import ACTIVATIONS
 from deltaprop.maths.losses import LOSS_NAMES
 from deltaprop.maths.optimizers import SOLVER_NAMES
@@ -33,7 +33,7 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(formatter_class=WideHelpFormatter, **options)
         self.add_argument(
             "--lang",
-            type=str.lower,
+            type=language_code,
             choices=LANGUAGES,
             help=tr("the language of messages (default: the system's)"),
         )
@@ -66,7 +66,7 @@ class _Parser(argparse.ArgumentParser):
 
 def find_language(words: Sequence[str]) -> str | None:
     """Returns the value of --lang. It is needed before parsing, which may print the help or an error."""
-    names = re.findall(r"\0--lang?[=\0](\w+)", "\0".join(["", *words]).lower())
+    names = re.findall(r"\0--lang?[=\0]([a-z]+)", "\0".join(["", *words]).lower())
     return names[-1] if names and names[-1] in LANGUAGES else None
 
 

@@ -67,7 +67,7 @@ class Result:
         paths = []
         for subject, picture in self.pictures.items():
             paths.append(picture.save(Path(folder, f"{self.name}-{subject}.png"), replace=False))
-        print(tr("Pictures:"), ", ".join(map(str, paths)))
+        print(tr("Pictures: {paths}", paths=", ".join(map(str, paths))))
         return paths
 
 

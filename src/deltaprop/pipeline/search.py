@@ -18,8 +18,8 @@ from deltaprop.pipeline.tuning import Tuner
 from deltaprop.runtime.cluster import connect
 
 
-@checks_keywords
 @obeys_lang
+@checks_keywords
 def search(
     data: object, target: ColumnNames = None, *, seconds: float = 60, **keywords: Unpack[SearchKeywords]
 ) -> Model:

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from deltaprop.pipeline.comparing import Comparison
 
 
-@checks_keywords
 @obeys_lang
+@checks_keywords
 def train(data: object, target: ColumnNames = None, **keywords: Unpack[TrainKeywords]) -> Model:
     """Trains a model on a table or on images, and scores it on data that it never saw.
 

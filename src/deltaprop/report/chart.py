@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
+from deltaprop.language import ENGLISH, current_language
 from deltaprop.plots import Plot
 
 # This is a table as a list of columns, each with its name. The user's names may repeat ours.
@@ -16,6 +17,13 @@ Numbers = list[tuple[str, np.ndarray]]
 MAX_CURVES = 10
 MAX_TARGETS = 6
 SECONDS_PER_DAY = 86_400
+# Matplotlib names the months in English. These formats are for ticks that are years, months, days,
+# hours, minutes or seconds apart. The first tick of a new year or day, and the corner, get the next two.
+_NUMERIC_DATE_FORMATS = {
+    "formats": ["%Y", "%Y-%m", "%m-%d", "%H:%M", "%H:%M", "%S.%f"],
+    "zero_formats": ["", "%Y-%m", "%m-%d", "%m-%d", "%H:%M", "%H:%M"],
+    "offset_formats": ["", "", "%Y", "%Y-%m-%d", "%Y-%m-%d", "%Y-%m-%d %H:%M"],
+}
 
 
 class Chart(NamedTuple):
@@ -43,7 +51,8 @@ def label_dates(axes: Axes) -> None:
     """Writes dates along the horizontal axis, whose values are days since 1970, as in Matplotlib."""
     locator = AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    formats = {} if current_language() == ENGLISH else _NUMERIC_DATE_FORMATS
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, **formats))  # type: ignore[no-untyped-call]
 
 
 def label_numbers(axes: Axes, values: np.ndarray) -> None:

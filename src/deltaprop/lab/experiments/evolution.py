@@ -12,7 +12,8 @@ import numpy as np
 import deltaprop as dp
 from deltaprop import plots
 from deltaprop.lab import Result
-from deltaprop.language import tr
+from deltaprop.language import tr, translatable
+from deltaprop.runtime.terminal import pad
 
 SEEDS = 10
 NOISE = 0.05
@@ -20,10 +21,10 @@ NOISE = 0.05
 EPOCHS_OF_A_SEARCH = 50 * 100 // 3
 # Each start has its `init`, and its number of further epochs.
 STARTS = {
-    "random": ("glorot_uniform", 0),
+    translatable("random"): ("glorot_uniform", 0),
     "ga": ("ga", 0),
     "pso": ("pso", 0),
-    "random, longer": ("glorot_uniform", EPOCHS_OF_A_SEARCH),
+    translatable("random, longer"): ("glorot_uniform", EPOCHS_OF_A_SEARCH),
 }
 
 
@@ -72,18 +73,20 @@ def run(epochs: int = 1000, rate: float = 0.05, hidden: Sequence[int] = (10,), s
             )
             residuals = net.forward(x_test).ravel() - y_test
             errors[name].append(float(np.sqrt(np.mean(residuals**2))))
-        losses[name] = np.mean([history.loss for history in histories], axis=0)
+        losses[tr(name)] = np.mean([history.loss for history in histories], axis=0)
         if histories[0].fitness:
             fitness[name] = np.mean([history.fitness for history in histories], axis=0)
         if name != "random":
             verdicts[name] = compare(errors[name], errors["random"])
         spread = np.std(errors[name], ddof=1)
-        print(f"{name:14}  {np.mean(errors[name]):.4f} +/- {spread:.4f}  {verdicts.get(name, '')}".rstrip())
+        score = f"{np.mean(errors[name]):.4f} +/- {spread:.4f}"
+        print(f"{pad(tr(name), 14)}  {score}  {verdicts.get(name, '')}".rstrip())
 
+    labelled_errors = {tr(name): values for name, values in errors.items()}
     pictures = {
         "fitness": plots.curves(fitness, tr("best training loss"), xlabel=tr("generation")),
         "loss": plots.curves(losses, log=True),
-        "error": plots.curves(errors, tr("RMSE on new points"), x=list(seeds), xlabel=tr("seed")),
+        "error": plots.curves(labelled_errors, tr("RMSE on new points"), x=list(seeds), xlabel=tr("seed")),
     }
     scores = {"rmse": float(np.mean(errors["ga"])), "rmse_by_start": errors, "verdicts": verdicts}
     return Result("evolution", scores, pictures)

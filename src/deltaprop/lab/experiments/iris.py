@@ -67,8 +67,8 @@ def run(epochs: int = 300, rate: float = 1.0, hidden: Sequence[int] = (30,), see
             lambda points: pair.classify(standardise(points, sepals)),
             sepals,
             species,
-            labels=iris.feature_names[:2],
-            classes=list(iris.target_names),
+            labels=[tr("sepal length (cm)"), tr("sepal width (cm)")],
+            classes=[tr("setosa"), tr("versicolor")],
         ),
     }
     return Result("iris", {"accuracy": accuracy, "held_out_accuracy": held_out_accuracy}, pictures)
