@@ -120,7 +120,14 @@ def test_a_photographed_table_is_edited_downloaded_and_trained_on(page):
     expect(page.get_by_label("Row 3, column 2")).to_have_value("78")
     assert page.evaluate("window.showedProgress")
     expect(page.locator("#photo-progress")).to_be_hidden()
-    page.get_by_label("Row 2, column 2").fill("5.5")
+    expect(page.locator("#correction")).to_be_hidden()
+    page.get_by_label("Row 2, column 2").fill("5。\N{FULLWIDTH DIGIT FIVE}")
+    page.keyboard.press("Tab")
+    page.get_by_label("Add a column").click()
+    page.get_by_label("Remove column 3").click()
+    page.evaluate("window.confirm = () => false; 0")
+    page.select_option("#reader", "letters")
+    expect(page.locator("#reader")).to_have_value("digits")
     page.get_by_label("Add a row for names").click()
     page.get_by_label("Row 1, column 1").fill("=load")
     page.get_by_label("Row 1, column 2").fill("强度")
@@ -130,6 +137,10 @@ def test_a_photographed_table_is_edited_downloaded_and_trained_on(page):
     assert cells == [["=load", "强度"], [12, 30], [45, 5.5], [60, 78]]
     page.click("#train-on-grid")
     expect(page.locator("#first-rows th")).to_have_text(["=load", "强度"])
+    page.click("#tab-draw")
+    page.evaluate("window.confirm = () => true; 0")
+    page.uncheck("#as-table")
+    expect(page.locator("#photo-tables")).to_be_hidden()
 
 
 def test_keyboard_chinese_dark_and_narrow(page):

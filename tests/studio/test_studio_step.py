@@ -40,10 +40,10 @@ def test_a_step_follows_edited_weights(page):
     step = dp.explain(net, [0.5, 0.5], [0.5], rate=0.5)
     page.get_by_role("button", name="Gradients").click()
     expect(page.locator(".bias .slope").last).to_have_text(f"∂ {step.gradients.biases[1][0]:.3g}")
-    page.click("#next")
+    page.dblclick("#next")
     expect(page.locator("#stage-help")).to_contain_text(f"to {step.new_loss:.4g}.")
     page.click("#next")
-    expect(page.get_by_label("Layer 2: weight from 1 to 1")).to_have_value(f"{step.new_weights[1][0, 0]:.3g}")
+    expect(page.get_by_label("Layer 2: weight from 1 to 1")).to_have_value(f"{step.new_weights[1][0, 0]:.4g}")
     page.click("#shuffle")
     expect(page.get_by_label("x1")).to_have_value("1/2")
 
@@ -57,6 +57,7 @@ def test_results_are_held_until_a_refused_number_is_mended(page):
         (field(page, "rate"), "-1", "“Rate” takes a number above 0"),
         (page.get_by_label("x2"), "1,000", "“1,000” in the marked box"),
         (page.get_by_label("x2"), "0x10", "“0x10” in the marked box"),
+        (page.get_by_label("x2"), "2²", "“2²” in the marked box"),
     ]
     for box, text, message in mistakes:
         box.fill(text)

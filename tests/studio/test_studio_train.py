@@ -218,6 +218,62 @@ def test_a_forecast_and_the_same_from_the_saved_model(open_page):
     np.testing.assert_allclose(again["prediction"], forecast["prediction"][:2], rtol=1e-5)
 
 
+def test_earlier_models_stay_and_a_stopped_one_is_marked(page):
+    rows = line_of("y")
+    open_table(page, "line.csv", rows, "y")
+    field(page, "recipe").select_option("own")
+    fail_next_request(page, "api/models/")
+    start(page, hidden=3, epochs=20)
+    choose_file(page, NEW_ROWS_FILE, "new.csv", rows.to_csv(index=False).encode())
+    first = pd.read_csv(downloaded(page, "#get-csv"))["prediction"]
+    open_table(page, "other.csv", line_of("w"), "w")
+    expect(page.locator("#run-title")).to_have_text("line.csv, predicting y")
+
+    start(page, epochs=2000)
+    page.click("#pause")
+    expect(page.locator("#status")).to_contain_text("Paused")
+    page.click("#stop")
+    expect(page.locator("#unfinished-note")).to_be_visible()
+    reload(page)
+    names = ["Model 1: y, from line.csv", "Model 2: w, from other.csv (stopped)"]
+    expect(page.locator("#models option")).to_have_text(names)
+    expect(page.locator("#predictions tbody tr")).to_have_count(len(rows))
+    fail_next_request(page, "api/predictions")
+    page.select_option("#models", label=names[0])
+    page.click("#predict-again")
+    expect(page.locator("#unfinished-note")).to_be_hidden()
+    assert pd.read_csv(downloaded(page, "#get-csv"))["prediction"].equals(first)
+    np.testing.assert_allclose(dp.load(downloaded(page, "#get-chosen-model")).predict(rows), first, rtol=1e-4)
+
+
+def test_a_new_forecaster_goes_on_from_its_own_table(page):
+    small = pd.DataFrame({"month": pd.date_range("2020-01-01", periods=48, freq="MS")})
+    small["sales"] = 100 + 10 * np.sin(np.arange(48) * np.pi / 6).round(2)
+    open_table(page, "small.csv", small, "sales")
+    field(page, "task").select_option("forecast")
+    start(page, ahead=3)
+    page.fill("#forecast-steps", "2")
+    choose_file(page, NEW_ROWS_FILE, "later.csv", small.to_csv(index=False).encode())
+    expect(page.locator("#model-note")).to_contain_text("from the end of later.csv")
+
+    open_table(page, "large.csv", small.assign(sales=small["sales"] + 9000), "sales")
+    start(page, ahead=4)
+    expect(page.locator("#model-note")).to_contain_text("from the end of large.csv")
+    forecast = pd.read_csv(downloaded(page, "#get-csv"))["prediction"]
+    np.testing.assert_allclose(forecast, [9100] * 4, atol=30)
+    open_table(page, "line.csv", line_of("y"), "y")
+    expect(field(page, "task")).to_have_value("")
+
+
+def test_start_waits_for_a_table_that_is_on_its_way(page):
+    open_table(page, "old.csv", line_of("y"), "y")
+    page.evaluate("window.fetch = () => new Promise(() => {}); 0")
+    choose_file(page, TRAINING_FILE, "new.csv", b"x,y")
+    expect(page.locator("#training-file .note")).to_have_text("Reading the table…")
+    page.click("#start")
+    expect(page.locator("#trouble")).to_contain_text("still being read")
+
+
 def test_charts_show_every_class_and_readable_millions(page):
     letters = [chr(code) for code in range(ord("A"), ord("Z") + 1)]
     numbers = np.random.default_rng(0).normal(size=(130, 3)).round(3)
@@ -253,6 +309,7 @@ def test_messages_name_the_controls_of_the_page(page):
         reworded = page.evaluate(reword, list(messages_about_options(language)))
         assert len(reworded) > 40
         assert [text for text in reworded if re.search("--[a-z]", text)] == []
+    assert page.evaluate(reword, ["give --split time"]) == ["give “Held-out rows” = “the latest”"]
 
     field(page, "data").select_option("table")
     choose_file(page, TRAINING_FILE, "强度.csv", line_of("抗压强度").to_csv(index=False).encode("gbk"))

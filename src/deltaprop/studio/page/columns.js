@@ -3,7 +3,7 @@
 import { $, element, fillChoices } from "./common.js";
 import { showFacts, showRows } from "./listings.js";
 import { readWholeNumber } from "./numbers.js";
-import { ask } from "./server.js";
+import { ask, OfflineError } from "./server.js";
 import { recall, remember } from "./storage.js";
 import { TableFile } from "./table_file.js";
 import { latestOnly } from "./trouble.js";
@@ -24,6 +24,8 @@ export const tableFile = new TableFile($("training-file"), "openTable", () => {
 });
 
 function forgetMissingColumns(columns) {
+  const isAnotherJob = chosen.target && !columns.includes(chosen.target);
+  if (isAnotherJob) Object.assign(chosen, NO_CHOICES);
   for (const name of COLUMN_MENUS) {
     if (!columns.includes(chosen[name])) chosen[name] = "";
   }
@@ -65,7 +67,7 @@ const infer = latestOnly(async () => {
   try {
     answer = await ask("inference", tableForm());
   } catch (error) {
-    answer = { problem: error.message };
+    answer = { problem: error.message, canRetry: error instanceof OfflineError };
   }
   if (askedAt !== choiceCount) return; // The user has chosen something else meanwhile.
   inference = answer;
@@ -93,7 +95,10 @@ function setInput(column, isUsed) {
 
 function setKnown(column, isKnown) {
   chosen.known = without(chosen.known, column);
-  if (isKnown) chosen.known.push(column);
+  if (isKnown) {
+    chosen.known.push(column);
+    chosen.drop = without(chosen.drop, column);
+  }
   update();
 }
 
@@ -130,7 +135,8 @@ function paintFields() {
     return chosen.keep.includes(column) || !Object.hasOwn(dropped, column);
   };
   paintCheckboxes($("input-columns"), others, isInput, setInput);
-  paintCheckboxes($("known-columns"), others, (column) => chosen.known.includes(column), setKnown);
+  const isKnown = (column) => chosen.known.includes(column) && !chosen.drop.includes(column);
+  paintCheckboxes($("known-columns"), others, isKnown, setKnown);
 }
 
 function inferenceNote() {
@@ -146,6 +152,7 @@ function paint() {
   $("inference-note").textContent = inferenceNote();
   $("inference-note").hidden = !inferenceNote();
   $("inference-note").classList.toggle("failed", Boolean(inference?.problem));
+  $("infer-again").hidden = !inference?.canRetry;
 }
 
 for (const name of FIELDS) {
@@ -154,6 +161,7 @@ for (const name of FIELDS) {
     update();
   };
 }
+$("infer-again").onclick = update;
 $("all-inputs").onclick = () => {
   chosen.drop = [];
   chosen.keep = [];

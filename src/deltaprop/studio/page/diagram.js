@@ -119,7 +119,7 @@ function paintWires(stage) {
 // Returns the text beside a weight or a bias. It is empty until the gradients have been worked out.
 function slopeText(stage, gradient, newValue) {
   if (stage.kind === "gradients") return `∂ ${short(gradient)}`;
-  return stage.kind === "update" ? `→ ${short(newValue)}` : "";
+  return stage.kind === "update" ? `→ ${short(newValue, 4)}` : "";
 }
 
 function paintUnit(parts, layer, unit, explanation, reached) {

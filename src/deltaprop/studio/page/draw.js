@@ -42,6 +42,9 @@ function characterNear([x, y]) {
   return near.sort((first, second) => distance(first) - distance(second))[0];
 }
 
+// A table is corrected in its grid, and not character by character.
+const showsGrid = () => Boolean(currentSheet().tables?.length);
+
 function readerQuery() {
   return settings.reader === "trained" ? { model: settings.model } : { alphabet: settings.reader };
 }
@@ -119,6 +122,17 @@ function changeSettings(changes) {
   read();
 }
 
+// Another way of reading gives another grid, so the user must agree to lose their edits.
+function changeReading(changes) {
+  const sheet = currentSheet();
+  if (sheet.isEdited && !confirm(say("reallyReadAgain"))) {
+    paintSettings();
+    return;
+  }
+  sheet.isEdited = false;
+  changeSettings(changes);
+}
+
 function choose(character) {
   chosen = character;
   $("reading").querySelectorAll("button").forEach((button, index) => {
@@ -130,7 +144,7 @@ function choose(character) {
 
 // Returns what a character shows as: the user's correction, or else what the network read.
 function appearance(character) {
-  const sample = sampleOf(character);
+  const sample = showsGrid() ? null : sampleOf(character);
   return sample ? { text: sample.label, doubtful: false, confidence: 1 } : character;
 }
 
@@ -188,6 +202,7 @@ function paintChosen() {
 function readingNote(characters) {
   if (!characters.length) return reading?.preview ? say("noWriting") : "";
   if (reading.hint) return say("otherAlphabet");
+  if (showsGrid()) return "";
   if (characters.some((character) => appearance(character).doubtful)) return say("doubts");
   return say(reading.preview ? "chooseOnPhoto" : "choose");
 }
@@ -206,14 +221,15 @@ function paint() {
     lines.get(character.line).append(characterButton(character));
   }
   $("reading").replaceChildren(...lines.values());
-  $("reading").hidden = Boolean(currentSheet().tables?.length); // The grid shows the same characters.
+  $("reading").hidden = showsGrid(); // The grid shows the same characters.
+  $("correction").hidden = showsGrid();
   $("reading-note").textContent = readingNote(characters);
   paintPaper();
   paintChosen();
 }
 
-$("reader").onchange = () => changeSettings({ reader: $("reader").value });
-$("as-table").onchange = () => changeSettings({ asTable: $("as-table").checked });
+$("reader").onchange = () => changeReading({ reader: $("reader").value });
+$("as-table").onchange = () => changeReading({ asTable: $("as-table").checked });
 addEventListener("digit-model", ({ detail: model }) => changeSettings({ model }));
 $("undo").onclick = () => {
   if (!currentSheet().isEdited || confirm(say("reallyUndo"))) changeSheet(undo);

@@ -1,6 +1,7 @@
 // This module shows the tables of a photo as grids, which can be edited, downloaded and trained on.
 
 import { $, element, withoutEnding } from "./common.js";
+import { isDecimal, toAscii } from "./numbers.js";
 import { download, fetchFile } from "./server.js";
 import { openTable } from "./settings.js";
 import { currentSheet, saveSheets } from "./sheets.js";
@@ -44,12 +45,29 @@ function cellBox(cell, row, column) {
     saveEdit();
   };
   input.oninput = accept;
+  input.onchange = () => {
+    if (isDecimal(toAscii(input.value))) input.value = toAscii(input.value); // So 3。5 becomes a number.
+    accept();
+  };
   input.onkeydown = ({ key, isComposing }) => {
     if (key !== "Enter" || isComposing) return;
     accept();
-    input.closest("tr").nextElementSibling?.querySelectorAll("input")[column].focus();
+    input.closest("tr").nextElementSibling?.querySelectorAll("input")[column]?.focus();
   };
   return element("td", {}, input);
+}
+
+// Returns the line under a grid, which has a button to remove each column.
+function columnRemovers(rows) {
+  const buttons = rows[0].map((_, column) => {
+    const remove = editButton("×", say("removeColumn", column + 1), () => {
+      const isEmpty = rows.every((cells) => cells[column].text === "");
+      if (isEmpty || confirm(say("reallyRemoveColumn", column + 1))) rows.forEach((cells) => cells.splice(column, 1));
+    });
+    remove.disabled = rows[0].length === 1;
+    return element("td", {}, remove);
+  });
+  return element("tr", {}, ...buttons);
 }
 
 function grid(rows) {
@@ -67,7 +85,7 @@ function grid(rows) {
     [say("addColumn"), () => rows.forEach((cells) => cells.push(emptyCell()))],
   ];
   const buttons = additions.map(([text, edit]) => editButton(text, text, edit));
-  const table = element("div", { className: "scroll" }, element("table", {}, ...lines));
+  const table = element("div", { className: "scroll" }, element("table", {}, ...lines, columnRemovers(rows)));
   return element("div", {}, table, element("div", { className: "row" }, ...buttons));
 }
 

@@ -5,6 +5,7 @@ import { complain, showingTrouble } from "./trouble.js";
 import { language, switchLanguage, translate } from "./words.js";
 import "./draw.js";
 import "./train.js";
+import "./predict.js";
 import "./step.js";
 
 const root = document.documentElement;

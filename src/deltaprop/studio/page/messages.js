@@ -32,9 +32,19 @@ const LABELS = {
 // These options have no control on the page, so advice to use them is left out.
 const WITHOUT_CONTROL = "--(?:test-sheet|test-last|test|lags|plain|level|kind|batch|compare|from|init)\\b";
 // An option may be followed by an example of its value.
-const OPTION = /--([a-z]+)(?: (?:NAME|N|A,B|\d+|regression|classification|random|time|dmy|mdy)\b)?/g;
+const OPTION = /--([a-z]+)(?: (?:NAME|N|A,B|\d+|dmy|mdy)\b)?/g;
 
 const control = (option) => `“${say(LABELS[option])}”`;
+
+// These phrases are options with a value that the page has in a menu, or that only a menu's choice shows.
+const choice = (option, text) => say("choiceOf", control(option), say(text));
+const optionsWithValues = () => [
+  [/--split time/g, choice("split", "splitTime")],
+  [/--split random/g, choice("split", "splitRandom")],
+  [/--task regression/g, choice("task", "regression")],
+  [/--task classification/g, choice("task", "classification")],
+  [/--ahead N(?=[.。])/g, choice("task", "forecast")],
+];
 
 // These phrases wouldn't make sense with just a label in the place of their option.
 // A message keeps the language that it was made in, so the phrases of each language are always tried.
@@ -66,7 +76,7 @@ const chinesePhrases = () => [
 
 export function reword(message) {
   let text = message;
-  for (const [phrase, replacement] of [...englishPhrases(), ...chinesePhrases()]) {
+  for (const [phrase, replacement] of [...englishPhrases(), ...chinesePhrases(), ...optionsWithValues()]) {
     text = text.replace(phrase, replacement);
   }
   text = text.replace(OPTION, (whole, option) => (Object.hasOwn(LABELS, option) ? control(option) : whole));

@@ -3,20 +3,24 @@
 import { say } from "./words.js";
 
 const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+const FULL_WIDTH = /[\uff01-\uff5e]+/g;
 const MAYBE_THOUSANDS = /^[+-]?[1-9]\d{0,2},\d{3}$/; // 1,000 is a thousand in English, and one in German.
 
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
 export const short = (number, digits = 3) => String(Number(number.toPrecision(digits)));
 
-// Turns the digits and the marks of a Chinese keyboard into their ASCII forms.
+// Turns the digits and the marks of a Chinese keyboard into their ASCII forms. Others stay, since 2² isn't 22.
 export function toAscii(text) {
-  return text.normalize("NFKC").replaceAll("。", ".").replaceAll("−", "-").trim();
+  const narrow = text.replace(FULL_WIDTH, (characters) => characters.normalize("NFKC"));
+  return narrow.replaceAll("。", ".").replaceAll("−", "-").trim();
 }
+
+export const isDecimal = (text) => DECIMAL.test(text);
 
 function parseDecimal(text) {
   if (MAYBE_THOUSANDS.test(text)) return NaN;
   const withPoint = text.replace(",", ".");
-  return DECIMAL.test(withPoint) ? Number(withPoint) : NaN;
+  return isDecimal(withPoint) ? Number(withPoint) : NaN;
 }
 
 // Reads a number such as 0.5, 0,5, 0。5, 5e-1 or 1/2. Any other text gives NaN.

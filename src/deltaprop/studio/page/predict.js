@@ -1,19 +1,19 @@
 // This module applies a model of a table to new rows, or makes its forecast.
 
-import { $, chooseFileWith, withoutEnding } from "./common.js";
+import { $, withoutEnding } from "./common.js";
 import { showFacts, showRows } from "./listings.js";
+import { chosenModel } from "./models.js";
 import { readWholeNumber } from "./numbers.js";
-import { ask, download, GoneError, upload } from "./server.js";
+import { ask, download, OfflineError } from "./server.js";
 import { recall, remember } from "./storage.js";
 import { TableFile } from "./table_file.js";
-import { disablingButton, latestOnly, showingTrouble } from "./trouble.js";
+import { disablingButton, latestOnly } from "./trouble.js";
 import { say } from "./words.js";
 
-const MAX_LISTED_INPUTS = 12;
+const MAX_LISTED_INPUTS = 100;
 const FILE_FIELDS = ["upload", "sheet", "encoding", "header", "decimal", "dates"];
 
-// It holds the model's `id` and `name`, the server's description and, after a run, the table it was `trainedOn`.
-let model = recall("model", null);
+let model = chosenModel();
 let predictions = null; // This is the server's answer, or else a `problem`.
 let changeCount = 0;
 
@@ -40,7 +40,7 @@ const predict = latestOnly(async () => {
   try {
     answer = await ask("predictions", predictionForm());
   } catch (error) {
-    answer = { problem: error.message };
+    answer = { problem: error.message, canRetry: error instanceof OfflineError };
   }
   if (askedAt !== changeCount) return; // The user has chosen something else meanwhile.
   predictions = answer;
@@ -54,20 +54,26 @@ function update() {
   predict();
 }
 
-// Makes a model the one that predicts. If it can't be opened, the earlier one stays.
-export const useModel = showingTrouble(async (candidate) => {
-  const description = await ask(`models/${candidate.id}`);
-  // Rows that were chosen for another kind of job would give a misleading result.
-  if (model && model.forecasts !== description.forecasts) newRows.close();
-  model = { ...candidate, ...description };
-  remember("model", model);
+function changeModel() {
+  // A forecast goes on from its rows. Those of another model would give the forecast of another series.
+  if (model?.forecasts || (model && chosenModel()?.forecasts)) {
+    newRows.close();
+    setSteps("");
+  }
+  model = chosenModel();
   update();
-});
+}
+
+function setSteps(text) {
+  $("forecast-steps").value = text;
+  remember("forecast-steps", text);
+}
 
 function modelNote() {
   if (!model) return say("noModel");
   const targets = model.targets.join(", ");
-  if (model.forecasts) return say(model.trainedOn ? "forecasterOf" : "savedForecaster", model.name, targets);
+  if (model.forecasts && chosenTable()) return say("forecasterOf", chosenTable().name, targets);
+  if (model.forecasts) return say("savedForecaster", model.name, targets);
   const more = model.inputs.length > MAX_LISTED_INPUTS ? ", …" : "";
   return say("predictorOf", model.name, targets, model.inputs.slice(0, MAX_LISTED_INPUTS).join(", ") + more);
 }
@@ -90,32 +96,27 @@ function paint() {
   $("predictions-note").textContent = predictionsNote();
   $("predictions-note").hidden = !predictionsNote();
   $("predictions-note").classList.toggle("failed", Boolean(predictions?.problem));
+  $("predict-again").hidden = !predictions?.canRetry;
+  $("close-new-rows").hidden = !newRows.file;
   const notes = predictions?.notes ?? [];
   showFacts($("prediction-notes"), notes.map((note) => [say("note"), note]));
   showRows($("predictions"), predictions);
   // The predictions stand after the user's own columns, so they may be out of sight.
   const names = Array.from($("predictions").querySelectorAll("th"));
-  $("predictions").scrollLeft = names.find((name) => name.textContent.startsWith("prediction"))?.offsetLeft ?? 0;
+  const first = model?.forecasts ? null : names.find((name) => name.textContent.startsWith("prediction"));
+  $("predictions").scrollLeft = first?.offsetLeft ?? 0;
   $("forecast-steps").placeholder = say("automatic");
   $("prediction-downloads").hidden = !predictions?.cells;
 }
 
-const restore = showingTrouble(async () => {
-  try {
-    if (model) await ask(`models/${model.id}`);
-  } catch (error) {
-    if (error instanceof GoneError) model = null;
-    remember("model", model);
-    throw error;
-  } finally {
-    update();
-  }
-});
-
-chooseFileWith($("open-model"), $("model-file"), showingTrouble(async (file) => useModel(await upload(file))));
-$("forecast-steps").value = recall("forecast-steps", "");
+setSteps(recall("forecast-steps", ""));
 $("forecast-steps").oninput = () => {
   remember("forecast-steps", $("forecast-steps").value);
+  update();
+};
+$("predict-again").onclick = update;
+$("close-new-rows").onclick = () => {
+  newRows.close();
   update();
 };
 for (const ending of ["xlsx", "csv"]) {
@@ -130,5 +131,6 @@ $("predict").ondrop = (event) => {
   if (event.dataTransfer.files.length) newRows.open(event.dataTransfer.files[0]);
 };
 addEventListener("repaint", paint);
-restore();
-newRows.restore();
+addEventListener("table-model", changeModel);
+addEventListener("translate", update);
+newRows.restore().then(update);

@@ -13,6 +13,9 @@ const token = new URLSearchParams(location.search).get("token");
 // The server doesn't have a file or a run any more, because it was started again.
 export class GoneError extends Error {}
 
+// A request got no answer, so it may succeed if it is sent again.
+export class OfflineError extends Error {}
+
 // A request without a body is a GET. A file is posted as it is, and anything else as JSON.
 function fetchOptions(body) {
   if (body === undefined) return {};
@@ -34,7 +37,7 @@ async function request(path, body, query) {
   try {
     response = await fetch(`api/${path}?${new URLSearchParams(given)}`, fetchOptions(body));
   } catch {
-    throw new Error(say("offline"));
+    throw new OfflineError(say("offline"));
   }
   if (!response.ok) throw await errorOf(response);
   return response;

@@ -79,6 +79,7 @@ function networkForm() {
 
 // Returns the settings as the server takes them, or throws an error that names the control to mend.
 export function trainingForm() {
+  if (settings.data === "table" && tableFile.isReading) throw new Error(say("stillReading"));
   return {
     data: settings.data,
     table: settings.data === "table" ? tableForm() : null,

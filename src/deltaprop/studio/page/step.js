@@ -20,7 +20,7 @@ let problem = null; // This says why there is no explanation.
 let editCount = 0;
 
 const sizes = () => work.settings.sizes.split("-").map(Number);
-const toEntries = (values) => (Array.isArray(values) ? values.map(toEntries) : { text: short(values), value: values });
+const toEntries = (values) => (Array.isArray(values) ? values.map(toEntries) : { text: short(values, 4), value: values });
 
 function toValues(entries) {
   if (Array.isArray(entries)) return entries.map(toValues);
@@ -156,7 +156,10 @@ for (const [name, value] of Object.entries(work.settings)) {
 $("shuffle").onclick = restartWithOtherWeights;
 $("step-settings").onsubmit = (event) => event.preventDefault();
 $("back").onclick = () => goTo(work.stage - 1);
-$("next").onclick = () => (work.stage < stages().length - 1 ? goTo(work.stage + 1) : takeStep());
+$("next").onclick = ({ detail: clicks }) => {
+  if (work.stage < stages().length - 1) goTo(work.stage + 1);
+  else if (clicks < 2) takeStep(); // A double click on Next must not run past the update.
+};
 
 let shownLanguage = language();
 addEventListener("repaint", () => {

@@ -24,7 +24,7 @@ export class TableFile {
   #box;
   #onChange;
   #latestRequest = 0;
-  #isReading = false;
+  isReading = false;
 
   // Fills `box` with the controls. `onChange` is called whenever another table has been read.
   constructor(box, buttonText, onChange) {
@@ -57,7 +57,10 @@ export class TableFile {
   }
 
   // Opens a new file. If that fails, the table that was open stays open.
-  open = showingTrouble(async (file) => this.#read({ ...(await upload(file)), options: {} }));
+  open = showingTrouble((file) => {
+    const uploading = upload(file).then((uploaded) => ({ ...uploaded, options: {} }));
+    return this.#read(uploading);
+  });
 
   // Opens the file that was open before the page was reloaded.
   restore = showingTrouble(async () => {
@@ -77,11 +80,13 @@ export class TableFile {
     this.#paint();
   }
 
-  async #read(file) {
+  // The file may still be on its way to the server.
+  async #read(comingFile) {
     const request = ++this.#latestRequest;
-    this.#isReading = true;
+    this.isReading = true;
     this.#paintNote();
     try {
+      const file = await comingFile;
       const table = await ask("table", toForm(file));
       if (request !== this.#latestRequest) return;
       this.file = file;
@@ -90,7 +95,7 @@ export class TableFile {
       if (table.problem) this.#box.querySelector("details").open = true;
       this.#onChange();
     } finally {
-      this.#isReading = false;
+      if (request === this.#latestRequest) this.isReading = false;
       this.#paint();
     }
   }
@@ -102,7 +107,7 @@ export class TableFile {
   #paintNote() {
     const note = this.#box.querySelector(".note");
     note.classList.toggle("failed", Boolean(this.table?.problem));
-    if (this.#isReading) note.textContent = say("readingTable");
+    if (this.isReading) note.textContent = say("readingTable");
     else if (this.isReadable) note.textContent = say("tableFacts", this.file.name, this.table.rows.toLocaleString());
     else note.textContent = reword(this.table?.problem ?? "");
   }

@@ -5,8 +5,8 @@ import { surface } from "./axes.js";
 import { $, element, sleep, withoutEnding } from "./common.js";
 import { showFacts } from "./listings.js";
 import { reword } from "./messages.js";
+import { addTrainedModel } from "./models.js";
 import { percent, short } from "./numbers.js";
-import { useModel } from "./predict.js";
 import { ask, download, keepAsking } from "./server.js";
 import { chosenData, openTable, trainingForm } from "./settings.js";
 import { recall, remember } from "./storage.js";
@@ -112,6 +112,8 @@ function paint() {
   $("stop").disabled = !isBusy() || run.status === "stopping";
   $("pause").disabled = !["running", "paused"].includes(run.status);
   $("pause").textContent = say(run.status === "paused" ? "resume" : "pause");
+  $("run-title").textContent = run.table ? say("runOn", run.name, run.table.target) : (run.name ?? "");
+  $("run-title").hidden = !run.name;
   $("status").textContent = statusText(run);
   $("status").className = run.status;
   $("status").setAttribute("aria-busy", run.status === "running");
@@ -126,8 +128,8 @@ function paint() {
 }
 
 // Hands a new model to the part of the page that can use it.
-function shareModel() {
-  if (run.data === "table") useModel({ id: run.id, name: run.name, trainedOn: run.table });
+async function shareModel() {
+  if (run.data === "table") await addTrainedModel(run);
   if (run.data === "mnist") dispatchEvent(new CustomEvent("digit-model", { detail: run.id }));
 }
 
@@ -142,10 +144,7 @@ async function follow(id) {
       }
       if (isBusy()) await sleep(POLL_MILLISECONDS);
     } while (isBusy());
-    if (run.has_model && recall("shared-run", null) !== id) {
-      remember("shared-run", id); // After a reload, the user may have opened another model since.
-      shareModel();
-    }
+    if (run.has_model) await shareModel();
   } catch (error) {
     run = NO_RUN;
     remember("run", null);
