@@ -356,7 +356,8 @@ def test_skl2onnx_converts_a_pipeline(task):
     name, y, _ = TASKS[task]
     model = make_pipeline(StandardScaler(), getattr(dp, name)(max_iter=5, random_state=0)).fit(X, y)
     x = X.astype(np.float32)
-    graph = pytest.importorskip("skl2onnx").to_onnx(model, x[:1])
+    # skl2onnx can't be imported beside a scikit-learn that is newer than it.
+    graph = pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx(model, x[:1])
     found = onnxruntime.InferenceSession(graph.SerializeToString()).run(None, {"X": x})
     expected = model.predict_proba(X) if name == "MLPClassifier" else model.predict(X)[:, None]
     assert_allclose(found[-1], expected, atol=1e-5)

@@ -31,10 +31,10 @@ def load_mat(path: Path) -> dict[str, np.ndarray | None]:
 
 
 def _load_with_scipy(path: Path, version: int) -> Iterator[tuple[str, object]]:
-    """Loads one variable at a time, because SciPy calls every string and table "None" and keeps the last."""
+    """Loads one variable at a time, because SciPy before 1.18 calls every string and table "None"."""
     with path.open("rb") as file:
         parts = [("", BytesIO(file.read()))] if version == _VERSION_4 else varmats_from_mat(file)
-    size = BYTES_PER_VALUE * sum(_stated_values(part) for name, part in parts if name != "None")
+    size = BYTES_PER_VALUE * sum(_stated_values(part) for _, part in parts)
     check_expansion(path, path.stat().st_size, size)
     check_memory(path, size)
     for _, part in parts:
@@ -47,7 +47,11 @@ def _load_with_scipy(path: Path, version: int) -> Iterator[tuple[str, object]]:
 
 def _stated_values(part: BytesIO) -> int:
     """Counts the values that a part of the file claims to hold, without loading them."""
-    return sum(math.prod(shape) for _, shape, kind in whosmat(part) if kind != "sparse")
+    try:
+        variables = whosmat(part)
+    except TypeError:  # An object, such as a string or a table, states no shape.
+        return 0
+    return sum(math.prod(shape) for _, shape, kind in variables if kind != "sparse")
 
 
 def _fields(path: Path, name: str, value: object) -> Iterator[tuple[str, np.ndarray | None]]:
