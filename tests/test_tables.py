@@ -139,7 +139,12 @@ def test_several_targets_in_their_own_units():
     model = dp.train(frame, ["big", "tiny"], **FAST)
     assert min(each["r2"] for each in model.scores["targets"].values()) > 0.99
     assert model.predict_table(frame).columns[4:] == [
-        *(f"{part}_{name}" for part in ("prediction", "lower", "upper") for name in ("big", "tiny")),
+        "prediction_big",
+        "prediction_tiny",
+        "lower_big",
+        "upper_big",
+        "lower_tiny",
+        "upper_tiny",
         "warning",
     ]
 

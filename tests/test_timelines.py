@@ -129,13 +129,13 @@ def test_hours_of_sunshine_are_no_time_of_day():
     ("frequency", "is_open", "seasons"),
     [
         ("h", lambda t: (t.hour >= 9) & (t.hour < 17), (8, 56)),
-        ("h", lambda t: t.hour.isin([9, 10, 13, 14]) & (t.weekday < 5), (4, 20)),
-        ("D", lambda t: ~t.weekday.isin([4, 5]), (5,)),
-        ("D", lambda t: t.weekday < 6, (6,)),
-        ("D", lambda t: t.weekday.isin([0, 2, 4]), (3,)),
+        ("h", lambda t: t.hour.isin([9, 10, 13, 14]) & (t.day_of_week < 5), (4, 20)),
+        ("D", lambda t: ~t.day_of_week.isin([4, 5]), (5,)),
+        ("D", lambda t: t.day_of_week < 6, (6,)),
+        ("D", lambda t: t.day_of_week.isin([0, 2, 4]), (3,)),
         ("D", lambda t: t.day.isin([1, 11, 21]), (36,)),
-        ("D", lambda t: (t.weekday < 5) | (t == "2024-02-04"), (6,)),
-        ("h", lambda t: (t.hour >= 9) & (t.hour < np.where(t.weekday == 5, 11, 13)), (4, 28)),
+        ("D", lambda t: (t.day_of_week < 5) | (t == "2024-02-04"), (6,)),
+        ("h", lambda t: (t.hour >= 9) & (t.hour < np.where(t.day_of_week == 5, 11, 13)), (4, 28)),
     ],
 )
 def test_times_that_are_always_closed_are_no_steps(frequency, is_open, seasons):

@@ -40,7 +40,9 @@ def test_a_step_follows_edited_weights(page):
     step = dp.explain(net, [0.5, 0.5], [0.5], rate=0.5)
     page.get_by_role("button", name="Gradients").click()
     expect(page.locator(".bias .slope").last).to_have_text(f"∂ {step.gradients.biases[1][0]:.3g}")
-    page.dblclick("#next")
+    # This is a double click. Firefox's driver would send `dblclick` as two single clicks.
+    page.click("#next")
+    page.dispatch_event("#next", "click", {"detail": 2})
     expect(page.locator("#stage-help")).to_contain_text(f"to {step.new_loss:.4g}.")
     page.click("#next")
     expect(page.get_by_label("Layer 2: weight from 1 to 1")).to_have_value(f"{step.new_weights[1][0, 0]:.4g}")

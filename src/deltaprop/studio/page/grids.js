@@ -39,16 +39,14 @@ function cellBox(cell, row, column) {
   input.ariaLabel = say("cell", row + 1, column + 1);
   input.classList.toggle("doubtful", cell.doubtful);
   const accept = () => {
-    cell.text = input.value;
+    const ascii = toAscii(input.value);
+    cell.text = isDecimal(ascii) ? ascii : input.value; // So 3。5 becomes a number.
     cell.doubtful = false;
     input.classList.remove("doubtful");
     saveEdit();
   };
   input.oninput = accept;
-  input.onchange = () => {
-    if (isDecimal(toAscii(input.value))) input.value = toAscii(input.value); // So 3。5 becomes a number.
-    accept();
-  };
+  input.onblur = () => (input.value = cell.text);
   input.onkeydown = ({ key, isComposing }) => {
     if (key !== "Enter" || isComposing) return;
     accept();
